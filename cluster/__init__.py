@@ -1,0 +1,1 @@
+"""Dask, and nothing about trees: reach a cluster, share data, run tasks through failures."""

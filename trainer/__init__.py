@@ -1,0 +1,1 @@
+"""Bagwood: a distributed trainer of tree ensembles."""

@@ -1,0 +1,1 @@
+"""Readers, the column schema and named data sets."""

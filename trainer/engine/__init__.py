@@ -1,0 +1,1 @@
+"""Plans a run, and drives it on threads or on a cluster."""

@@ -1,0 +1,1 @@
+"""What turns trees into a forest: sampling, votes, out-of-bag, importance."""

@@ -1,0 +1,118 @@
+"""The one set of compiler flags, and a compile cache that cannot serve stale code.
+
+Numba's own cache notices edits only in a function's own file, fails the call on a full disk, and
+lets two processes race for one file. Here each module caches into a folder named for its source,
+the kernel sources that it imports, and the CPU.
+"""
+
+import ast
+import contextlib
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from filelock import FileLock
+from llvmlite import binding
+from numba.core import caching
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_KERNELS = Path(__file__).parent
+_PACKAGE = __name__.rpartition(".")[0]
+# No fastmath: it makes sums depend on the CPU.
+_FLAGS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compiles `function` on its first call, once per machine."""
+    dispatcher: Any = numba.njit(**_FLAGS)(function)
+    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """A small helper that only kernels call, and that is compiled into them."""
+    return cast(Function, numba.njit(forceinline=True, **_FLAGS)(function))
+
+
+@cache
+def _imported_kernels(source: Path) -> frozenset[Path]:
+    """`source`, and every kernel file that it imports, directly or not."""
+    names: set[str] = set()
+    for node in ast.parse(source.read_bytes()).body:
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(_PACKAGE):
+            names |= {f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)}
+    files = (_KERNELS.joinpath(*name.split(".")[2:]).with_suffix(".py") for name in names)
+    return frozenset({source}).union(*(_imported_kernels(file) for file in files if file.is_file()))
+
+
+@cache
+def cache_folder(source: Path) -> Path:
+    config: Any = numba.config
+    machine = (
+        sys.version,
+        numba.__version__,
+        config.CPU_NAME or binding.get_host_cpu_name(),
+        config.CPU_FEATURES or binding.get_host_cpu_features().flatten(),
+        config.BOUNDSCHECK,
+    )
+    digest = hashlib.sha256(repr(machine).encode())
+    for file in sorted(_imported_kernels(source)):
+        digest.update(file.read_bytes())
+    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("bagwood") / "kernels"
+    return Path(root) / f"{source.stem}-{digest.hexdigest()[:16]}"
+
+
+class _Locator(caching._CacheLocator):
+    def __init__(self, function: Any, source: str) -> None:
+        self._py_file = source
+        self._line = function.__code__.co_firstlineno
+        self._folder = cache_folder(Path(source))
+
+    def get_cache_path(self) -> str:
+        return str(self._folder)
+
+    def get_source_stamp(self) -> int:
+        return 0  # The folder's name is the stamp, so a new install reuses compiled code.
+
+    def get_disambiguator(self) -> str:
+        return str(self._line)
+
+    @classmethod
+    def from_function(cls, py_func: Any, py_file: str) -> "_Locator":
+        return cls(py_func, py_file)
+
+
+class _Files(caching.CompileResultCacheImpl):
+    _locator_classes = [_Locator]  # noqa: RUF012
+
+
+class _Cache(caching.FunctionCache):
+    """A cache that is unwritable, full or damaged costs a compilation and nothing else."""
+
+    _impl_class = _Files
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:
+            self._forget()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            with FileLock(Path(self.cache_path) / "lock", timeout=30):
+                super().save_overload(sig, data)
+        except Exception:
+            self._forget()
+
+    def _forget(self) -> None:
+        with contextlib.suppress(OSError):
+            self.flush()

@@ -1,0 +1,1 @@
+"""Single trees: arrays in, named arrays out."""

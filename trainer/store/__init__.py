@@ -1,0 +1,1 @@
+"""The run store. All zarr writing happens here."""

@@ -1,0 +1,1 @@
+"""The three published studies, run again."""
