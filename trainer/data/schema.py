@@ -49,3 +49,8 @@ class Schema:
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
         columns = tuple(Column(**{**c, "levels": tuple(c["levels"])}) for c in stored["columns"])
         return cls(**{**stored, "columns": columns, "classes": tuple(stored["classes"])})
+
+
+def made_up_names(count: int) -> list[str]:
+    """What R calls the columns of a table with no header."""
+    return [f"V{number}" for number in range(1, count + 1)]
