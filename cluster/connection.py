@@ -1,0 +1,77 @@
+"""What every kind of cluster is asked for, and what it gives back."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, Security
+
+from cluster.errors import ClusterError
+from cluster.runner import patience_seconds
+
+CONNECT_SECONDS = 4
+CLOSE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Request:
+    """The caller's wishes. Each that is set overrides a cluster file."""
+
+    workers: int | None = None
+    threads: int | None = None
+    memory_limit: str | int | None = None
+    dashboard_port: int = 8787
+    tls: Path | None = None
+    preload: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Connection:
+    client: Client
+    dashboard_url: str | None
+    notes: tuple[str, ...] = ()
+    """Lines to show the user."""
+    patience: float = field(default_factory=patience_seconds)
+    """For `DaskRunner`."""
+
+
+def one_line(error: BaseException) -> str:
+    """The first cause, which says the most."""
+    while error.__cause__:
+        error = error.__cause__
+    return " ".join(str(error).split()).rstrip(".") or type(error).__name__
+
+
+@contextmanager
+def quiet_logs() -> Iterator[None]:
+    """Dask logs tracebacks for faults that the runner mends, or reports in one line."""
+    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "bokeh", "asyncio")]
+    names = [name for name in logging.root.manager.loggerDict if name.startswith("distributed.")]
+    levels = {logger: logger.level for logger in (*loggers, *map(logging.getLogger, names))}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)
+
+
+@contextmanager
+def open_client(address: str, security: Security | None, advice: str) -> Iterator[Client]:
+    """`advice` says what to do if the scheduler cannot be reached."""
+    options: dict[str, Any] = {"security": security, "set_as_default": False}
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, **options)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise ClusterError(
+            f"Cannot reach a scheduler at {address} ({one_line(error)}). {advice}"
+        ) from error
+    try:
+        yield client
+    finally:
+        with suppress(OSError):  # A lost scheduler does not answer a farewell.
+            client.close(timeout=CLOSE_SECONDS)

@@ -1,0 +1,73 @@
+"""Turns shared values and batches into Dask graphs."""
+
+import itertools
+import operator
+import pickle
+import sys
+from typing import Any
+
+import cloudpickle
+import dask
+import numpy as np
+from dask.task_spec import Task as DaskTask
+from dask.task_spec import TaskRef
+from distributed import Client, Future
+
+from cluster.parcel import KEY_PREFIX, Parcel
+from cluster.tasks import Batch, Task
+
+
+class Shared:
+    """A task that yields the parcel. The scheduler keeps it, so it outlives every worker."""
+
+    def __init__(self, parcel: Parcel) -> None:
+        self.nbytes = sys.getsizeof(parcel)
+        self.future: Future | None = None
+        buffers: list[pickle.PickleBuffer] = []
+        # Opened inside the task: a worker that cannot unpickle a message shuts down.
+        self.header = pickle.dumps(parcel, protocol=5, buffer_callback=buffers.append)
+        self.buffers = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+
+    def release(self) -> None:
+        if self.future is not None:
+            self.future.release()
+            self.future = None
+
+
+class Graphs:
+    def __init__(self, client: Client, token: str) -> None:
+        self.client = client
+        self.token = token
+        self._serial = itertools.count()
+
+    def send(self, shared: Shared) -> Future:
+        """Sends the value, unless the scheduler has it."""
+        if shared.future is None or shared.future.status in ("error", "cancelled"):
+            shared.release()
+            key = self._key(KEY_PREFIX, 0)
+            task = DaskTask(key, pickle.loads, shared.header, buffers=shared.buffers)
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+                shared.future = self.client.get({key: task}, key, sync=False)
+        return shared.future
+
+    def submit(self, shared: Shared, batch: Batch, rank: int) -> Future:
+        """A lower `rank` runs first."""
+        value = TaskRef(self.send(shared).key)
+        parts = [self._task(part, value) for part in batch.parts]
+        final = self._task(batch.final, value, *(TaskRef(part.key) for part in parts))
+        graph = {task.key: task for task in (*parts, final)}
+        return self.client.get(graph, final.key, sync=False, priority=-rank)
+
+    def _task(self, task: Task, value: TaskRef, *parts: TaskRef) -> DaskTask:
+        return DaskTask(
+            self._key(task.name, task.index),
+            operator.call,
+            value,
+            cloudpickle.dumps((task.function, task.args)),
+            *parts,
+            # Goes to whichever worker is free, not to one that already has the shared value.
+            _data_producer=not parts,
+        )
+
+    def _key(self, name: str, index: int) -> Any:
+        return (f"{name}-{self.token}", int(index), next(self._serial))

@@ -1,0 +1,69 @@
+"""A scheduler that is already running."""
+
+import ipaddress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from distributed import Client
+
+from cluster import parcel
+from cluster.connection import Connection, Request, open_client
+from cluster.errors import ClusterError
+from cluster.health import in_background
+from cluster.tls import load_security
+
+
+@dataclass(frozen=True)
+class Settings:
+    address: str
+    tls: Path | None = None
+
+
+@contextmanager
+def start(settings: Settings, request: Request) -> Iterator[Connection]:
+    folder = request.tls or settings.tls
+    address = settings.address
+    if "://" not in address:
+        address = f"{'tls' if folder else 'tcp'}://{address}"
+    if folder and address.startswith("tcp://"):
+        raise ClusterError(f"{address} is not encrypted. With certificates, write tls:// instead.")
+    security = load_security(folder, "client") if folder else None
+    advice = (
+        "Check the address, that the scheduler is running, and that the certificates are its own."
+        if folder
+        else "Check the address and that the scheduler is running. If it uses TLS, write tls:// "
+        "and give its certificates with --tls FOLDER."
+    )
+    with open_client(address, security, advice) as client:
+        if request.preload:
+            in_background(client, _preload(client, request))
+        host = urlsplit(address).hostname or ""
+        notes = []
+        if request.workers or request.threads or request.memory_limit:
+            notes.append("A running cluster keeps its own workers, threads and memory limits.")
+        url = None
+        if port := client.scheduler_info().get("services", {}).get("dashboard"):
+            url = f"http://127.0.0.1:{port}/status"
+            if not _is_loopback(host):
+                notes.append(tunnel_note(host, port))
+        if address.startswith("tcp://") and not _is_loopback(host):
+            notes.append("This cluster has no TLS: anyone who can reach it can run code on it.")
+        yield Connection(client, url, tuple(notes))
+
+
+def tunnel_note(host: str, port: int) -> str:
+    return f"To see the dashboard from another machine: ssh -N -L {port}:127.0.0.1:{port} {host}"
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+async def _preload(client: Client, request: Request) -> None:
+    # Only a head start. The runner reports a worker that lacks the modules.
+    await client.run(parcel.preload, request.preload, on_error="ignore")  # type: ignore[misc]

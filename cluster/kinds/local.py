@@ -1,0 +1,110 @@
+"""Worker processes on this machine, on loopback only."""
+
+import logging
+import math
+import signal
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing import resource_tracker
+from typing import Any
+
+import dask
+import psutil
+from dask.system import CPU_COUNT
+from distributed import LocalCluster
+from distributed.core import Status
+
+from cluster import machine
+from cluster.connection import CLOSE_SECONDS, Connection, Request, one_line, open_client
+from cluster.errors import ClusterError
+from cluster.settings import memory_bytes
+from cluster.tls import ROLES, load_security
+from cluster.tuning import TUNING
+
+
+@dataclass(frozen=True)
+class Settings:
+    workers: int | None = None
+    threads: int | None = None
+    memory_limit: str | int | None = None
+
+
+def layout(cores: int, workers: int | None, threads: int | None) -> tuple[int, int]:
+    """Processes, and threads in each. Few processes, since each holds a copy of the data."""
+    if not workers and threads:
+        workers = max(1, cores // threads)
+    elif not workers:
+        divisors = [n for n in range(2, math.isqrt(cores) + 1) if cores % n == 0]
+        workers = max(divisors, default=min(2, cores))
+    return workers, threads or math.ceil(cores / workers)
+
+
+@contextmanager
+def start(settings: Settings, request: Request) -> Iterator[Connection]:
+    workers, threads = layout(
+        CPU_COUNT, request.workers or settings.workers, request.threads or settings.threads
+    )
+    limit = request.memory_limit or settings.memory_limit
+    security = load_security(request.tls, *ROLES) if request.tls else None
+    options: dict[str, Any] = {
+        "n_workers": 0,
+        "threads_per_worker": threads,
+        "memory_limit": memory_bytes(limit) if limit else machine.memory_limit() // workers,
+        "host": "127.0.0.1",
+        "dashboard_address": f"127.0.0.1:{request.dashboard_port}",
+        "security": security,
+        "silence_logs": logging.CRITICAL + 1,
+        "preload": list(request.preload),
+    }
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(TUNING))
+        with _children_ignore_ctrl_c(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Port .* is already in use")
+            cluster = LocalCluster(**options)
+            stack.callback(_stop, cluster)
+        try:
+            cluster.scale(workers)
+            cluster.sync(cluster._correct_state)
+        except (OSError, RuntimeError) as error:
+            raise ClusterError(
+                f"The local workers did not start ({one_line(error)}). In a script, start the "
+                'cluster under `if __name__ == "__main__":`.'
+            ) from error
+        advice = "Check that a firewall allows connections on loopback."
+        client = stack.enter_context(open_client(cluster.scheduler_address, security, advice))
+        yield Connection(client, f"http://127.0.0.1:{cluster.scheduler.http_server.port}/status")
+
+
+@contextmanager
+def _children_ignore_ctrl_c() -> Iterator[None]:
+    """A terminal signals the workers too, and each would print a traceback.
+
+    Threads that start in here keep the signal blocked, and so do the processes that they start.
+    """
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # Its start would unblock the signal again.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _stop(cluster: LocalCluster) -> None:
+    """Kills the workers, which hold nothing of value: a polite close waits for running tasks."""
+
+    async def kill_workers() -> None:
+        for nanny in cluster._created:
+            if nanny.status == Status.running:
+                nanny.status = Status.closing_gracefully  # Or it would start a new worker.
+            if nanny.pid:
+                with suppress(psutil.NoSuchProcess):
+                    psutil.Process(nanny.pid).kill()
+
+    cluster.sync(kill_workers)
+    with suppress(TimeoutError):
+        cluster.close(timeout=CLOSE_SECONDS)

@@ -1,0 +1,81 @@
+"""A shared value in transit and on a worker.
+
+Values and calls travel as bytes that only a worker's task opens. So the scheduler imports none of
+the caller's modules, no task runs on another version of them, and whatever a value caches on
+itself stays in the process that built it.
+"""
+
+import importlib
+import importlib.metadata
+import pickle
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from numpy.typing import NDArray
+
+from cluster.errors import ClusterError
+
+KEY_PREFIX = "shared-data"
+
+# Unpickling imports, and two threads that import one package at once can see it half made.
+_importing = threading.RLock()
+
+
+def mismatch(who: str, package: str, theirs: str | None, ours: str) -> ClusterError:
+    has = f"has {package} {theirs}" if theirs else f"does not have {package}"
+    return ClusterError(
+        f"{who} {has}, and this machine has {ours}. Install {package} {ours} on the scheduler "
+        "and on every worker, and restart them."
+    )
+
+
+def preload(modules: Sequence[str]) -> None:
+    with _importing:
+        for module in modules:
+            importlib.import_module(module)
+
+
+class Parcel:
+    def __init__(
+        self, package: str, version: str, header: bytes, buffers: list[NDArray[Any]]
+    ) -> None:
+        self.package = package
+        self.version = version
+        self.header = header
+        self.buffers = buffers
+        self._opened: list[Any] = []
+
+    @classmethod
+    def of(cls, value: object, package: str, version: str) -> "Parcel":
+        """Arrays are not copied."""
+        buffers: list[pickle.PickleBuffer] = []
+        header = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        # The item size travels along, so that the worker can tell a misaligned buffer.
+        items = [np.gcd(memoryview(buffer).itemsize, 8) for buffer in buffers]
+        arrays = [np.frombuffer(b.raw(), f"u{i}") for b, i in zip(buffers, items, strict=True)]
+        return cls(package, version, header, arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self.package, self.version, self.header, self.buffers)
+
+    def __sizeof__(self) -> int:
+        return len(self.header) + sum(buffer.nbytes for buffer in self.buffers)
+
+    def __call__(self, call: bytes, *parts: Any) -> Any:
+        with _importing:
+            if not self._opened:
+                self._opened.append(self._open())
+            function, args = pickle.loads(call)
+        if parts:
+            args = (*args, list(parts))
+        return function(self._opened[0], *args)
+
+    def _open(self) -> Any:
+        if (found := importlib.metadata.version(self.package)) != self.version:
+            raise mismatch("A worker", self.package, found, self.version)
+        # Dask packs small buffers end to end, and compiled code refuses misaligned arrays.
+        self.buffers = [np.require(buffer, requirements="AW") for buffer in self.buffers]
+        return pickle.loads(self.header, buffers=self.buffers)

@@ -1,0 +1,200 @@
+"""The runner on a Dask cluster."""
+
+import asyncio
+import math
+import os
+import secrets
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent import futures
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from distributed import Client, Future, KilledWorker
+from distributed.client import ClosedClientError
+
+from cluster.errors import ClusterError
+from cluster.graphs import Graphs, Shared
+from cluster.health import Health, in_background
+from cluster.parcel import Parcel
+from cluster.tasks import Batch, Capacity
+
+DEFAULT_PATIENCE = 120.0
+FEWEST_BATCHES = 3
+BATCHES_PER_THREAD = 3
+TASKS_PER_THREAD = 64
+"""More than keeps the threads busy, so that an adaptive cluster sees a reason to grow."""
+RESULTS_HELD = 4
+MOST_ATTEMPTS = 8
+"""Of one batch. Dask itself tries a task on four workers in each."""
+VERSION_SECONDS = 2.0
+_LOST = object()
+
+
+def patience_seconds(default: float = DEFAULT_PATIENCE) -> float:
+    """How long a cluster may make no progress."""
+    text = os.environ.get("BAGWOOD_PATIENCE")
+    with suppress(ValueError):
+        if 0 < (seconds := float(text or default)) < math.inf:
+            return seconds
+    raise ClusterError(f"BAGWOOD_PATIENCE must be a positive number of seconds, not {text!r}.")
+
+
+class DaskRunner:
+    remote = True
+
+    def __init__(
+        self,
+        client: Client,
+        *,
+        package: str = "bagwood",
+        patience: float | None = None,
+        on_notice: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        # The leading digit ends the key's prefix, which the dashboard shows.
+        token = f"0{secrets.token_hex(6)}"
+        self._graphs = Graphs(client, token)
+        self._health = Health(client, token, package, patience or patience_seconds(), on_notice)
+
+    def capacity(self) -> Capacity:
+        health = self._health
+        health.progressed()
+        health.refresh()
+        while not health.workers:
+            time.sleep(health.interval / 4)
+            health.check()
+        health.check_versions(VERSION_SECONDS)
+        smallest = min(health.workers, key=lambda worker: worker.memory or math.inf)
+        return Capacity(sum(w.threads for w in health.workers), smallest.threads, smallest.memory)
+
+    @contextmanager
+    def share(self, value: object) -> Iterator[Shared]:
+        shared = Shared(Parcel.of(value, self._health.package, self._health.version))
+        try:
+            yield shared
+        finally:
+            shared.release()
+
+    def run(self, shared: Shared, batches: Iterable[Batch]) -> Generator[tuple[Batch, Any]]:
+        self._health.progressed()
+        self._health.refresh()
+        window = _Window(self._graphs, self._health, shared)
+        waiting = enumerate(batches)
+        try:
+            while True:
+                while window.has_room() and (ranked := next(waiting, None)):
+                    window.submit(_Job(*ranked))
+                if not window.flying:
+                    return
+                yield from window.collect()
+        finally:
+            window.cancel()
+
+
+@dataclass
+class _Job:
+    rank: int
+    batch: Batch
+    attempts: int = 0
+
+
+class _Window:
+    """The batches in flight."""
+
+    def __init__(self, graphs: Graphs, health: Health, shared: Shared) -> None:
+        self.graphs = graphs
+        self.health = health
+        self.client = health.client
+        self.shared = shared
+        self.flying: dict[futures.Future[Any], tuple[_Job, Future]] = {}
+        self.tasks = 0
+        self.ended: SimpleQueue[futures.Future[Any]] = SimpleQueue()
+        # Results wait on the workers until the caller is nearly ready for them.
+        self.room_for_results = asyncio.Semaphore(RESULTS_HELD)
+
+    def has_room(self) -> bool:
+        threads = sum(worker.threads for worker in self.health.workers)
+        return len(self.flying) < FEWEST_BATCHES or (
+            len(self.flying) < BATCHES_PER_THREAD * threads
+            and self.tasks < TASKS_PER_THREAD * threads
+        )
+
+    def submit(self, job: _Job) -> None:
+        job.attempts += 1
+        try:
+            future = self.graphs.submit(self.shared, job.batch, job.rank)
+        except ClosedClientError as error:
+            raise self.health.lost_scheduler() from error
+        fetch = in_background(self.client, self._fetch(future))
+        self.flying[fetch] = job, future
+        self.tasks += len(job.batch.parts) + 1
+        fetch.add_done_callback(self.ended.put)
+
+    def collect(self) -> Iterator[tuple[Batch, Any]]:
+        """Waits a moment, and yields a batch if one has ended."""
+        self.health.check(self.shared.nbytes)
+        try:
+            fetch = self.ended.get(timeout=self.health.interval)
+        except Empty:
+            return
+        job, future = self.flying.pop(fetch)
+        self.tasks -= len(job.batch.parts) + 1
+        try:
+            result = _LOST if fetch.cancelled() else fetch.result()
+            if result is _LOST:
+                self._raise_unless_worth_retrying(job, future)
+        finally:
+            future.release()
+        if result is _LOST:
+            self.submit(job)
+            return
+        self.client.loop.add_callback(self.room_for_results.release)
+        self.health.progressed()
+        yield job.batch, result
+
+    def cancel(self) -> None:
+        for fetch, (_, future) in self.flying.items():
+            with suppress(RuntimeError):  # The client's loop may be closed.
+                fetch.cancel()
+            future.release()
+
+    def _raise_unless_worth_retrying(self, job: _Job, future: Future) -> None:
+        if getattr(future._state.exception, "reason", None) == "scheduler-connection-lost":
+            raise self.health.lost_scheduler()
+        # A worker with the wrong software can fail in any way, so that is ruled out first.
+        self.health.refresh()
+        self.health.check_versions(VERSION_SECONDS)
+        name = job.batch.final.name
+        if future.status == "error":
+            error = future.exception()
+            if not isinstance(error, KilledWorker):
+                raise error.with_traceback(future.traceback())
+            if job.attempts >= MOST_ATTEMPTS:
+                name = error.task[0].removesuffix(f"-{self.health.token}")  # type: ignore
+                raise self.health.keeps_dying(f"A {name} task")
+        elif job.attempts >= MOST_ATTEMPTS:
+            raise ClusterError(
+                f"The cluster cancelled or lost a {name} task {MOST_ATTEMPTS} times. See the "
+                "scheduler's log, and check that nobody else is restarting the cluster."
+            )
+
+    async def _fetch(self, future: Future) -> Any:
+        """Unlike `Future.result`, this gives up on a frozen worker and is safe to cancel."""
+        timeout = self.health.patience / 4
+        for attempt in range(MOST_ATTEMPTS):
+            await future._state.wait()
+            if future.status in ("error", "cancelled") or self.client.scheduler is None:
+                break
+            gather = self.client.scheduler.gather
+            await self.room_for_results.acquire()
+            try:
+                answer = await asyncio.wait_for(gather(keys=[future.key]), timeout)
+                if answer["status"] == "OK":
+                    return answer["data"][future.key]
+            except OSError:  # A timeout is one too.
+                timeout *= 2
+            self.room_for_results.release()
+            await asyncio.sleep(0.1 * attempt)
+        return _LOST
