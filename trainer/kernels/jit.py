@@ -42,6 +42,24 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **_FLAGS)(function))
 
 
+def _internal(function: Function, *, forceinline: bool) -> Function:
+    # Entry points for Python would take longer to compile than the function itself.
+    compile_ = numba.njit(
+        forceinline=forceinline, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FLAGS
+    )
+    return cast(Function, compile_(function))
+
+
+def step(function: Function) -> Function:
+    """Like `inline`, for a function of spans or lanes, which Python cannot call."""
+    return _internal(function, forceinline=True)
+
+
+def stage(function: Function) -> Function:
+    """A `step` that is long or rarely reached, and so is not forced into its callers."""
+    return _internal(function, forceinline=False)
+
+
 @cache
 def _imported_kernels(source: Path) -> frozenset[Path]:
     """`source`, and every kernel file that it imports, directly or not."""
