@@ -1,6 +1,7 @@
 """What every kind of cluster is asked for, and what it gives back."""
 
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -45,14 +46,18 @@ def one_line(error: BaseException) -> str:
     return " ".join(str(error).split()).rstrip(".") or type(error).__name__
 
 
+def log_level() -> int:
+    """Dask logs tracebacks for faults that the runner mends, or reports in one line."""
+    return logging.INFO if os.environ.get("BAGWOOD_DASK_LOG") else logging.CRITICAL + 1
+
+
 @contextmanager
 def quiet_logs() -> Iterator[None]:
-    """Dask logs tracebacks for faults that the runner mends, or reports in one line."""
     loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "bokeh", "asyncio")]
     names = [name for name in logging.root.manager.loggerDict if name.startswith("distributed.")]
     levels = {logger: logger.level for logger in (*loggers, *map(logging.getLogger, names))}
     for logger in levels:
-        logger.setLevel(logging.CRITICAL + 1)
+        logger.setLevel(log_level())
     try:
         yield
     finally:

@@ -6,12 +6,13 @@ import pickle
 import sys
 from typing import Any
 
-import cloudpickle
 import dask
 import numpy as np
+from dask._expr import LLGExpr
 from dask.task_spec import Task as DaskTask
 from dask.task_spec import TaskRef
 from distributed import Client, Future
+from distributed.protocol.pickle import dumps
 
 from cluster.parcel import KEY_PREFIX, Parcel
 from cluster.tasks import Batch, Task
@@ -47,7 +48,7 @@ class Graphs:
             key = self._key(KEY_PREFIX, 0)
             task = DaskTask(key, pickle.loads, shared.header, buffers=shared.buffers)
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
-                shared.future = self.client.get({key: task}, key, sync=False)
+                shared.future = self._compute([task], 0)
         return shared.future
 
     def submit(self, shared: Shared, batch: Batch, rank: int) -> Future:
@@ -55,15 +56,20 @@ class Graphs:
         value = TaskRef(self.send(shared).key)
         parts = [self._task(part, value) for part in batch.parts]
         final = self._task(batch.final, value, *(TaskRef(part.key) for part in parts))
-        graph = {task.key: task for task in (*parts, final)}
-        return self.client.get(graph, final.key, sync=False, priority=-rank)
+        return self._compute([*parts, final], rank)
+
+    def _compute(self, tasks: list[DaskTask], rank: int) -> Future:
+        key = tasks[-1].key
+        # Given no token, Dask makes one by pickling and hashing every argument.
+        graph = LLGExpr({task.key: task for task in tasks}, _determ_token=str(key))
+        return self.client.get(graph, key, sync=False, priority=-rank)
 
     def _task(self, task: Task, value: TaskRef, *parts: TaskRef) -> DaskTask:
         return DaskTask(
             self._key(task.name, task.index),
             operator.call,
             value,
-            cloudpickle.dumps((task.function, task.args)),
+            dumps((task.function, task.args)),
             *parts,
             # Goes to whichever worker is free, not to one that already has the shared value.
             _data_producer=not parts,

@@ -135,7 +135,7 @@ class Health:
         return ClusterError(
             f"{task} keeps losing its worker, most likely because it does not fit in the worker's "
             "memory. Give each worker more memory or fewer threads (or a longer lifetime), or make "
-            "the task smaller; the workers' logs give the cause."
+            "the task smaller; BAGWOOD_DASK_LOG=1 shows Dask's log."
         )
 
     def _relieve(self) -> None:

@@ -1,6 +1,6 @@
 """A shared value in transit and on a worker.
 
-Values and calls travel as bytes that only a worker's task opens. So the scheduler imports none of
+Values, calls and results travel as bytes that Dask never opens. So the scheduler imports none of
 the caller's modules, no task runs on another version of them, and whatever a value caches on
 itself stays in the process that built it.
 """
@@ -12,8 +12,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-import cloudpickle
 import numpy as np
+from distributed.protocol.pickle import dumps
 from numpy.typing import NDArray
 
 from cluster.errors import ClusterError
@@ -52,7 +52,7 @@ class Parcel:
     def of(cls, value: object, package: str, version: str) -> "Parcel":
         """Arrays are not copied."""
         buffers: list[pickle.PickleBuffer] = []
-        header = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        header = dumps(value, buffer_callback=buffers.append)
         # The item size travels along, so that the worker can tell a misaligned buffer.
         items = [np.gcd(memoryview(buffer).itemsize, 8) for buffer in buffers]
         arrays = [np.frombuffer(b.raw(), f"u{i}") for b, i in zip(buffers, items, strict=True)]
@@ -64,14 +64,15 @@ class Parcel:
     def __sizeof__(self) -> int:
         return len(self.header) + sum(buffer.nbytes for buffer in self.buffers)
 
-    def __call__(self, call: bytes, *parts: Any) -> Any:
+    def __call__(self, call: bytes, *parts: bytes) -> bytes:
         with _importing:
             if not self._opened:
                 self._opened.append(self._open())
             function, args = pickle.loads(call)
         if parts:
-            args = (*args, list(parts))
-        return function(self._opened[0], *args)
+            args = (*args, [pickle.loads(part) for part in parts])
+        # Dask would measure, frame and send each of a result's arrays by itself.
+        return dumps(function(self._opened[0], *args))
 
     def _open(self) -> Any:
         if (found := importlib.metadata.version(self.package)) != self.version:

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import pickle
 import secrets
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -152,7 +153,7 @@ class _Window:
             return
         self.client.loop.add_callback(self.room_for_results.release)
         self.health.progressed()
-        yield job.batch, result
+        yield job.batch, pickle.loads(result)
 
     def cancel(self) -> None:
         for fetch, (_, future) in self.flying.items():

@@ -11,7 +11,7 @@ TUNING: dict[str, Any] = {
     "distributed.admin.system-monitor.interval": "1s",
     "distributed.diagnostics.nvml": False,
     # With Dask's 1.1, a thread finishes its tasks before the scheduler has sent the next.
-    "distributed.scheduler.worker-saturation": 8,
+    "distributed.scheduler.worker-saturation": 3,
     # Dask's 64 KiB makes every task fault its scratch memory in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
 }

@@ -1,6 +1,5 @@
 """Worker processes on this machine, on loopback only."""
 
-import logging
 import math
 import signal
 import warnings
@@ -17,7 +16,8 @@ from distributed import LocalCluster
 from distributed.core import Status
 
 from cluster import machine
-from cluster.connection import CLOSE_SECONDS, Connection, Request, one_line, open_client
+from cluster.connection import CLOSE_SECONDS, Connection, Request, log_level, one_line, open_client
+from cluster.dashboard import LazyDashboard
 from cluster.errors import ClusterError
 from cluster.settings import memory_bytes
 from cluster.tls import ROLES, load_security
@@ -54,8 +54,9 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         "memory_limit": memory_bytes(limit) if limit else machine.memory_limit() // workers,
         "host": "127.0.0.1",
         "dashboard_address": f"127.0.0.1:{request.dashboard_port}",
+        "scheduler_kwargs": {"dashboard": False},
         "security": security,
-        "silence_logs": logging.CRITICAL + 1,
+        "silence_logs": log_level(),
         "preload": list(request.preload),
     }
     with ExitStack() as stack:
@@ -64,6 +65,7 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
             warnings.filterwarnings("ignore", "Port .* is already in use")
             cluster = LocalCluster(**options)
             stack.callback(_stop, cluster)
+        cluster.scheduler.http_application.add_application(LazyDashboard(cluster.scheduler))
         try:
             cluster.scale(workers)
             cluster.sync(cluster._correct_state)
