@@ -1,1 +1,47 @@
-"""The bagwood command."""
+"""The bagwood command. Each command imports its machinery when it runs, so that help is quick."""
+
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from cluster.errors import ClusterError
+from trainer.errors import BagwoodError
+
+COMMANDS = ("train", "vote", "predict", "status", "show", "report", "reproduce", "certs")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="bagwood")
+def bagwood() -> None:
+    """Train tree ensembles on a laptop or on a Dask cluster, with the same result."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(bagwood(arguments, "bagwood", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        _leave(error.format_message(), 2)
+    except click.ClickException as error:
+        _leave(f"bagwood: {' '.join(error.format_message().split())}", 2)
+    except (BagwoodError, ClusterError) as error:
+        _leave(f"bagwood: {error}", 1)
+    except MemoryError:
+        _leave("bagwood: Out of memory. Try --max-samples, or fewer --threads.", 1)
+    except (click.Abort, KeyboardInterrupt):
+        _leave("bagwood: Stopped. Stored trees are kept; the same command carries on.", 130)
+
+
+def _leave(message: str, code: int) -> None:
+    click.echo(message, err=True)
+    sys.exit(code)

@@ -1,0 +1,66 @@
+# Set on the command line: make train-cluster NB=1000 METHOD=forest
+NB := 100
+METHOD :=
+DATA :=
+TARGET :=
+CLUSTER :=
+WORKERS :=
+OUT :=
+# More options for the bagwood command, such as ARGS="--keep-dashboard --seed 1".
+ARGS :=
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# One shell word, whatever the variable holds.
+quoted = '$(subst ','\'',$(value $1))'
+flag = $(if $(value $2),$1=$(call quoted,$2))
+installed = $(VENV)/.installed-$1
+
+# Clusters other than local ones, and S3, each need their extra.
+cluster_kind := $(if $(wildcard $(value CLUSTER)),$(shell sed -n 's/^kind: *//p' $(call quoted,CLUSTER)))
+extras := $(filter ssh slurm kubernetes,$(cluster_kind)) $(if $(filter s3://%,$(value OUT)),s3)
+DEVELOPER := $(foreach extra,dev s3 ssh slurm,$(call installed,$(extra)))
+
+.PHONY: train-cluster install test test-slow test-system check reproduce bench
+
+train-cluster: $(foreach extra,base $(extras),$(call installed,$(extra)))
+	@exec $(BIN)/bagwood train --trees=$(call quoted,NB) $(call flag,--method,METHOD) \
+		$(call flag,--target,TARGET) $(call flag,--cluster,CLUSTER) \
+		$(call flag,--workers,WORKERS) $(call flag,--out,OUT) $(ARGS) \
+		$(if $(value DATA),-- $(call quoted,DATA),--fallback=digits usps)
+
+install: $(call installed,base)
+
+test: $(DEVELOPER)
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-slow: $(DEVELOPER)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "slow and not system"
+
+test-system: $(DEVELOPER)
+	$(BIN)/pytest -q -m system
+
+check: $(DEVELOPER)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+reproduce: $(call installed,base)
+	@exec $(BIN)/bagwood reproduce $(ARGS)
+
+bench: $(call installed,bench)
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+$(call installed,base): pyproject.toml
+	@echo "Installing Bagwood in $(VENV)" >&2
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/pip install -q -e . >&2
+	@touch $@
+
+$(call installed,%): $(call installed,base)
+	@echo "Installing the $* extra" >&2
+	@$(BIN)/pip install -q -e '.[$*]' >&2
+	@touch $@

@@ -1,0 +1,137 @@
+"""Drives a run: grows what is missing, commits it, and reduces the votes.
+
+The command line and the estimators both come here, on threads or on a cluster.
+"""
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from cluster.tasks import Runner
+from cluster.threads import ThreadRunner
+from trainer.data.dataset import Dataset
+from trainer.engine import plan, tasks
+from trainer.engine.prepare import Prepared, prepare
+from trainer.engine.progress import Tracker, Watcher
+from trainer.engine.reduce import reduce_votes
+from trainer.ensemble.scores import Scores
+from trainer.ensemble.settings import Settings
+from trainer.errors import BagwoodError
+from trainer.store.manifest import Manifest
+from trainer.store.run import MemoryRun, Run
+
+if TYPE_CHECKING:
+    from trainer.store.claim import Claim
+
+Address = str | os.PathLike[str]
+
+
+def default_address(manifest: Manifest) -> str:
+    """Other data or settings get another folder; more trees do not."""
+    name = re.sub(r"[^\w-]+", "-", manifest.dataset.partition(".")[0]).strip("-")[:40] or "table"
+    return f"runs/{name}-{manifest.settings.method}-{manifest.identity[:8]}.zarr"
+
+
+@dataclass(frozen=True)
+class Training:
+    run: Run
+    n_trees: int
+    trees_grown: int
+    scores: dict[str, Scores]
+    """Of the first `n_trees`, by side: "test" and "oob", where the run has them."""
+
+
+@dataclass(frozen=True)
+class Driver:
+    runner: Runner
+    threads: int = 1
+    """For the driver's own share of the work, such as encoding."""
+    trees_per_task: int = 1
+    watcher: Watcher | None = None
+
+    @classmethod
+    def on_threads(cls, threads: int) -> "Driver":
+        return cls(ThreadRunner(threads), threads)
+
+    def train(
+        self,
+        dataset: Dataset,
+        settings: Settings,
+        n_trees: int,
+        out: Address | Callable[[Manifest], Address] | None = None,
+        epilogue: Callable[[Training], None] | None = None,
+    ) -> Training:
+        """With no `out` the run stays in memory. `epilogue` runs while the store is still ours."""
+        for name, count in {"trees": n_trees, "trees per task": self.trees_per_task}.items():
+            if count < 1:
+                raise BagwoodError(f"The number of {name} must be at least 1, not {count}.")
+        prepared = prepare(dataset, settings, self.runner, self.threads)
+        if out is None:
+            self._check_memory(prepared)
+            run = MemoryRun(prepared.manifest, prepared.answers, n_trees)
+            grown = self._grow(prepared, run, {}, None)
+            scores = reduce_votes(run, n_trees, ThreadRunner(self.threads))
+            run.finish(n_trees, scores)
+            return Training(run, n_trees, grown, scores)
+
+        # A fit with no store does not pay to import zarr.
+        from trainer.store.claim import claim
+        from trainer.store.location import Location
+
+        location = Location(out(prepared.manifest) if callable(out) else out)
+        with claim(location, prepared.manifest, lambda: self._check_memory(prepared)) as held:
+            training = self._train_stored(prepared, held, n_trees)
+            if epilogue:
+                epilogue(training)
+            return training
+
+    def _train_stored(self, prepared: Prepared, held: "Claim", n_trees: int) -> Training:
+        from trainer.store.audit import audit
+
+        run = held.run
+        run.lay_out(n_trees, prepared.answers)
+        grown = self._grow(prepared, run, audit(run).sound if held.resumed else {}, held)
+        ticket = held.ticket if self.runner.remote else None
+        scores = reduce_votes(run, run.trees, self.runner, ticket)
+        held.check()
+        run.finish(run.trees, scores)
+        if n_trees < run.trees:
+            scores = reduce_votes(run, n_trees, self.runner, ticket)
+        return Training(run, n_trees, grown, scores)
+
+    def _check_memory(self, prepared: Prepared) -> None:
+        plan.check_memory(
+            self.runner.capacity(),
+            prepared.worker_bytes,
+            prepared.rows_per_tree,
+            prepared.manifest.n_rows,
+            prepared.job.lesson.subsampled,
+        )
+
+    def _grow(
+        self, prepared: Prepared, run: Run, sound: dict[int, int], held: "Claim | None"
+    ) -> int:
+        """Returns the number of trees grown."""
+        tracker = Tracker(run, self.watcher)
+        tracker.found(sound)
+        steps = plan.missing_steps(run.manifest.layout, run.trees, sound)
+        if not steps:
+            return 0
+        by_block = {step.block: step for step in steps}
+        job = replace(prepared.job, threads=self.runner.capacity().worker_threads)
+        assignment = tasks.Assignment(job, held.ticket if held else None, tracker.glimpses)
+        with (
+            self.runner.share(assignment) as shared,
+            closing(self.runner.run(shared, tasks.batches(steps, self.trees_per_task))) as results,
+        ):
+            for batch, committed in results:
+                step = by_block[batch.final.index]
+                if committed.unwritten is not None:
+                    if held:
+                        held.check()
+                    run.commit(step.block, step.kept, committed.unwritten)
+                tracker.committed(len(step.trees), committed.glimpse)
+        return tracker.grown

@@ -1,0 +1,96 @@
+"""A run's trees as a predictor."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trainer.ensemble.importance import Importances
+from trainer.ensemble.votes import Tally
+from trainer.errors import BagwoodError
+from trainer.learners.block import Tree, TreeBlock
+from trainer.learners.contract import Router
+from trainer.store.run import Run
+
+_KEPT_BYTES = 2**27
+_TILE_BYTES = 2**22
+_TILE_ROWS = 2**14
+
+
+class Model:
+    """Of a stored run it keeps `kept_bytes` of trees ready, and reads the rest on every call."""
+
+    def __init__(self, run: Run, n_trees: int | None = None, kept_bytes: int = _KEPT_BYTES) -> None:
+        self.run, self.manifest, self.n_trees = run, run.manifest, run.usable_trees(n_trees)
+        self._kept_bytes = kept_bytes
+        self._kept: dict[int, tuple[TreeBlock, Router]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_kept": {}}
+
+    def blocks(self) -> Iterator[TreeBlock]:
+        for block, count in self.manifest.layout.blocks(self.n_trees):
+            yield self.run.read_trees(block, count)
+
+    def tree(self, index: int) -> Tree:
+        if not 0 <= index < self.n_trees:
+            raise BagwoodError(f"The trees are numbered 0 to {self.n_trees - 1}, not {index}.")
+        block, place = divmod(index, self.manifest.layout.block_trees)
+        return self.run.read_trees(block, place + 1)[place]
+
+    def importances(self) -> Importances:
+        return Importances.of(self.blocks(), self.manifest.n_features)
+
+    @property
+    def feature_names(self) -> list[str]:
+        """Of the features that the trees see."""
+        image, names = self.manifest.settings.image, self.manifest.schema.names
+        return image.feature_names(names) if image else names
+
+    def tally(self, X: NDArray[Any], threads: int = 1) -> Tally:
+        """The trees' votes on raw rows, whose columns are the schema's."""
+        manifest, voting = self.manifest, self.manifest.voting
+        if X.ndim != 2 or X.shape[1] != len(manifest.schema.columns):
+            raise BagwoodError(
+                f"The model takes rows of {len(manifest.schema.columns)} columns, not {X.shape}."
+            )
+        if not len(X):
+            return Tally(voting, 0)
+        if manifest.settings.image:
+            X = manifest.settings.image.describe(X, threads)
+        most = _TILE_BYTES // (manifest.layout.block_trees * (4 + voting.bytes_per_vote))
+        step = max(1, min(_TILE_ROWS, most, max(128, -(-len(X) // threads))))
+        tiles = [X[first : first + step] for first in range(0, len(X), step)]
+        tallies = [Tally(voting, len(tile)) for tile in tiles]
+
+        def vote(tile: NDArray[Any], tally: Tally, ready: list[tuple[TreeBlock, Router]]) -> None:
+            tile = np.ascontiguousarray(tile)
+            for trees, router in ready:
+                tally.add(voting.cast(trees, router.leaves(tile)))
+
+        with ThreadPoolExecutor(threads) as pool:
+            each: Any = pool.map if threads > 1 and len(tiles) > 1 else map
+            for ready in self._ready(each):
+                list(each(vote, tiles, tallies, [ready] * len(tiles)))
+        return Tally.join(tallies)
+
+    def _ready(self, each: Any) -> Iterator[list[tuple[TreeBlock, Router]]]:
+        """In order: the kept blocks together, then the others one at a time."""
+        blocks = list(self.manifest.layout.blocks(self.n_trees))
+        if self.run.in_memory and len(self._kept) < len(blocks):
+            self._kept = dict(enumerate(each(self._load, blocks)))
+        kept = dict(self._kept)  # Another thread may be predicting too.
+        yield list(kept.values())
+        size = sum(trees.nbytes for trees, _ in kept.values())
+        for block in blocks[len(kept) :]:
+            loaded = self._load(block)
+            size += loaded[0].nbytes
+            if size <= self._kept_bytes:
+                self._kept[block[0]] = loaded
+            yield [loaded]
+
+    def _load(self, block: tuple[int, int]) -> tuple[TreeBlock, Router]:
+        trees = self.run.read_trees(*block)
+        return trees, self.manifest.settings.learner.router(trees)

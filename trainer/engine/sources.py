@@ -1,0 +1,188 @@
+"""The training table as it travels to a worker, and as the worker then grows trees on it."""
+
+import mmap
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trainer.data.dataset import ChunkedMatrix
+from trainer.engine.plan import oob_row_count
+from trainer.ensemble.images import ImageLayer
+from trainer.errors import BagwoodError
+from trainer.kernels.codebook import encode, encode_table
+from trainer.kernels.encoded import Codebook, Encoded
+from trainer.learners.block import Tree
+from trainer.learners.contract import Learner, Sample, TrainingSet
+
+_WINDOW_BYTES = 2**23
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What is to be learnt from a table."""
+
+    learner: Learner
+    y: NDArray[Any]
+    n_classes: int
+    oob_rows: NDArray[np.uint32]
+    """The rows that trees vote on when they have not drawn them."""
+    subsampled: bool
+
+
+class Ground(Protocol):
+    """A source, opened. All of a process's threads share it."""
+
+    oob_table: Encoded
+    oob_rows: NDArray[np.uint32]
+    """Where the lesson's `oob_rows` are in `oob_table`."""
+
+    def grow(self, sample: Sample, seed: np.uint64) -> Tree: ...
+
+
+class Source(Protocol):
+    def open(self, lesson: Lesson, threads: int) -> Ground: ...
+
+    def worker_bytes(self, rows_per_tree: int, threads: int, subsampled: bool) -> int:
+        """What a worker holds of the table."""
+
+
+class _WholeTable:
+    def __init__(self, table: Encoded, lesson: Lesson) -> None:
+        self.oob_table, self.oob_rows = table, lesson.oob_rows
+        self._grower = lesson.learner.grower(TrainingSet(table, lesson.y, lesson.n_classes))
+
+    def grow(self, sample: Sample, seed: np.uint64) -> Tree:
+        return self._grower.grow(sample, seed)
+
+
+@dataclass(frozen=True)
+class EncodedSource:
+    """Encoded by the driver."""
+
+    table: Encoded
+
+    def open(self, lesson: Lesson, threads: int) -> Ground:
+        return _WholeTable(self.table, lesson)
+
+    def worker_bytes(self, rows_per_tree: int, threads: int, subsampled: bool) -> int:
+        return 2 * self.table.nbytes  # A learner may keep a copy in another order.
+
+
+@dataclass(frozen=True)
+class ImageSource:
+    """Raw pixels. Each worker makes the same copies and features from the seed."""
+
+    pixels: NDArray[Any]
+    layer: ImageLayer
+    seed: np.uint64
+
+    def open(self, lesson: Lesson, threads: int) -> Ground:
+        features = self.layer.expand(self.pixels, self.seed, threads)
+        table = encode_table(features, np.zeros(self.layer.n_features, np.int64), threads)
+        return _Images(table, lesson, self.layer)
+
+    def worker_bytes(self, rows_per_tree: int, threads: int, subsampled: bool) -> int:
+        cells = (1 + (self.layer.copies or 0)) * len(self.pixels) * self.layer.n_features
+        return self.pixels.nbytes + 2 * cells
+
+
+class _Images(_WholeTable):
+    def __init__(self, table: Encoded, lesson: Lesson, layer: ImageLayer) -> None:
+        self._layer, self._n_images = layer, len(lesson.y)
+        super().__init__(table, replace(lesson, y=np.tile(lesson.y, table.n_rows // len(lesson.y))))
+
+    def grow(self, sample: Sample, seed: np.uint64) -> Tree:
+        return super().grow(self._layer.widen(sample, self._n_images, seed), seed)
+
+
+@dataclass(frozen=True)
+class ChunkedSource:
+    """Read and encoded by each worker, a chunk at a time, so it depends on no other worker."""
+
+    matrix: ChunkedMatrix
+    codebook: Codebook
+
+    def open(self, lesson: Lesson, threads: int) -> Ground:
+        if lesson.subsampled:
+            return _ScratchFile(self._packed_chunks(threads), self.codebook, lesson)
+        return _WholeTable(self.whole(threads), lesson)
+
+    def whole(self, threads: int) -> Encoded:
+        packed = np.empty((self.matrix.shape[0], self.codebook.row_bytes), np.uint8)
+        for first, chunk in zip(self.matrix.starts, self._packed_chunks(threads), strict=False):
+            packed[first : first + len(chunk)] = chunk
+        return Encoded.from_packed(self.codebook, packed)
+
+    def worker_bytes(self, rows_per_tree: int, threads: int, subsampled: bool) -> int:
+        n_rows, n_columns = self.matrix.shape
+        reading = 3 * 8 * n_columns * int(np.diff(self.matrix.starts).max())
+        held = 2 * n_rows
+        if subsampled:
+            held = oob_row_count(n_rows, rows_per_tree) + 3 * threads * rows_per_tree
+        return self.codebook.nbytes + reading + held * self.codebook.row_bytes
+
+    def _packed_chunks(self, threads: int) -> Iterator[NDArray[np.uint8]]:
+        for load, n_rows in zip(self.matrix.loaders, np.diff(self.matrix.starts), strict=True):
+            if not n_rows:
+                continue
+            try:
+                chunk = load()
+            except OSError as error:
+                raise BagwoodError(f"A worker cannot read the training table: {error}") from error
+            if len(chunk) != n_rows:
+                raise BagwoodError("The training table changed during the run.")
+            yield encode(chunk, self.codebook, threads).packed()
+
+
+class _ScratchFile:
+    """The encoded rows in a nameless local file, of which each tree reads its sample."""
+
+    def __init__(
+        self, chunks: Iterator[NDArray[np.uint8]], codebook: Codebook, lesson: Lesson
+    ) -> None:
+        self._codebook, self._lesson = codebook, lesson
+        self._file = tempfile.TemporaryFile(prefix="bagwood-")  # noqa: SIM115
+        try:
+            for chunk in chunks:
+                self._file.write(np.ascontiguousarray(chunk).data)
+            self._file.flush()
+        except OSError as error:
+            raise BagwoodError(
+                f"A worker has no room for the encoded table in {tempfile.gettempdir()} "
+                f"({error.strerror}). Set its TMPDIR to a larger disk."
+            ) from error
+        self.oob_rows = np.arange(len(lesson.oob_rows), dtype=np.uint32)
+        self.oob_table = self._gather(lesson.oob_rows)
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    def grow(self, sample: Sample, seed: np.uint64) -> Tree:
+        lesson = self._lesson
+        data = TrainingSet(self._gather(sample.rows), lesson.y[sample.rows], lesson.n_classes)
+        renumbered = replace(sample, rows=np.arange(len(sample.rows), dtype=np.uint32))
+        return lesson.learner.grower(data).grow(renumbered, seed)
+
+    def _gather(self, rows: NDArray[np.uint32]) -> Encoded:
+        """Maps one window at a time, because touched pages count against a worker's limit."""
+        width = self._codebook.row_bytes
+        packed = np.empty((len(rows), width), np.uint8)
+        done = 0
+        while done < len(rows):
+            first = int(rows[done])
+            end = np.searchsorted(rows, min(2**32 - 1, first + max(1, _WINDOW_BYTES // width)))
+            skipped = first * width % mmap.ALLOCATIONGRANULARITY
+            length = (int(rows[end - 1]) + 1 - first) * width + skipped
+            offset = first * width - skipped
+            with mmap.mmap(
+                self._file.fileno(), length, access=mmap.ACCESS_READ, offset=offset
+            ) as window:
+                view = np.frombuffer(window, np.uint8, offset=skipped).reshape(-1, width)
+                view.take(rows[done:end] - first, axis=0, out=packed[done:end], mode="clip")
+                del view
+            done = int(end)
+        return Encoded.from_packed(self._codebook, packed)

@@ -1,0 +1,61 @@
+"""The bodies of the tasks that grow and commit trees."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cluster.tasks import Batch, Task
+from trainer.engine.job import Job
+from trainer.engine.plan import Step
+from trainer.ensemble.votes import Ballot
+from trainer.learners.block import Tree
+from trainer.store.run import Block
+from trainer.store.ticket import Ticket
+
+Grown = tuple[Tree, dict[str, Ballot]]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    job: Job
+    ticket: Ticket | None
+    """None for a run with no store."""
+    glimpses: dict[str, slice]
+    """The rows of each side whose votes the driver wants, to show progress."""
+
+
+@dataclass(frozen=True)
+class Committed:
+    glimpse: dict[str, Ballot]
+    unwritten: Block | None
+    """From a worker that does not see the store. The driver commits it."""
+
+
+def batches(steps: list[Step], trees_per_task: int) -> Iterator[Batch]:
+    for step in steps:
+        packs = (
+            step.trees[i : i + trees_per_task] for i in range(0, len(step.trees), trees_per_task)
+        )
+        yield Batch(
+            Task("commit-block", step.block, commit_block, (step.block, step.kept)),
+            [Task("grow-tree", pack.start, grow_trees, (pack.start, pack.stop)) for pack in packs],
+        )
+
+
+def grow_trees(assignment: Assignment, first: int, end: int) -> list[Grown]:
+    return [assignment.job.grow(index) for index in range(first, end)]
+
+
+def commit_block(
+    assignment: Assignment, block: int, kept: int, packs: list[list[Grown]]
+) -> Committed:
+    grown = [tree for pack in packs for tree in pack]
+    content = Block.of([tree for tree, _ in grown], [ballots for _, ballots in grown])
+    glimpse = {
+        side: {name: values[:, rows].copy() for name, values in content.ballots[side].items()}
+        for side, rows in assignment.glimpses.items()
+    }
+    run = assignment.ticket and assignment.ticket.redeem()
+    if run is None:
+        return Committed(glimpse, content)
+    run.commit(block, kept, content)
+    return Committed(glimpse, None)

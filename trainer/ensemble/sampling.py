@@ -1,0 +1,206 @@
+"""Which rows each tree learns from."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trainer.errors import BagwoodError
+from trainer.kernels.sample import count_draws, draw_by_weight, draw_distinct, draw_evenly
+from trainer.learners.contract import Sample
+
+STRATEGIES = ("plain", "stratified", "balanced")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    bootstrap: bool = True
+    """Draw with replacement."""
+    max_samples: int | float | None = None
+    """Draws per tree, or their share of the rows (of the groups, where there are groups)."""
+    strategy: str = "plain"
+    class_weight: str | tuple[float, ...] | None = None
+    """"balanced", "balanced_subsample", or a weight for each class in sorted order."""
+
+    def __post_init__(self) -> None:
+        if self.strategy not in STRATEGIES:
+            raise BagwoodError(f"sampling is one of {STRATEGIES}, not {self.strategy!r}.")
+        size: Any = self.max_samples
+        if isinstance(size, Integral):
+            valid = int(size) >= 1
+        else:
+            valid = size is None or (isinstance(size, Real) and 0 < float(size) <= 1)
+        if not valid:
+            raise BagwoodError(f"max_samples is a count, or a share in (0, 1], not {size!r}.")
+        if isinstance(self.class_weight, str):
+            if self.class_weight not in ("balanced", "balanced_subsample"):
+                raise BagwoodError(
+                    "class_weight is 'balanced', 'balanced_subsample' or a weight per class, "
+                    f"not {self.class_weight!r}."
+                )
+        elif self.class_weight is not None:
+            object.__setattr__(self, "class_weight", tuple(map(float, self.class_weight)))
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        return self.bootstrap or self.max_samples is not None or self.strategy == "balanced"
+
+
+@dataclass(frozen=True)
+class _Stratum:
+    size: int
+    quota: int
+    members: NDArray[np.uint32] | None
+    """None for every unit."""
+    cumulative_weight: NDArray[np.float64] | None
+
+
+class Sampler:
+    """Draws units: rows, or whole groups.
+
+    A bootstrap of rows draws them in proportion to their weights, as scikit-learn's does. In any
+    other sample the weights count inside the tree. A unit of no weight is never drawn.
+    """
+
+    def __init__(
+        self,
+        sampling: Sampling,
+        y: NDArray[Any],
+        n_classes: int,
+        weights: NDArray[np.float64] | None = None,
+        groups: NDArray[np.int32] | None = None,
+    ) -> None:
+        if not n_classes and (sampling.strategy != "plain" or sampling.class_weight is not None):
+            raise BagwoodError("Class weights and sampling by class need a classification task.")
+        weights = _row_weights(sampling, y, n_classes, weights)
+        by_weight = weights is not None and sampling.bootstrap and groups is None
+        self._sampling, self._y, self._groups = sampling, y, groups
+        self._tree_weights = None if by_weight else weights
+        self._n_units = len(y) if groups is None else int(groups.max()) + 1
+
+        members = self._members(n_classes, weights)
+        sizes = [self._n_units if units is None else len(units) for units in members]
+        cumulative = [
+            np.cumsum(weights[units]) if by_weight and weights is not None else None
+            for units in members
+        ]
+        masses = [size if c is None else c[-1] for size, c in zip(sizes, cumulative, strict=True)]
+        quotas = _quotas(sampling, sizes, masses)
+        self._strata = [_Stratum(*s) for s in zip(sizes, quotas, members, cumulative, strict=True)]
+        self.rows_per_tree = -(-sum(quotas) * len(y) // self._n_units)
+
+    def draw(self, seed: np.uint64) -> tuple[Sample, NDArray[np.uint32]]:
+        """The sample, and the rows that are in the bag: its own and its groups' weightless ones."""
+        state = np.full(1, seed, np.uint64)
+        drawn = np.concatenate([self._draw_from(stratum, state) for stratum in self._strata])
+        if self._groups is not None:
+            per_row = np.bincount(drawn, minlength=self._n_units).astype(np.uint32)[self._groups]
+            rows = np.flatnonzero(per_row).astype(np.uint32)
+            counts = per_row[rows]
+        elif self._n_units <= 16 * len(drawn):
+            rows, counts = count_draws(drawn, self._n_units)
+        else:
+            rows, repeats = np.unique(drawn, return_counts=True)
+            counts = repeats.astype(np.uint32)
+        return self._weighted(rows, counts), rows
+
+    def _draw_from(self, stratum: _Stratum, state: NDArray[np.uint64]) -> NDArray[np.uint32]:
+        if stratum.cumulative_weight is not None:
+            drawn = draw_by_weight(state, stratum.cumulative_weight, stratum.quota)
+        elif self._sampling.bootstrap:
+            drawn = draw_evenly(state, stratum.size, stratum.quota)
+        else:
+            drawn = draw_distinct(state, stratum.size, stratum.quota)
+        return drawn if stratum.members is None else stratum.members[drawn]
+
+    def _weighted(self, rows: NDArray[np.uint32], counts: NDArray[np.uint32]) -> Sample:
+        weights = None
+        if self._tree_weights is not None:
+            kept = self._tree_weights[rows] > 0
+            rows, counts = rows[kept], counts[kept]
+            weights = self._tree_weights[rows]
+        if self._sampling.class_weight == "balanced_subsample":
+            balance = _balancing_weights(self._y[rows], counts)
+            weights = balance if weights is None else weights * balance
+        return Sample(rows, counts, weights)
+
+    def _members(
+        self, n_classes: int, weights: NDArray[np.float64] | None
+    ) -> list[NDArray[np.uint32] | None]:
+        """The units that can be drawn, per stratum."""
+        plain = self._sampling.strategy == "plain"
+        if plain and weights is None:
+            return [None]
+        if weights is None:
+            units = np.arange(self._n_units)
+        else:
+            units = np.flatnonzero(
+                weights if self._groups is None else np.bincount(self._groups, weights)
+            )
+        units = units.astype(np.uint32)
+        if plain:
+            return [units]
+        labels = self._y if self._groups is None else _commonest(self._y, self._groups, n_classes)
+        units = units[np.argsort(labels[units], kind="stable")]
+        return list(np.split(units, np.flatnonzero(np.diff(labels[units])) + 1))
+
+
+def _row_weights(
+    sampling: Sampling, y: NDArray[Any], n_classes: int, weights: NDArray[np.float64] | None
+) -> NDArray[np.float64] | None:
+    """Sample weight times class weight; None where all rows weigh the same."""
+    _check_weights(weights)
+    by_class = None
+    if sampling.class_weight == "balanced":
+        by_class = _balancing_weights(y, weights)
+    elif isinstance(sampling.class_weight, tuple):
+        if len(sampling.class_weight) != n_classes:
+            raise BagwoodError(f"class_weight needs one weight for each of {n_classes} classes.")
+        by_class = np.array(sampling.class_weight)[y]
+    if by_class is not None:
+        weights = by_class if weights is None else weights * by_class
+        _check_weights(weights)
+    return None if weights is None or weights.min() == weights.max() else weights
+
+
+def _check_weights(weights: NDArray[np.float64] | None) -> None:
+    if weights is None:
+        return
+    if not np.isfinite(weights).all() or weights.min() < 0:
+        raise BagwoodError("Weights must be finite and not negative.")
+    if not weights.any():
+        raise BagwoodError("Every weight is zero; sample weights need at least one non-zero value.")
+
+
+def _balancing_weights(y: NDArray[Any], weights: NDArray[Any] | None) -> NDArray[np.float64]:
+    """Per row, so that every class present weighs the same."""
+    totals = np.bincount(y, weights)
+    fair_share = np.cumsum(totals)[-1] / np.count_nonzero(totals)
+    return np.divide(fair_share, totals, out=np.zeros(len(totals)), where=totals > 0)[y]
+
+
+def _commonest(y: NDArray[Any], groups: NDArray[np.int32], n_classes: int) -> NDArray[np.int64]:
+    """Each group's most frequent class; the first, in a tie."""
+    pairs, counts = np.unique(groups.astype(np.int64) * n_classes + y, return_counts=True)
+    pairs = pairs[np.lexsort((-counts, pairs // n_classes))]
+    return pairs[np.unique(pairs // n_classes, return_index=True)[1]] % n_classes
+
+
+def _quotas(sampling: Sampling, sizes: list[int], masses: list[Any]) -> list[int]:
+    """Draws per stratum."""
+    balanced = sampling.strategy == "balanced"
+    whole = min(sizes) * len(sizes) if balanced else sum(sizes)
+    if sampling.max_samples is None:
+        total = whole
+    elif isinstance(sampling.max_samples, Integral):
+        total = int(sampling.max_samples)
+    else:
+        total = round(sampling.max_samples * whole)
+    if total > whole and not sampling.bootstrap:
+        raise BagwoodError(f"Without the bootstrap, max_samples can be at most {whole}.")
+    if total >= 2**32:
+        raise BagwoodError(f"max_samples can be at most {2**32 - 1:,}.")
+    shares = [1 / len(sizes) if balanced else mass / sum(masses) for mass in masses]
+    return [max(1, round(total * share)) for share in shares]

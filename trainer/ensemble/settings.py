@@ -1,0 +1,61 @@
+"""Everything but the data that decides what tree `i` is, and how the trees vote."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from trainer.ensemble.images import ImageLayer
+from trainer.ensemble.sampling import Sampling
+from trainer.errors import BagwoodError
+from trainer.kernels.rng import derive_seed
+from trainer.learners.contract import Learner
+from trainer.learners.table import learner_from_json, learner_to_json
+
+_PURPOSES = ("sample", "grow", "permute", "copies")
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: str
+    """What the user called it. The other fields decide the trees."""
+    learner: Learner
+    sampling: Sampling = Sampling()  # noqa: RUF009
+    seed: int = 0
+    voting: str = "majority"
+    oob: bool = True
+    permutation_importance: bool = False
+    image: ImageLayer | None = None
+
+    def __post_init__(self) -> None:
+        if self.voting not in ("majority", "soft"):
+            raise BagwoodError(f"voting is 'majority' or 'soft', not {self.voting!r}.")
+        if not 0 <= self.seed < 2**63:
+            raise BagwoodError(f"The seed is a whole number from 0 to 2**63 - 1, not {self.seed}.")
+        if (self.oob or self.permutation_importance) and not self.sampling.leaves_rows_out:
+            raise BagwoodError(
+                "Out of bag scores and permutation importance need rows that a tree has not "
+                "seen: use the bootstrap, or max_samples."
+            )
+
+    @property
+    def soft(self) -> bool:
+        return self.voting == "soft"
+
+    def seed_for(self, purpose: str, tree: int = 0) -> np.uint64:
+        return derive_seed(self.seed, _PURPOSES.index(purpose), tree)
+
+    def to_json(self) -> dict[str, Any]:
+        plain = {**asdict(self), "learner": learner_to_json(self.learner)}
+        # Parameter grids hand out NumPy scalars.
+        return json.loads(json.dumps(plain, default=np.generic.item))
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Settings":
+        parts = {
+            "learner": learner_from_json(stored["learner"]),
+            "sampling": Sampling(**stored["sampling"]),
+            "image": stored["image"] and ImageLayer(**stored["image"]),
+        }
+        return cls(**{**stored, **parts})

@@ -1,0 +1,81 @@
+"""A run's scores, as plain facts and as text for the terminal."""
+
+import math
+from typing import Any
+
+from trainer.data.schema import Schema
+from trainer.ensemble.scores import Scores
+from trainer.store.run import Run
+
+SIDE_WORDS = {"test": "test", "oob": "out-of-bag"}
+_MOST_CLASSES_SHOWN = 26
+
+
+def metric_of(schema: Schema) -> str:
+    return "accuracy" if schema.n_classes else "R²"
+
+
+def facts(run: Run, n_trees: int, scores: dict[str, Scores]) -> dict[str, Any]:
+    """Ready for JSON. A score that cannot be had is None."""
+    manifest, schema = run.manifest, run.manifest.schema
+    metric = "accuracy" if schema.n_classes else "r2"
+    found = {"dataset": manifest.dataset, "method": manifest.settings.method, "trees": n_trees}
+    for side in SIDE_WORDS:
+        scored = scores.get(side)
+        found |= {
+            f"{side}_{metric}": scored and _number(scored.score),
+            f"{side}_single_tree_{metric}": scored and _number(scored.single_tree_score),
+            f"{side}_rows": int(scored.scored.sum()) if scored else 0,
+        }
+    side = next((side for side in SIDE_WORDS if found[f"{side}_rows"]), None)
+    if side and 0 < schema.n_classes <= _MOST_CLASSES_SHOWN:
+        counts = scores[side].confusion.tolist()
+        labels = [str(label) for label in schema.classes]
+        found["confusion"] = {"side": side, "classes": labels, "counts": counts}
+    return {**found, "run": run.name}
+
+
+def text(run: Run, found: dict[str, Any]) -> str:
+    metric = metric_of(run.manifest.schema)
+    key, trees = "accuracy" if run.manifest.schema.n_classes else "r2", found["trees"]
+    lines = {
+        "Trained": f"{found['method']}, {trees:,} tree{'s' * (trees > 1)}, on {found['dataset']}"
+    }
+    for side, words in SIDE_WORDS.items():
+        if (score := found[f"{side}_{key}"]) is not None:
+            line = f"{score:.4f} on {found[f'{side}_rows']:,} rows"
+            if trees > 1:
+                line += f" (mean single tree {found[f'{side}_single_tree_{key}']:.4f})"
+            lines[f"{words.capitalize()} {metric}"] = line
+    if "seconds" in found:
+        lines["Time"] = f"{found['seconds']:.1f} s, {found['trees_grown']:,} grown now"
+    lines["Run"] = found["run"]
+    if "report" in found:
+        lines["Report"] = found["report"]
+    table = _confusion(**found["confusion"]) + "\n\n" if "confusion" in found else ""
+    return f"\n{table}{aligned(lines)}"
+
+
+def aligned(lines: dict[str, str]) -> str:
+    width = max(map(len, lines)) + 2
+    return "\n".join(f"{name:<{width}}{printable(value)}" for name, value in lines.items())
+
+
+def printable(text: str) -> str:
+    """A label cannot move the cursor or recolour the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _confusion(side: str, classes: list[str], counts: list[list[int]]) -> str:
+    names = [printable(name) for name in classes]
+    rows = [["", *names]]
+    rows += [[name, *map(str, row)] for name, row in zip([*names, "(new)"], counts, strict=False)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.rjust, row, widths)) for row in rows)
+    return "\n".join(
+        [f"Confusion on {SIDE_WORDS[side]} rows (true down, predicted across)", *lines]
+    )
+
+
+def _number(value: float) -> float | None:
+    return value if math.isfinite(value) else None

@@ -1,0 +1,81 @@
+"""Opens a store for writing, if it is empty or holds this same run."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from trainer.errors import BagwoodError
+from trainer.store import format as fmt
+from trainer.store.lease import FOLDER, is_held, lease
+from trainer.store.location import Location
+from trainer.store.manifest import Manifest
+from trainer.store.stored import StoredRun
+from trainer.store.ticket import Ticket
+
+_PARTIAL = r"(zarr|[0-9a-f]{32})\.[0-9a-f]{32}\.partial"
+_BEFORE_A_RUN = re.compile(rf"{_PARTIAL}|{FOLDER}/(zarr\.json|[0-9a-f]{{32}}\.driver|{_PARTIAL})")
+
+
+@dataclass(frozen=True)
+class Claim:
+    run: StoredRun
+    key: str
+    resumed: bool
+
+    @property
+    def ticket(self) -> Ticket:
+        return Ticket(self.run.location.url, self.key)
+
+    def check(self) -> None:
+        if not is_held(self.run.location, self.key):
+            raise BagwoodError(f"{self.run.name} was removed, or another driver has taken it over.")
+
+
+@contextmanager
+def claim(
+    location: Location, manifest: Manifest, check: Callable[[], None] = lambda: None
+) -> Iterator[Claim]:
+    """`check` may still refuse the run, before anything is written."""
+    _same_run_or_none(location, manifest)  # Before the lease, to leave a refused folder untouched.
+    check()
+    with lease(location) as key:
+        run = _same_run_or_none(location, manifest)
+        _sweep(location)
+        yield Claim(run, key, resumed=run.manifest is not manifest)
+
+
+def _same_run_or_none(location: Location, manifest: Manifest) -> StoredRun:
+    with location.access("read"):
+        is_file = location.files.isfile(location.root)
+    root, model = (None, None) if is_file else fmt.read_groups(location)
+    stored = root or model
+    if stored is None:
+        if is_file or _holds_other_files(location):
+            raise BagwoodError(
+                f"{location.name} holds something that is not a Bagwood run. Choose another place."
+            )
+        return StoredRun(location, manifest, {})
+    if differences := manifest.differences(stored["run"]):
+        raise BagwoodError(
+            f"{location.name} holds a different run, with {'; '.join(differences)}. "
+            "Choose another place, or use that run's data and settings."
+        )
+    return StoredRun(location, Manifest.from_header(stored["run"], manifest.schema), root or {})
+
+
+def _holds_other_files(location: Location) -> bool:
+    with location.access("read"):
+        if not location.files.exists(location.root):
+            return False
+        entries = location.files.find(location.root, maxdepth=2, withdirs=True)
+    names = {entry.removeprefix(location.root).strip("/") for entry in entries} - {"", FOLDER}
+    return not all(_BEFORE_A_RUN.fullmatch(name) for name in names)
+
+
+def _sweep(location: Location) -> None:
+    """Removes what a killed driver left half written in the root, where xarray would warn of it."""
+    with location.access("write to"):
+        for path in location.files.ls(location.root, detail=False):
+            if re.fullmatch(_PARTIAL, path.rpartition("/")[2]):
+                location.files.rm_file(path)

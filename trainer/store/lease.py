@@ -1,0 +1,119 @@
+"""One driver at a time, on any store, with no lock that a killed driver could leave behind.
+
+A driver writes a file of its own and then looks at the others. The file also shows a worker that it
+sees the driver's store, and that its driver is still the one in charge.
+"""
+
+import contextlib
+import json
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import psutil
+
+from trainer.errors import BagwoodError
+from trainer.store.location import Location
+
+FOLDER = "lease"
+_BEAT_SECONDS = 2.0
+_SILENT_BEATS = 5
+
+
+def is_held(location: Location, key: str) -> bool:
+    return location.get(key) is not None
+
+
+def holders(location: Location) -> dict[str, dict[str, Any]]:
+    """What each driver last wrote, by key; nothing for a file that is not readable."""
+    with location.access("read"):
+        paths = location.files.find(f"{location.root}/{FOLDER}")
+    found: dict[str, dict[str, Any]] = {}
+    for key in (
+        f"{FOLDER}/{path.rpartition('/')[2]}" for path in paths if path.endswith(".driver")
+    ):
+        if (content := location.get(key)) is not None:
+            found[key] = {}
+            with contextlib.suppress(ValueError):
+                found[key] = dict(json.loads(content))
+    return found
+
+
+def is_alive(holder: dict[str, Any]) -> bool | None:
+    """None for a driver on another machine."""
+    if holder.get("machine") != _machine():
+        return None
+    try:
+        process = psutil.Process(holder["pid"])
+        same = abs(process.create_time() - holder["started"]) < 5
+        return same and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _machine() -> str:
+    """Containers may share a host's name and not its process numbers."""
+    with contextlib.suppress(OSError):
+        return f"{socket.gethostname()} {os.readlink('/proc/self/ns/pid')}"
+    return socket.gethostname()
+
+
+@contextlib.contextmanager
+def lease(location: Location) -> Iterator[str]:
+    """Yields the key of this driver's file."""
+    key = f"{FOLDER}/{uuid.uuid4().hex}.driver"
+    me = {"machine": _machine(), "pid": os.getpid(), "started": psutil.Process().create_time()}
+    done = threading.Event()
+
+    def beat() -> None:
+        location.put(key, json.dumps({**me, "beat": time.time()}).encode())
+
+    def keep_beating() -> None:
+        while not done.wait(_BEAT_SECONDS):
+            with contextlib.suppress(BagwoodError):  # The next commit reports a store that fails.
+                if is_held(location, key):
+                    beat()
+
+    heart = threading.Thread(target=keep_beating, name="bagwood-lease", daemon=True)
+    location.put_group(FOLDER)
+    beat()
+    heart.start()
+    try:
+        _outlive_others(location, key)
+        yield key
+    finally:
+        done.set()
+        heart.join(_BEAT_SECONDS)
+        with contextlib.suppress(BagwoodError):
+            _remove(location, key)
+
+
+def _outlive_others(location: Location, own_key: str) -> None:
+    deadline = time.monotonic() + _BEAT_SECONDS * _SILENT_BEATS
+    for key, holder in holders(location).items():
+        if key == own_key:
+            continue
+        alive = is_alive(holder)
+        while alive is None:
+            time.sleep(_BEAT_SECONDS / 4)
+            latest = holders(location).get(key)
+            if latest is not None and latest != holder:
+                alive = True
+            elif latest is None or time.monotonic() > deadline:
+                alive = False
+        if alive:
+            host = str(holder.get("machine")).split()[0]
+            raise BagwoodError(
+                f"Another driver (process {holder.get('pid')} on {host}) is training "
+                f"{location.name}. Wait for it, stop it, or choose another --out."
+            )
+        _remove(location, key)
+
+
+def _remove(location: Location, key: str) -> None:
+    with location.access("write to"), contextlib.suppress(FileNotFoundError):
+        location.files.rm_file(f"{location.root}/{key}")

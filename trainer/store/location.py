@@ -1,0 +1,147 @@
+"""Where a run is kept: a folder or a bucket, as zarr nodes and as plain files."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import fsspec
+import numpy as np
+import zarr
+from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.core.buffer import cpu
+from zarr.core.sync import sync
+from zarr.storage import FsspecStore, LocalStore, MemoryStore, StorePath
+
+from trainer.errors import BagwoodError, DamagedRunError
+from trainer.store.manifest import digest_of
+
+# A cached listing would hide other machines' writes.
+_REMOTE_OPTIONS = {"use_listings_cache": False}
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    path: str
+    dimensions: tuple[str, ...]
+    shape: tuple[int, ...]
+    chunks: tuple[int, ...]
+    dtype: Any
+    fill: Any = None
+
+    def metadata(self) -> bytes:
+        files: dict[str, Any] = {}
+        zarr.create_array(
+            MemoryStore(files),
+            shape=self.shape,
+            chunks=tuple(max(1, size) for size in self.chunks),
+            dtype=self.dtype,
+            fill_value=self.fill,
+            dimension_names=self.dimensions,
+            compressors=(ZstdCodec(level=1), Crc32cCodec()),
+        )
+        return files["zarr.json"].to_bytes()
+
+    @classmethod
+    def whole(cls, path: str, dimensions: tuple[str, ...], values: np.ndarray) -> "ArraySpec":
+        rows = min(len(values), max(1, 2**20 // max(1, values[:1].size)))
+        dtype = str if values.dtype.kind in "OUT" else values.dtype
+        return cls(path, dimensions, values.shape, (rows, *values.shape[1:]), dtype)
+
+
+class Location:
+    def __init__(self, address: str | os.PathLike[str]) -> None:
+        self.name = os.fspath(address).rstrip("/") or "/"
+        """As the user gave it."""
+        remote = "://" in self.name and not self.name.startswith("file://")
+        if remote and ("@" in urlsplit(self.name).netloc or "?" in self.name):
+            raise BagwoodError("Give a store's credentials in the environment, not in its address.")
+        try:
+            self.files, self.root = fsspec.url_to_fs(self.name, **_REMOTE_OPTIONS if remote else {})
+        except ImportError as error:
+            raise BagwoodError(f"{self.name} needs Bagwood's `s3` extra: {error}") from error
+        except ValueError as error:
+            raise BagwoodError(f"Cannot keep a run at {self.name}: {error}.") from error
+        self.url = self.name if remote else self.root
+        """The same from any working folder."""
+        self._store = (
+            FsspecStore.from_url(self.url, _REMOTE_OPTIONS) if remote else LocalStore(self.root)
+        )
+        self._store._is_open = True  # Opening would create the folder, even to read from it.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Location, (self.url,)
+
+    @contextmanager
+    def access(self, verb: str) -> Iterator[None]:
+        """Words a failure of the disk or the network. S3's errors share no base with the disk's."""
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, OSError) and "botocore" not in type(error).__module__:
+                raise
+            cause = getattr(error, "strerror", None) or error
+            raise BagwoodError(
+                f"Cannot {verb} {self.name}: {cause}. Trees already stored are safe; mend that and "
+                "run the same command again."
+            ) from error
+
+    def damage(self, what: str) -> DamagedRunError:
+        return DamagedRunError(
+            f"{self.name}: {what} is missing or damaged. Train again with the same command to "
+            "regrow what is lost."
+        )
+
+    def get(self, key: str) -> bytes | None:
+        with self.access("read"):
+            content = sync(self._store.get(key, cpu.buffer_prototype))
+        return None if content is None else content.to_bytes()
+
+    def put(self, key: str, content: bytes) -> None:
+        """Replaces the file whole, or not at all."""
+        with self.access("write to"):
+            sync(self._store.set(key, cpu.Buffer.from_bytes(content)))
+
+    def put_group(self, path: str, attributes: dict[str, Any] | None = None) -> None:
+        sealed = {**attributes, "checksum": digest_of(attributes)} if attributes else {}
+        node = {"zarr_format": 3, "node_type": "group", "attributes": sealed}
+        self.put(f"{path}/zarr.json".lstrip("/"), json.dumps(node).encode())
+
+    def attributes(self, path: str) -> dict[str, Any] | None:
+        """A group's, or None if they are missing, damaged or another program's."""
+        content = self.get(f"{path}/zarr.json".lstrip("/"))
+        try:
+            attributes = json.loads(content or b"")["attributes"]
+            return attributes if attributes.pop("checksum") == digest_of(attributes) else None
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return None
+
+    def declare(self, spec: ArraySpec) -> None:
+        """Creates, enlarges or mends an array. Unlike zarr's own calls, it never deletes chunks."""
+        self.put(f"{spec.path}/zarr.json", spec.metadata())
+
+    def array(self, path: str) -> "zarr.Array[Any]":
+        content = self.get(f"{path}/zarr.json")
+        try:
+            return zarr.Array.from_dict(StorePath(self._store, path), json.loads(content or b""))
+        except Exception as error:
+            raise self.damage(f"the array {path}") from error
+
+    def read(self, array: "zarr.Array[Any]", selection: Any = ...) -> np.ndarray:
+        with self.access("read"):
+            try:
+                return np.asarray(array[selection])
+            except (ValueError, RuntimeError, IndexError) as error:
+                raise self.damage(f"a chunk of {array.path}") from error
+
+    def write(self, array: "zarr.Array[Any]", selection: Any, values: np.ndarray) -> None:
+        with self.access("write to"):
+            array[selection] = values
+
+    def write_whole(self, path: str, dimensions: tuple[str, ...], values: np.ndarray) -> None:
+        self.declare(ArraySpec.whole(path, dimensions, values))
+        if values.size:
+            self.write(self.array(path), ..., values)

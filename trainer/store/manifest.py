@@ -1,0 +1,112 @@
+"""What a run is: its data, its settings, and how it is cut into blocks."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from trainer.data.schema import Schema
+from trainer.ensemble.settings import Settings
+from trainer.ensemble.votes import Voting
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Layout:
+    block_trees: int
+    """Trees that are committed together."""
+    vote_rows: int
+    """Rows in one chunk of votes, which is one reducer task."""
+    model_chunk: int
+    fields: dict[str, str]
+    """Name and dtype of each array of a tree."""
+
+    def blocks(self, n_trees: int) -> Iterator[tuple[int, int]]:
+        """Each block that holds some of the first `n_trees`, and how many."""
+        for first in range(0, n_trees, self.block_trees):
+            yield first // self.block_trees, min(self.block_trees, n_trees - first)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    dataset: str
+    schema: Schema
+    settings: Settings
+    fingerprints: dict[str, str]
+    """Of each part of the data, by the words that a message calls it."""
+    n_rows: int
+    side_rows: dict[str, int]
+    """Rows that the trees vote on, on the sides "test" and "oob"."""
+    layout: Layout
+    image_shape: tuple[int, int] | None = None
+
+    @property
+    def voting(self) -> Voting:
+        return Voting(self.schema.n_classes, self.settings.soft)
+
+    @property
+    def sides(self) -> list[str]:
+        return [side for side in ("test", "oob") if self.side_rows[side]]
+
+    @property
+    def n_features(self) -> int:
+        """That the trees see."""
+        image = self.settings.image
+        return image.n_features if image else len(self.schema.columns)
+
+    @cached_property
+    def header(self) -> dict[str, Any]:
+        """All but the schema, which can be large."""
+        return {
+            "dataset": self.dataset,
+            "settings": self.settings.to_json(),
+            "fingerprints": {**self.fingerprints, "columns": digest_of(self.schema.to_json())},
+            "n_rows": self.n_rows,
+            "side_rows": self.side_rows,
+            "layout": asdict(self.layout),
+            "image_shape": self.image_shape and list(self.image_shape),
+        }
+
+    @cached_property
+    def identity(self) -> str:
+        """The same for the same data and settings."""
+        return digest_of([self.header["settings"], self.header["fingerprints"]])
+
+    @classmethod
+    def from_header(cls, header: dict[str, Any], schema: Schema) -> "Manifest":
+        parts = {
+            "settings": Settings.from_json(header["settings"]),
+            "layout": Layout(**header["layout"]),
+            "image_shape": header["image_shape"] and tuple(header["image_shape"]),
+        }
+        manifest = cls(schema=schema, **{**header, **parts})
+        # As stored, so that a setting added in a later release cannot change the run's identity.
+        vars(manifest)["header"] = header
+        return manifest
+
+    def differences(self, stored: dict[str, Any]) -> list[str]:
+        """How this differs from the run with the header `stored`, in words."""
+        ours, theirs = self.header["fingerprints"], stored["fingerprints"]
+        data = [name for name in {**theirs, **ours} if ours.get(name) != theirs.get(name)]
+        now = _flat(self.header["settings"])
+        before = _flat(Settings.from_json(stored["settings"]).to_json())
+        changed = [name for name in now if name in before and now[name] != before[name]]
+        return [f"other {name}" for name in data] + [
+            f"{name} {before[name]}, not {now[name]}" for name in changed
+        ]
+
+
+def _flat(settings: dict[str, Any]) -> dict[str, str]:
+    """Values as JSON, since 1 and 1.0 are different settings."""
+    flat = {}
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            flat |= {name: json.dumps(value.get("name", "on")), **_flat(value)}
+        elif name != "name":
+            flat[name] = json.dumps(value)
+    return flat

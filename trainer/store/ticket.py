@@ -1,0 +1,34 @@
+"""How a task reaches the driver's store, if it can."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from trainer.errors import BagwoodError
+
+if TYPE_CHECKING:
+    from trainer.store.stored import StoredRun
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """Plain text, since a worker may lack even the library that opens this kind of store."""
+
+    url: str
+    lease: str
+    """The key of the driver's lease file."""
+
+    def redeem(self) -> "StoredRun | None":
+        """None on a worker that does not see the store, and once another driver has taken over."""
+        run = _opened(self)
+        return run if run and run.location.get(self.lease) else None
+
+
+@lru_cache(maxsize=4)
+def _opened(ticket: Ticket) -> "StoredRun | None":
+    from trainer.store.stored import open_run  # A fit with no store does not pay to import zarr.
+
+    try:
+        return open_run(ticket.url)
+    except BagwoodError:
+        return None
