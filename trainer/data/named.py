@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from trainer.data.dataset import Dataset, Rows
 from trainer.data.download import DatasetUnavailable, PublicFile, fetch
-from trainer.data.schema import Column, Schema, made_up_names
+from trainer.data.schema import Schema, made_up_names, number_columns
 
 __all__ = ["NAMED", "DatasetUnavailable"]
 
@@ -97,7 +97,14 @@ FASHION_FILES = [
 def _pictures(name: str, side: int, *parts: tuple[NDArray[Any], NDArray[Any]]) -> Dataset:
     """Square grey pictures in ten classes, named as if the label came first in a bare table."""
     target, *pixels = made_up_names(side * side + 1)
-    schema = Schema(tuple(map(Column, pixels)), target, tuple(range(10)), "int64", named=False)
+    schema = Schema(
+        number_columns(pixels),
+        target,
+        tuple(range(10)),
+        "int64",
+        named=False,
+        n_fields=len(pixels) + 1,
+    )
     train, test = (
         Rows(np.require(X.reshape(len(y), -1), requirements="CW"), y.astype(np.int32))
         for X, y in parts
@@ -133,7 +140,7 @@ def _digits() -> Dataset:
 
 def _myocarde() -> Dataset:
     table = fetch("myocarde", MYOCARDE_FILE)
-    schema = Schema(tuple(map(Column, MYOCARDE_COLUMNS)), "PRONO", MYOCARDE_CLASSES)
+    schema = Schema(number_columns(MYOCARDE_COLUMNS), "PRONO", MYOCARDE_CLASSES)
     rows = Rows(table[:, :-1].copy(), table[:, -1].astype(np.int32))
     note = f"myocarde: {len(table)} patients, 7 measurements, target PRONO (DECES or SURVIE)."
     return Dataset("myocarde", schema, rows, notes=(note,))

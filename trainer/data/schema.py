@@ -1,18 +1,23 @@
 """What the columns and the target mean. Stored with a run, so later data is read the same way."""
 
-from dataclasses import asdict, dataclass
-from functools import cached_property
-from typing import Any, Literal
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     name: str
     kind: Literal["number", "date", "category"] = "number"
+    """A date is a number of days since 1970."""
     levels: tuple[str, ...] = ()
+    style: str = ""
+    """The decimal mark or date order that training text showed. It settles later ambiguity."""
+    unit: str = ""
+    """What stood beside every number in training text, such as "$" or "kg"."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class Schema:
     class_dtype: str = "object"
     named: bool = True
     """False where the names were made up, and later data is matched by position."""
+    n_fields: int = 0
+    """Width of the headerless table that was trained on, whose columns are V1, V2 and so on."""
 
     @property
     def n_classes(self) -> int:
@@ -42,8 +49,13 @@ class Schema:
         """Per column; 0 for an ordered one."""
         return np.array([len(column.levels) for column in self.columns], dtype=np.int64)
 
+    @cached_property
+    def all_numbers(self) -> bool:
+        return all(column.kind == "number" for column in self.columns)
+
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        stored = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {**stored, "columns": [column._asdict() for column in self.columns]}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
@@ -54,3 +66,9 @@ class Schema:
 def made_up_names(count: int) -> list[str]:
     """What R calls the columns of a table with no header."""
     return [f"V{number}" for number in range(1, count + 1)]
+
+
+def number_columns(names: Iterable[str]) -> tuple[Column, ...]:
+    """Runs no Python code per column, which counts when there are 50,000."""
+    defaults = Column("")[1:]
+    return tuple(map(partial(tuple.__new__, Column), [(name, *defaults) for name in names]))

@@ -1,0 +1,46 @@
+"""What to say about a cell that cannot be read. The fix depends on how the data came."""
+
+from collections.abc import Iterable, Mapping
+
+from trainer.data.cells import BadCell
+from trainer.data.source import Batch
+from trainer.errors import BagwoodError
+
+Advice = Mapping[str, str]
+
+FAULTS = {
+    "number": "is not a number, unlike the rest of the column",
+    "date": "is not a date like the rest of the column",
+    "decimal": "could have a decimal mark or a thousands mark",
+    "order": "is a date that can be read in more than one order of day, month and year",
+}
+FOR_NEW_FILES: Advice = {
+    "number": "Correct or empty that cell.",
+    "date": "Correct or empty that cell.",
+    "decimal": "Give --decimal point or --decimal comma.",
+    "order": "Give --date-order dmy, mdy or ymd.",
+}
+FOR_TRAINING_FILES: Advice = {
+    **FOR_NEW_FILES,
+    "number": "Correct or empty that cell, or name the column in --categorical or --drop.",
+    "date": "Correct or empty that cell, or name the column in --categorical or --drop.",
+}
+FOR_TARGETS: Advice = {
+    **FOR_NEW_FILES,
+    "number": "Correct or empty that cell; if these are classes, give --task classification.",
+}
+FOR_ARRAYS: Advice = {
+    "number": "Correct that cell, or train with the column as astype('category').",
+    "date": "Correct that cell, or train with the column as astype('category').",
+    "decimal": "Convert the column to numbers first.",
+    "order": "Convert the column with pandas.to_datetime and its format first.",
+}
+
+
+def explain(cell: BadCell, position: int, batches: Iterable[Batch], advice: Advice) -> BagwoodError:
+    place = next(filter(None, (batch.place_of(position, cell.value) for batch in batches)), None)
+    value = cell.value if len(cell.value) <= 60 else cell.value[:60] + "..."
+    return BagwoodError(
+        f"{f'{place}, column' if place else 'Column'} {cell.column!r}: "
+        f"{value!r} {FAULTS[cell.fault]}. {advice[cell.fault]}"
+    )

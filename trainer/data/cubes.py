@@ -1,0 +1,97 @@
+"""xarray objects that are given to an estimator, as rows of samples or labelled pixels."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from trainer.data.answers import absent
+from trainer.data.labelled import labelled_source, no_data_values, sample_dimensions
+from trainer.data.limits import CHUNK_BYTES
+from trainer.data.source import ReadOptions
+from trainer.errors import BagwoodError
+
+
+@dataclass(frozen=True)
+class Flattened:
+    table: Any
+    """An array, NumPy's or Dask's, or a DataFrame where some variable is not numeric."""
+    names: list[str]
+    named: bool
+    template: xr.DataArray
+    """Has the samples' dimensions and coordinates."""
+
+    def per_row(self, values: Any, what: str) -> Any:
+        """A map of labels, weights or groups, in the order of the table's rows."""
+        if not isinstance(values, xr.DataArray):
+            is_map = np.ndim(values) > 1 and np.shape(values) == self.template.shape
+            return np.reshape(values, -1) if is_map else values
+        try:
+            if set(values.dims) != set(self.template.dims):
+                raise ValueError(values.dims)
+            shared = {
+                d: self.template[d]
+                for d in values.dims
+                if d in values.indexes
+                and d in self.template.indexes
+                and not values.indexes[d].equals(self.template.indexes[d])
+            }
+            values, _ = xr.align(values.sel(shared), self.template, join="exact")
+        except (KeyError, ValueError):
+            raise BagwoodError(
+                f"{what} is not on the grid of X: their dimensions or coordinates differ. "
+                "Align it first, as with reindex_like."
+            ) from None
+        return values.transpose(*self.template.dims).values.reshape(-1)
+
+
+def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> Flattened:
+    arrays = X.to_dataset(name="values") if isinstance(X, xr.DataArray) else X
+    if isinstance(X, xr.Dataset) and isinstance(y, xr.DataArray) and y.name in X.data_vars:
+        arrays = arrays.drop_vars([y.name])  # The answers are never a feature.
+    if not arrays.data_vars:
+        raise BagwoodError("X has no variable to learn from.")
+    dims = sample_dimensions(arrays)
+    if isinstance(y, xr.DataArray) and y.ndim and set(y.dims) <= set(arrays.dims):
+        largest = max(arrays.data_vars.values(), key=lambda array: array.ndim)
+        dims = tuple(sorted(y.dims, key=lambda dim: (*largest.dims, dim).index(dim)))
+    layout = labelled_source("X", arrays, ReadOptions(), dims=dims)
+    fitting = [
+        a for a in arrays.data_vars.values() if set(dims) <= set(a.dims) and a.ndim <= len(dims) + 1
+    ]
+    fitting.sort(key=lambda array: -array.ndim)
+    blocks = [_rows(array, dims) for array in fitting]
+    if len(blocks) == 1:
+        table = blocks[0]
+    elif all(block.dtype.kind in "iuf" for block in blocks):
+        table = np.concatenate(blocks, axis=1)
+    else:
+        table = pd.DataFrame(dict(enumerate(c for block in blocks for c in np.asarray(block).T)))
+    template = fitting[0].isel({d: 0 for d in fitting[0].dims if d not in dims}, drop=True)
+    return Flattened(table, layout.names, layout.named, template.transpose(*dims))
+
+
+def has_label(y: Any, values: NDArray[Any]) -> NDArray[np.bool_]:
+    present = ~absent(values)
+    if isinstance(y, xr.DataArray):
+        present &= ~np.isin(values, no_data_values(y)) if no_data_values(y) else True
+    if values.dtype.kind in "OUT":
+        present[present] = values[present] != ""
+    return present
+
+
+def _rows(array: xr.DataArray, dims: tuple[Hashable, ...]) -> Any:
+    marks = no_data_values(array)
+    data = array.transpose(*dims, ...).data
+    if array.chunks is not None and len(dims) > 1:  # Whole scan lines keep the rows in order.
+        data = data.rechunk(
+            {0: "auto", **dict.fromkeys(range(1, data.ndim), -1)}, block_size_limit=CHUNK_BYTES
+        )
+    if marks:
+        masked = np.isin(data, np.array(marks).astype(data.dtype))
+        data = np.where(masked, np.nan, data.astype(np.result_type(data.dtype, np.float32)))
+    return data.reshape(-1, data.shape[-1] if data.ndim > len(dims) else 1)

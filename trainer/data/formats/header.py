@@ -1,0 +1,170 @@
+"""Where the table starts among rows of text, and whether it has a row of names."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trainer.data.cells import MISSING, NO_QUANTITY
+from trainer.data.names import counted, distinct_names, listed, tidy
+from trainer.data.schema import made_up_names
+from trainer.errors import BagwoodError
+
+SAMPLE_ROWS = 200
+
+_QUANTITY = re.compile(
+    r"[-+(\N{MINUS SIGN}]?[$€£¥]?([.,]?\d[\d.,'\s/:-]*([eE][-+]?\d+|T[\d:.+-]+Z?)?|[iI]nf)[%)]?"
+)
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    named: bool
+    first: int
+    """Index of the first row after the header."""
+    least_fields: int
+    """A row may lack the fields after these, which have no name and no values."""
+    notes: list[str]
+
+
+def find_layout(name: str, rows: Sequence[Row], header: bool | None) -> Layout:
+    """`rows` are the first ones, empty ones included."""
+    cells = {i: [cell.strip() for cell in row] for i, row in enumerate(rows)}
+    filled = {i: row for i, row in cells.items() if any(row)}
+    if not filled:
+        raise BagwoodError(f"{name} is empty.")
+    lengths = Counter(len(row) for row in filled.values() if not _is_comment(row))
+    width = max(lengths, key=lambda length: (lengths[length], length), default=1)
+    indices = list(filled)
+    table = list(filled.values())
+    top = _first_table_row(table, width)
+    named = _is_header(table[top], table[top + 1 :]) if header is None else header
+    if not named and header is None and top and _is_sparse_header(table[top - 1], width):
+        top, named = top - 1, True
+    notes = [f"Skipped {counted(top, 'line')} above the table."] if top else []
+    if not named:
+        notes.append(
+            "There is no header, so the columns are V1, V2 and so on (--header overrides)."
+        )
+        return Layout(made_up_names(width), False, indices[top], width, notes)
+    given = _header_cells(table[top], table[top + 1 :], width)
+    names = distinct_names(given)
+    if renamed := [new for new, old in zip(names, given, strict=True) if old and new != tidy(old)]:
+        notes.append(f"Repeated column names became {listed(renamed)}.")
+    least = 1 + max(position for position, cell in enumerate(given) if cell)
+    return Layout(names, True, indices[top] + 1, least, notes)
+
+
+def is_quantity(cell: str) -> bool:
+    return _QUANTITY.fullmatch(cell) is not None
+
+
+def _is_comment(row: Row) -> bool:
+    return row[0].startswith("#") and row[0] not in MISSING
+
+
+def _count(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+def _first_table_row(table: Sequence[Row], width: int) -> int:
+    """Titles, export details and rows of group names are sparser than what follows them."""
+    usual = sorted(map(_count, table))[len(table) // 2]
+    for top, row in enumerate(table[:-1]):
+        below = table[top + 1]
+        if _is_comment(row) and (_is_comment(below) or len(row) not in (width, width + 1)):
+            continue
+        if width > 1 and len(row) < max(2, width - 1) and _count(row) < _count(below):
+            continue
+        wordy = not any(map(is_quantity, row))
+        if wordy and _count(row) == 1 and row[0] and usual > 1:
+            continue
+        sparse = _count(row) < _count(below) or 2 * _count(row) <= usual or _is_comment(row)
+        if sparse and any(_names_numbers(table, i) for i in range(top + 1, top + 6)):
+            continue
+        if wordy and 2 * _count(row) <= usual and not _has_numbers(table[top + 1 :]):
+            continue
+        return top
+    return len(table) - 1
+
+
+def _has_numbers(rows: Sequence[Row]) -> bool:
+    return any(is_quantity(cell) for row in rows[:20] for cell in row)
+
+
+def _numeric_columns(body: Sequence[Row], width: int) -> list[int]:
+    def numeric(position: int) -> bool:
+        cells = [row[position] for row in body[:30] if position < len(row)]
+        present = [cell for cell in cells if cell.lower() not in NO_QUANTITY]
+        return 2 * sum(map(is_quantity, present)) > len(present)
+
+    return [position for position in range(min(width, 500)) if numeric(position)]
+
+
+def _is_word(cell: str) -> bool:
+    return cell.lower() not in NO_QUANTITY and not is_quantity(cell)
+
+
+def _names_numbers(table: Sequence[Row], index: int) -> bool:
+    """Whether that row has a word over every column of numbers and a name over nearly all."""
+    if index + 1 >= len(table):
+        return False
+    row, body = table[index], table[index + 1 :]
+    if any(map(is_quantity, row)) or _count(row) < max(map(_count, body[:30])) - 1:
+        return False
+    numeric = [p for p in _numeric_columns(body, len(row)) if p or row[0]]
+    return bool(numeric) and all(_is_word(row[position]) for position in numeric)
+
+
+def _is_header(row: Row, body: Sequence[Row]) -> bool:
+    if not body:
+        return not any(map(is_quantity, row))
+    numeric = _numeric_columns(body, len(row))
+    if any(_is_word(row[position]) for position in numeric):
+        return True
+    if _counts_up([row[position] for position in numeric if row[position]], numeric, body):
+        return True
+    repeats = novel = 0
+    for position in sorted({*range(min(len(row), 500)), len(row) - 1} - set(numeric)):
+        column = [other[position] for other in body if position < len(other)]
+        if _is_word(row[position]):
+            repeats += row[position] in column
+            novel += row[position] not in column and 4 * len(set(column)) <= len(column)
+    return novel > repeats if numeric else 2 * repeats <= _count(row)
+
+
+def _counts_up(cells: Row, numeric: Sequence[int], body: Sequence[Row]) -> bool:
+    """Names such as 0, 1, 2, years or wavelengths."""
+    if len(cells) < 2 or not all(cell.isdecimal() for cell in cells):
+        return False
+    values = [int(cell) for cell in cells]
+    step = values[1] - values[0]
+    if step < 1 or values != list(range(values[0], values[-1] + 1, step)):
+        return False
+    fractions = all(
+        any("." in row[position] for row in body if position < len(row))
+        for position in numeric[1:-1] or numeric[-1:]
+    )
+    return len(values) >= 5 or (fractions and (values[0], step) == (0, 1))
+
+
+def _is_sparse_header(row: Row, width: int) -> bool:
+    return len(row) == width > 1 and _count(row) > 1 and not _is_comment(row)
+
+
+def _header_cells(row: Row, body: Sequence[Row], width: int) -> list[str]:
+    cells = list(row)
+    if cells[0] == "#" and len(cells) == width + 1:  # As NumPy writes a header.
+        del cells[0]
+    elif cells[0].startswith("# ") and not cells[0].startswith("# of"):
+        cells[0] = cells[0][2:]
+    if len(cells) == width - 1 and any(len(other) == width and other[-1] for other in body):
+        firsts = [other[0] for other in body]
+        if len(set(firsts)) == len(firsts):  # R gives its row names no header.
+            return ["", *cells]
+    elif len(cells) == width - 1:
+        cells.append("")
+    return cells

@@ -1,0 +1,128 @@
+"""NumPy arrays and pandas frames as sources, and their columns as a schema."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from trainer.data.advice import FOR_ARRAYS, explain
+from trainer.data.cells import BadCell, as_text
+from trainer.data.encoder import check_flat
+from trainer.data.names import distinct_names
+from trainer.data.schema import Column, made_up_names, number_columns
+from trainer.data.source import Batch, HeldPart, Source
+from trainer.data.styles import Styles
+from trainer.data.survey import check_levels, survey
+from trainer.data.tally import Tally
+from trainer.errors import BagwoodError
+
+
+def to_arrow(values: Any) -> pa.Array:
+    """One column of any dtype. Values of mixed types become text."""
+    if getattr(values.dtype, "kind", "") == "c":
+        raise BagwoodError("Complex data not supported. Give the two parts as two columns.")
+    if isinstance(values.dtype, pd.PeriodDtype):
+        values = values.dt.to_timestamp()
+    elif isinstance(values.dtype, pd.SparseDtype):
+        values = values.to_numpy()
+    elif isinstance(values.dtype, pd.CategoricalDtype):
+        levels = to_arrow(values.cat.categories.to_series())
+        codes = values.cat.codes.to_numpy()
+        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), as_text(levels))
+    elif isinstance(values.dtype, pd.IntervalDtype) or values.dtype.kind == "T":
+        values = values.astype(object)
+    try:
+        cells = pa.array(values, from_pandas=True)
+        if not isinstance(cells.type, pa.BaseExtensionType):
+            return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    except (pa.ArrowException, OverflowError, TypeError):
+        pass
+    for value in values:
+        if isinstance(value, dict | list | set | np.ndarray):
+            raise BagwoodError(
+                f"A cell holds a {type(value).__name__}, but each argument must be a string or a "
+                "real number, a date or a missing value."
+            )
+    absent = np.asarray(pd.isna(values))
+    return pa.array([str(value) for value in values], pa.string(), mask=absent)
+
+
+def frame_names(frame: pd.DataFrame) -> tuple[list[str], bool]:
+    """The names, and whether they are real ones. As in scikit-learn, integer labels are not."""
+    labels = frame.columns.tolist()
+    if all(isinstance(label, int) for label in labels):
+        return made_up_names(len(labels)), False
+    return distinct_names(map(str, labels)), True
+
+
+def numeric_dtypes(dtypes: Iterable[Any]) -> dict[int, np.dtype[Any]]:
+    found = {}
+    for position, dtype in enumerate(dtypes):
+        if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+            found[position] = np.dtype(np.float32) if dtype == np.float16 else dtype
+        elif getattr(dtype, "kind", "O") in "iuf":  # A nullable type.
+            found[position] = np.dtype(np.float64)
+    return found
+
+
+class _LazyColumns(dict[int, pa.Array]):
+    """Converts a column when it is asked for, so that those not needed may hold anything."""
+
+    def __init__(self, get: Callable[[int], Any], width: int) -> None:
+        self._get, self._width = get, width
+
+    def __contains__(self, position: object) -> bool:
+        return position in range(self._width)
+
+    def __missing__(self, position: int) -> pa.Array:
+        return self.setdefault(position, to_arrow(self._get(position)))
+
+
+def frame_source(X: Any, first_row: int = 0) -> Source:
+    """`X` is a DataFrame or a two-dimensional array."""
+    n_rows, width = X.shape
+    if isinstance(X, pd.DataFrame):
+        (names, named), dtypes = frame_names(X), numeric_dtypes(X.dtypes)
+        columns = _LazyColumns(lambda position: X.iloc[:, position], width)
+        plain = width == len(dtypes) and all(isinstance(d, np.dtype) for d in set(X.dtypes))
+        block = X.to_numpy() if plain else None
+    else:
+        names, named, dtypes = made_up_names(width), False, numeric_dtypes([X.dtype] * width)
+        columns = _LazyColumns(lambda position: np.ascontiguousarray(X[:, position]), width)
+        block = X if dtypes else None
+    batch = Batch(columns, "Row", first_row + np.arange(n_rows), block)
+    source = Source(name="X", names=names, named=named, parts=[HeldPart(batch)], dtypes=dtypes)
+    source.head = batch
+    return source
+
+
+def tally_columns(source: Source) -> dict[int, Tally]:
+    """For the columns that are not stored as numbers."""
+    tallies = {}
+    for position in (p for p in range(len(source.names)) if p not in source.dtypes):
+        chunks = [batch.column(position) for batch in source.batches([position])]
+        for cells in chunks:
+            check_flat(source.names[position], cells.type)
+        tallies[position] = Tally.of(chunks)
+    return tallies
+
+
+def understand(
+    names: Sequence[str], tallies: dict[int, Tally], source: Source | None = None
+) -> tuple[Column, ...]:
+    """Every column is kept. `source` serves to say in which row a bad cell is."""
+    columns = list(number_columns(names))
+    try:
+        findings = {position: survey(names[position], tally) for position, tally in tallies.items()}
+        written = {p: (f.column, f.reading) for p, f in findings.items() if f.reading}
+        settled = Styles().settle(written)
+    except BadCell as cell:
+        position = names.index(cell.column)
+        batches = source.batches([position]) if source else ()
+        raise explain(cell, position, batches, FOR_ARRAYS) from None
+    for position, finding in findings.items():
+        check_levels(finding.column, tallies[position])
+        columns[position] = settled.get(position, finding.column)
+    return tuple(columns)

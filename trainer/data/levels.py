@@ -1,0 +1,97 @@
+"""The levels of a category, and which of them a cell is."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from decimal import Decimal
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from trainer.data.cells import MISSING, as_text, plain
+from trainer.data.names import fold, tidy
+
+UNSEEN = -1
+ABSENT = -2
+
+_FLOAT_SPELLING = re.compile(r"-?((0|[1-9]\d*)\.0+|[1-9](\.\d+)?e\+\d\d)")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
+
+
+def spelling(text: str | None) -> str | None:
+    """None if it is missing. A whole number is spelled alike whether or not it was a float."""
+    if text is None or (text := tidy(text)) in MISSING:
+        return None
+    if _FLOAT_SPELLING.fullmatch(text) and (number := Decimal(text)) == int(number):
+        return str(int(number))
+    return text
+
+
+def find_levels(texts: Iterable[str], counts: Iterable[int]) -> tuple[tuple[str, ...], list[str]]:
+    """The sorted levels, and the spellings that were merged into another."""
+    variants: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in zip(texts, counts, strict=True):
+        if (level := spelling(text)) is not None:
+            variants[fold(level)][level] += count
+    groups = [variants[key] for key in sorted(variants)]
+    if _case_is_meant([group for group in groups if len(group) > 1]):
+        return tuple(level for group in groups for level in sorted(group)), []
+    ranked = [sorted(group, key=lambda level: (-group[level], level)) for group in groups]
+    return tuple(best for best, *_ in ranked), [level for _, *rest in ranked for level in rest]
+
+
+def _case_is_meant(clashes: list[Counter[str]]) -> bool:
+    """In short codes, such as the genotypes AA, Aa and aa, a second spelling is seldom a slip."""
+
+    def second_is_common(group: Counter[str]) -> bool:
+        return group.most_common(2)[1][1] >= max(2, 0.05 * group.total())
+
+    short = all(len(level) <= 2 for group in clashes for level in group)
+    return short and any(map(second_is_common, clashes))
+
+
+def level_codes(
+    cells: pa.Array, levels: tuple[str, ...], remember: bool = True
+) -> NDArray[np.int32]:
+    """Each cell's index among the levels, or UNSEEN or ABSENT."""
+    cells = plain(cells)
+    if not pa.types.is_integer(cells.type):
+        cells = as_text(cells)
+    coded = cells.dictionary_encode(null_encoding="encode")
+    tables = (_lookup_tables if remember else _lookup_tables.__wrapped__)(levels)
+
+    def code(text: str | None) -> int:
+        if text in tables[0]:
+            return tables[0][text]
+        if (level := spelling(text)) is None:
+            return ABSENT
+        for key, table in zip(_KEYS, tables, strict=True):
+            if (index := table.get(key(level))) is not None:
+                return index
+        return UNSEEN
+
+    codes = np.array([code(text) for text in as_text(coded.dictionary).to_pylist()], np.int32)
+    return codes[coded.indices.to_numpy()]
+
+
+def _value(level: str) -> Hashable:
+    """Another reader may have made 7 of "007", 1.5 of "1.50", or 1 of "true"."""
+    if _NUMBER.fullmatch(level):
+        return Decimal(level)
+    return {"false": 0, "true": 1}.get(level.lower(), level)
+
+
+_KEYS: Sequence[Callable[[str], Hashable]] = (str, fold, _value)
+
+
+@lru_cache(maxsize=256)
+def _lookup_tables(levels: tuple[str, ...]) -> list[dict[Hashable, int]]:
+    """From strict to loose. A key that fits several levels picks none."""
+    tables: list[dict[Hashable, int]] = []
+    for key in _KEYS:
+        tables.append(table := {})
+        for index, match in enumerate(map(key, levels)):
+            table[match] = UNSEEN if match in table else index
+    return tables

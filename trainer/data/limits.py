@@ -1,0 +1,28 @@
+"""How large a table may be."""
+
+from trainer.errors import BagwoodError
+
+MAX_COLUMNS = 1_000_000
+MAX_CLASSES = 10_000
+MAX_LEVELS = 65_000
+
+CHUNK_BYTES = 16 << 20
+"""The most that one chunk of a table on disk takes as numbers."""
+GATHER_BYTES = 64 << 20
+"""A table that can be read in chunks is gathered in memory only up to this size."""
+
+
+def check_width(n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise BagwoodError(
+            f"There are {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Check that the rows are the samples, or leave some columns out."
+        )
+
+
+def check_classes(n_classes: int, target: str) -> None:
+    if n_classes > MAX_CLASSES:
+        raise BagwoodError(
+            f"The target {target!r} has more than {MAX_CLASSES:,} classes, which is the limit. "
+            "If it is a quantity, use regression; otherwise merge the rare classes."
+        )

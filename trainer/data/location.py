@@ -1,0 +1,188 @@
+"""From a path, folder, glob or URL to the files that it means."""
+
+import glob
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import unquote, urlsplit
+
+import fsspec
+
+from trainer.data.limits import GATHER_BYTES
+from trainer.errors import BagwoodError
+
+ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
+
+
+@dataclass(frozen=True)
+class Location:
+    url: str = field(repr=False)
+    """An absolute path, or a URL, which may hold credentials."""
+    name: str
+    """Safe to show."""
+    is_zarr: bool = False
+    portable: bool = True
+    """False for a temporary copy, which only this process can count on."""
+    partition: tuple[tuple[str, str], ...] = ()
+    """The column values that its folders' names give, as in year=2024/part-0.parquet."""
+
+    @property
+    def is_local(self) -> bool:
+        return not is_url(self.url)
+
+    def open(self) -> IO[bytes]:
+        if self.is_local:
+            return open(self.url, "rb")
+        system, path = filesystem(self.url)
+        return system.open(path, "rb")
+
+
+def is_url(source: str) -> bool:
+    return "://" in source and not source.startswith("file://")
+
+
+def local_path(source: str) -> str:
+    path = unquote(urlsplit(source).path) if source.startswith("file://") else source
+    return str(Path(os.path.expanduser(path)).absolute())
+
+
+def display_name(source: str) -> str:
+    path = unquote(urlsplit(source).path) if is_url(source) else local_path(source)
+    return os.path.basename(os.path.normpath(path)).lstrip(".") or "data"
+
+
+def filesystem(url: str) -> tuple[Any, str]:
+    options = {}
+    if url.startswith(("http://", "https://")):
+        from aiohttp import ClientTimeout
+
+        options["client_kwargs"] = {"timeout": ClientTimeout(sock_connect=10, sock_read=60)}
+    try:
+        return fsspec.core.url_to_fs(url, **options)
+    except (ImportError, ValueError) as error:
+        raise BagwoodError(f"{urlsplit(url).scheme}:// URLs cannot be read: {error}") from None
+
+
+def locate(source: str) -> list[Location]:
+    """At least one location, in a fixed order."""
+    name = display_name(source)
+    if source.startswith(("http://", "https://")):
+        return [_on_the_web(source, name)]
+    system, path = filesystem(source if is_url(source) else "file://")
+    path = path.rstrip("/") if is_url(source) else local_path(source)
+    if system.isdir(path) and not _is_zarr(system, path):
+        root, paths = path, [p for p in _files_under(system, path) if _is_parquet_part(p, path)]
+        if not paths:
+            raise BagwoodError(
+                f"The folder {name} is no zarr store and holds no Parquet files. "
+                f"Name one file, or several with a glob such as '{name}/*.csv'."
+            )
+    elif system.exists(path):
+        if not is_url(source) and not (os.path.isfile(path) or os.path.isdir(path)):
+            with open(path, "rb") as pipe, open(copy := _scratch_file(), "wb") as sink:
+                shutil.copyfileobj(pipe, sink)
+            return [Location(copy, name, portable=False)]
+        root, paths = path, [path]
+    else:
+        root, paths = _fixed_folder(path), _matches(system, path, is_url(source))
+        if not paths:
+            shown = name if is_url(source) else source
+            raise BagwoodError(f"There is no file or data set {shown!r}. Check the path.")
+    return [
+        Location(
+            system.unstrip_protocol(p) if is_url(source) else p,
+            p[len(root) :].lstrip("/") or name,
+            _is_zarr(system, p),
+            partition=_partition(p[len(root) :]),
+        )
+        for p in sorted(paths)
+    ]
+
+
+def _matches(system: Any, pattern: str, remote: bool) -> list[str]:
+    if not glob.has_magic(pattern):
+        return []
+    found = system.glob(pattern) if remote else glob.glob(pattern, recursive=True)
+    paths = set()
+    for path in found:
+        if system.isdir(path) and not _is_zarr(system, path):
+            paths.update(p for p in _files_under(system, path) if _is_parquet_part(p, path))
+        elif not os.path.basename(path).startswith((".", "_SUCCESS", "_metadata", "_common_meta")):
+            paths.add(path)
+    return list(paths)
+
+
+def _fixed_folder(pattern: str) -> str:
+    while glob.has_magic(pattern):
+        pattern = os.path.dirname(pattern)
+    return pattern
+
+
+def _files_under(system: Any, folder: str) -> list[str]:
+    if "file" in system.protocol:  # fsspec would respell the path.
+        return [os.path.join(top, name) for top, _, names in os.walk(folder) for name in names]
+    return list(system.find(folder))
+
+
+def _is_parquet_part(path: str, folder: str) -> bool:
+    steps = path[len(folder) :].strip("/").split("/")
+    hidden = any(step.startswith((".", "_")) and "=" not in step for step in steps)
+    return not hidden and path.lower().endswith((".parquet", ".pq", ".parq"))
+
+
+def _is_zarr(system: Any, path: str) -> bool:
+    return system.isdir(path) and any(system.exists(f"{path}/{mark}") for mark in ZARR_MARKS)
+
+
+def _partition(relative: str) -> tuple[tuple[str, str], ...]:
+    pairs = [step.partition("=") for step in relative.split("/")[:-1] if "=" in step]
+    return tuple(
+        (unquote(key), "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))
+        for key, _, value in pairs
+    )
+
+
+def _on_the_web(url: str, name: str) -> Location:
+    """Most files are copied once: readers go back and forth, and not every server can."""
+    if name.lower().endswith(".zarr"):
+        return Location(url.rstrip("/"), name, is_zarr=True)
+    from aiohttp import ClientError
+
+    system, _ = filesystem(url)
+    try:
+        if name.lower().endswith(".parquet") and _is_large_and_seekable(system, url):
+            return Location(url, name)
+        system.get_file(url, copy := _scratch_file())
+    except (OSError, ClientError) as error:  # Its text would show the URL's credentials.
+        status = 404 if isinstance(error, FileNotFoundError) else getattr(error, "status", None)
+        cause = f"HTTP {status}" if status else type(error).__name__
+        raise BagwoodError(
+            f"{name} could not be fetched from {urlsplit(url).hostname} ({cause}). Check the URL."
+        ) from None
+    return Location(copy, name, portable=False)
+
+
+def _is_large_and_seekable(system: Any, url: str) -> bool:
+    if (system.size(url) or 0) <= GATHER_BYTES // 8:
+        return False
+    try:
+        with system.open(url, "rb", cache_type="none") as file:
+            file.seek(1)
+            return len(file.read(1)) == 1
+    except ValueError:
+        return False
+
+
+@cache
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="bagwood-")  # Removed when the process ends.
+
+
+def _scratch_file() -> str:
+    handle, path = tempfile.mkstemp(dir=_scratch_folder().name)
+    os.close(handle)
+    return path

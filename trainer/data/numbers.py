@@ -1,0 +1,87 @@
+"""Numbers as people write them: 1,234.5, 1.234,5, (12), $5, 39 mm."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from trainer.data.cells import as_floats, flags, quantity_text
+
+UNSURE = "?"
+MANY_VALUES = 20
+"""With more distinct numbers than this, a column measures something; with fewer it may be codes."""
+
+_SIGNS = "$€£¥₹%"
+_PLAIN = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_GROUPED = r"^[-+]?[1-9](\d{{0,2}}([{0} '\x{{2019}}]\d{{3}})+|\d?({0}\d\d)+{0}\d{{3}})([{1}]\d*)?$"
+_WITH_UNIT = re.compile(rf"[-(]?(?:([{_SIGNS}]) ?[-\d.,' ]+|[\d.,' ]*\d ?([^\d().,-]{{1,8}}))\)?")
+
+
+class Reading(NamedTuple):
+    """How a column's distinct texts can be read, as numbers or as dates."""
+
+    style: str
+    """The decimal mark or date order that they show; "" if it makes no difference, or UNSURE."""
+    bad: NDArray[np.bool_]
+    present: NDArray[np.bool_]
+    example: str = ""
+    """With UNSURE: a text that can be read in two ways."""
+
+
+def parse_numbers(
+    cells: pa.Array, decimal: str, unit: str = ""
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The values, and which cells are neither a number nor missing."""
+    if decimal != ",":
+        with suppress(pa.ArrowInvalid):
+            pc.cast(cells[:50], pa.float64())  # A cast that fails still goes on to the end.
+            return as_floats(cells.cast(pa.float64())), np.zeros(len(cells), bool)
+    text = quantity_text(cells)
+    if unit:
+        text = pc.replace_substring_regex(text, f" ?{re.escape(unit)} ?", "", max_replacements=1)
+    if decimal != ",":
+        with suppress(pa.ArrowInvalid):
+            return as_floats(text.cast(pa.float64())), np.zeros(len(cells), bool)
+    text = pc.replace_substring_regex(text, r"^(?:\(([\d.,' ]+)\)|([\d.,' ]+)-)$", r"-\1\2")
+    point, thousands = (",", ".") if decimal == "," else (".", ",")
+    grouped = pc.match_substring_regex(text, _GROUPED.format(re.escape(thousands), point))
+    bare = pc.replace_substring_regex(text, rf"[{thousands} '\x{{2019}}]", "")
+    text = pc.if_else(grouped, bare, text)
+    if decimal == ",":
+        text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
+    good = pc.match_substring_regex(text, _PLAIN)
+    values = pc.if_else(good, text, pa.scalar(None, pa.string())).cast(pa.float64())
+    return as_floats(values), flags(pc.invert(good))
+
+
+def read_numbers(texts: pa.Array, unit: str = "") -> Reading:
+    point, bad = parse_numbers(texts, ".", unit)
+    present = bad | ~np.isnan(point)
+    if not flags(pc.match_substring_regex(texts, "[.,]"))[present].any():
+        return Reading("", bad, present)
+    if not bad.any() and flags(pc.match_substring_regex(texts[:100], r"\.\d\d?$|\.\d{4}")).any():
+        return Reading(".", bad, present)
+    comma, comma_bad = parse_numbers(texts, ",", unit)
+    if comma_bad.sum() < bad.sum():
+        return Reading(",", comma_bad, present)
+    if (comma_bad != bad).any():
+        return Reading(".", bad, present)
+    differing = np.flatnonzero(present & ~bad & (point != comma))
+    if not len(differing):
+        return Reading("", bad, present)
+    return Reading(UNSURE, bad, present, texts[differing[0]].as_py())
+
+
+def common_unit(texts: pa.Array) -> str:
+    """The unit that most of them carry. Among a few values, "2Story" is taken for a word."""
+    sample = [text for text in quantity_text(texts[:200]).to_pylist() if text]
+    units = Counter(m[1] or m[2].strip() for m in map(_WITH_UNIT.fullmatch, sample) if m)
+    for unit, count in units.most_common(1):
+        if 2 * count > len(sample) and (unit in _SIGNS or count > MANY_VALUES):
+            return unit
+    return ""

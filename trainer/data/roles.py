@@ -1,0 +1,52 @@
+"""The columns of a file that weigh its rows or put them in groups."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from trainer.data.advice import FOR_NEW_FILES
+from trainer.data.cells import as_text
+from trainer.data.encoder import Encoder
+from trainer.data.features import chunks_of
+from trainer.data.levels import find_levels, level_codes
+from trainer.data.schema import Column
+from trainer.data.source import Source
+from trainer.data.styles import Styles
+from trainer.errors import BagwoodError
+
+
+def read_weights(
+    source: Source, position: int, styles: Styles, decimal: str | None
+) -> NDArray[np.float64]:
+    column = Column(source.names[position], style=decimal or "")
+    encoder = Encoder.plan(source, [column], [position], FOR_NEW_FILES)
+    pieces = []
+    for batch in source.batches([position]):
+        weights = encoder.adapted(batch, styles).encode(batch)[:, 0].astype(np.float64)
+        if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+            raise BagwoodError(
+                f"{batch.place(int(np.argmax(bad)))}, column {column.name!r}: "
+                "a weight must be a number that is not negative. Correct that cell."
+            )
+        pieces.append(weights)
+    if not any(piece.any() for piece in pieces):
+        raise BagwoodError(f"Every weight in {column.name!r} is zero. Some must be positive.")
+    return np.concatenate(pieces)
+
+
+def read_groups(source: Source, position: int) -> NDArray[np.int32]:
+    """Numbered in order of appearance, so that the way they are spelled changes nothing."""
+    cells = pa.concat_arrays([as_text(chunk) for chunk in chunks_of(source, position)])
+    found = cells.drop_null().value_counts()
+    levels, _ = find_levels(found.field(0).to_pylist(), found.field(1).to_pylist())
+    codes = level_codes(cells, levels, remember=False)
+    if (codes < 0).any():
+        row = int(np.argmax(codes < 0))
+        for batch in source.batches([position]):
+            if row < len(batch):
+                raise BagwoodError(
+                    f"{batch.place(row)}, column {source.names[position]!r}: the group is "
+                    "missing. Every row needs one; a row on its own can have a group of its own."
+                )
+            row -= len(batch)
+    return pa.array(codes).dictionary_encode().indices.to_numpy().copy()

@@ -1,0 +1,63 @@
+"""New data as a stream of numbers, for prediction."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from trainer.data.advice import FOR_NEW_FILES
+from trainer.data.encoder import Encoder
+from trainer.data.matching import match_columns
+from trainer.data.names import find_name
+from trainer.data.opening import open_cube, open_source, reading
+from trainer.data.schema import Schema
+from trainer.data.source import ReadOptions
+from trainer.data.styles import Styles
+from trainer.errors import BagwoodError
+
+__all__ = ["open_cube", "stream_table"]
+
+
+def stream_table(
+    source: str | os.PathLike[str],
+    schema: Schema,
+    *,
+    carry: Sequence[str] = (),
+    batch_rows: int = 65_536,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Iterator[tuple[NDArray[Any], pa.Table]]:
+    """Every data row, in order and at most `batch_rows` at a time, with the `carry` columns.
+
+    A missing column, or a bad cell in the first rows, is reported by this call itself.
+    """
+    if batch_rows < 1:
+        raise BagwoodError(f"A batch needs at least one row, not {batch_rows}.")
+    header = (schema.named or None) if header is None else header
+    options = ReadOptions(header, sheet, encoding, schema.target)
+    table = open_source(os.fspath(source), options, prefer_test=True)
+    styles = Styles(decimal, date_order, table.commas_likely)
+    with reading(table.name):
+        positions, _ = match_columns(schema, table)
+    carried = list(dict.fromkeys(find_name(name, table.names, "--id") for name in carry))
+
+    def pieces() -> Iterator[tuple[NDArray[Any], pa.Table]]:
+        encoder, started = Encoder.plan(table, schema.columns, positions, FOR_NEW_FILES), False
+        with reading(table.name):
+            for batch in filter(len, table.batches([*positions, *carried])):
+                encoder, started = encoder.adapted(batch, styles, only_unsettled=started), True
+                X = encoder.encode(batch)
+                beside = pa.table({table.names[p]: batch.column(p) for p in carried})
+                for start in range(0, len(X), batch_rows):
+                    yield X[start : start + batch_rows], beside[start : start + batch_rows]
+
+    stream = pieces()
+    if (first := next(stream, None)) is None:
+        raise BagwoodError(f"{table.name} has no data rows.")
+    return chain([first], stream)

@@ -1,0 +1,78 @@
+"""Decides from its values whether a column holds numbers, dates or categories."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from trainer.data.cells import BadCell, is_date, is_number
+from trainer.data.dates import may_be_dates, read_dates
+from trainer.data.levels import find_levels
+from trainer.data.limits import MAX_LEVELS
+from trainer.data.names import listed
+from trainer.data.numbers import MANY_VALUES, Reading, common_unit, read_numbers
+from trainer.data.schema import Column
+from trainer.data.tally import Tally
+from trainer.errors import BagwoodError
+
+
+@dataclass(frozen=True)
+class Finding:
+    column: Column
+    reading: Reading | None = None
+    """For numbers and dates that are written as text."""
+    note: str = ""
+
+
+def survey(name: str, tally: Tally, categorical: bool = False) -> Finding:
+    """Raises BadCell for a stray word among numbers or dates."""
+    if categorical or pa.types.is_dictionary(tally.kind) or pa.types.is_boolean(tally.kind):
+        return _category(name, tally)
+    if is_number(tally.kind) or not len(tally.texts):
+        return Finding(Column(name))
+    if is_date(tally.kind):
+        return Finding(Column(name, "date"))
+    unit, numbers = "", read_numbers(tally.texts)
+    if numbers.bad.any() and (unit := common_unit(tally.texts)):
+        numbers = read_numbers(tally.texts, unit)
+    if not numbers.present.any():  # Perhaps "-" and "None", which are levels among words.
+        return _category(name, tally)
+    if _holds(name, "number", tally, numbers):
+        note = f"{name!r} is read as numbers without their {unit!r}." if unit else ""
+        return Finding(Column(name, unit=unit), numbers, note)
+    if may_be_dates(tally.texts) and _holds(name, "date", tally, dates := read_dates(tally.texts)):
+        return Finding(Column(name, "date"), dates)
+    finding = _category(name, tally)
+    if 2 * tally.counts[numbers.bad].sum() <= tally.counts[numbers.present].sum():
+        word = tally.texts[np.argmax(numbers.bad)].as_py()
+        note = f"{name!r} mixes numbers with words such as {word!r}, so it is read as categories."
+        return Finding(finding.column, note=note)
+    return finding
+
+
+def check_levels(column: Column, tally: Tally) -> None:
+    if column.kind == "category" and (len(column.levels) > MAX_LEVELS or not tally.complete):
+        raise BagwoodError(
+            f"The column {column.name!r} has more than {MAX_LEVELS:,} levels, which is the limit. "
+            "Leave it out, or merge its rare levels."
+        )
+
+
+def _holds(name: str, fault: str, tally: Tally, reading: Reading) -> bool:
+    """Whether all cells fit. Those that don't are strays, unless the column is one of codes."""
+    if not reading.bad.any():
+        return True
+    n_bad, n_present = tally.counts[reading.bad].sum(), tally.counts[reading.present].sum()
+    if 2 * n_bad > n_present:
+        return False
+    rare = n_bad <= max(1, 0.05 * n_present)
+    measures = (reading.present & ~reading.bad).sum() > MANY_VALUES and reading.bad.sum() <= 10
+    if rare or measures:
+        raise BadCell(name, tally.texts[np.argmax(reading.bad)].as_py(), fault)
+    return False
+
+
+def _category(name: str, tally: Tally) -> Finding:
+    levels, merged = find_levels(tally.texts.to_pylist(), tally.counts.tolist())
+    note = f"In {name!r}, {listed(merged, 4)} joined the usual spelling." if merged else ""
+    return Finding(Column(name, "category" if levels else "number", levels), note=note)

@@ -1,0 +1,154 @@
+"""Which column of a file is the target, what task it sets, and its values as numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from trainer.data.cells import BadCell, as_text, flags, is_date, is_number, plain
+from trainer.data.encoder import encode_cells
+from trainer.data.levels import ABSENT, UNSEEN, level_codes
+from trainer.data.limits import check_classes
+from trainer.data.names import counted, fold, listed
+from trainer.data.numbers import read_numbers
+from trainer.data.schema import Column, Schema
+from trainer.data.source import Source
+from trainer.data.survey import Finding, survey
+from trainer.data.tally import Tally
+from trainer.errors import BagwoodError
+
+TASKS = ("classification", "regression")
+CLASS_NAMES = ("class", "classes", "label", "labels")
+TARGET_NAMES = (*CLASS_NAMES, "target", "outcome", "response", "y")
+FEW_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Target:
+    y: NDArray[Any]
+    """For the rows that have a target."""
+    present: NDArray[np.bool_]
+    classes: tuple[Any, ...]
+    class_dtype: str
+    task: str
+    """In words, with the reason."""
+
+
+def choose_target(source: Source, taken: set[int]) -> tuple[int, str]:
+    """The target's position and the reason, where one column stands out."""
+    free = [position for position in range(len(source.names)) if position not in taken]
+    if source.label in source.names:
+        return source.names.index(source.label), "the data's own label"
+    folded = {fold(source.names[position]): position for position in free}
+    if "x" in folded:
+        folded.pop("y", None)  # A coordinate.
+    if len(named := [folded[name] for name in TARGET_NAMES if name in folded]) == 1:
+        return named[0], "chosen by its name"
+    head = source.head.slice(0, 1000)
+    worded = []
+    for position in (p for p in free if p not in source.dtypes):
+        cells = head.column(position)
+        if pa.types.is_nested(cells.type):
+            worded.append(position)
+            continue
+        reading = read_numbers((tally := Tally.of([cells])).texts)
+        if not reading.present.any():
+            free.remove(position)
+        elif 2 * tally.counts[reading.bad].sum() > tally.counts[reading.present].sum():
+            worded.append(position)
+    if free and not worded and not source.named:
+        return free[0], "the first column of a table with no header"
+    if len(worded) == 1 and worded[0] in (free[0], free[-1]):
+        cells = head.column(worded[0])
+        if not pa.types.is_nested(cells.type):
+            levels = survey("", Tally.of([cells])).column.levels
+            if 0 < 2 * len(levels) <= len(head):
+                return worded[0], "the only column of words"
+    raise BagwoodError(
+        f"Name the column to predict with --target. {source.name} has {listed(source.names, 100)}."
+    )
+
+
+def survey_target(name: str, tally: Tally, task: str | None) -> Finding:
+    try:
+        finding = survey(name, tally)
+    except BadCell:
+        if task != "classification":
+            raise
+        return survey(name, tally, categorical=True)
+    kind = finding.column.kind
+    if task == "regression" and kind != "number":
+        numbers = read_numbers(tally.texts)
+        if numbers.bad.all():
+            raise BagwoodError(f"Regression needs numbers, and the target {name!r} has none.")
+        return Finding(Column(name), numbers)
+    if kind == "date" and task is None:
+        raise BagwoodError(
+            f"The target {name!r} holds dates. Turn them into numbers for regression, "
+            "or give --task classification."
+        )
+    # Codes such as 007, or of more digits than a float holds, must come back as they were.
+    pattern = r"^\s*(0\d+|\d{16,})\s*$"
+    codes = task != "regression" and flags(pc.match_substring_regex(tally.texts, pattern)).any()
+    if kind == "date" or (codes and (task or not is_number(tally.kind))):
+        return survey(name, tally, categorical=True)
+    return finding
+
+
+def read_target(column: Column, chunks: Sequence[pa.Array], task: str | None) -> Target:
+    values = np.concatenate([encode_cells(column, cells) for cells in chunks])
+    present = ~np.isnan(values)
+    if not present.any():
+        raise BagwoodError(f"The target {column.name!r} has no values.")
+    values = values[present]
+    if np.isinf(values).any():
+        raise BagwoodError(
+            f"The target {column.name!r} is infinite in data row "
+            f"{np.flatnonzero(present)[np.isinf(values)][0] + 1}. Correct or empty that cell."
+        )
+    distinct = np.unique(values)
+    whole = not (distinct % 1).any() and np.abs(distinct).max() < 2**63
+    if task:
+        reason = "as asked"
+    elif column.kind == "category":
+        task, reason = "classification", "as it holds words"
+    elif not whole:
+        task, reason = "regression", "as it holds fractions"
+    elif fold(column.name) in CLASS_NAMES:
+        task, reason = "classification", "as its name says"
+    else:
+        few = len(distinct) <= min(FEW_CLASSES, max(2, len(values) // 2))
+        task = "classification" if few else "regression"
+        reason = f"as it holds {counted(len(distinct), 'different whole number')}"
+    if task == "regression":
+        return Target(values, present, (), "object", f"regression, {reason}")
+    check_classes(len(distinct), column.name)
+    labels: NDArray[Any] = distinct.astype(np.int64) if whole else distinct
+    if column.kind == "category":
+        labels = np.array(column.levels, object)[labels]
+        if all(pa.types.is_boolean(cells.type) for cells in chunks):
+            labels = labels == "true"
+    order = np.argsort(labels)
+    y = np.argsort(order).astype(np.int32)[np.searchsorted(distinct, values)]
+    words = f"classification into {counted(len(labels), 'class', 'classes')}, {reason}"
+    return Target(y, present, tuple(labels[order].tolist()), str(labels.dtype), words)
+
+
+def known_answers(schema: Schema, column: Column, cells: pa.Array) -> NDArray[Any]:
+    """A test set's targets, as `Rows.y` describes them."""
+    if not schema.classes:
+        values = encode_cells(column, cells)
+        return np.where(np.isinf(values), np.nan, values)
+    levels = tuple(as_text(pa.array(schema.labels)).to_pylist())
+    cells = plain(cells)
+    if column.kind == "number" and not (is_number(cells.type) or is_date(cells.type)):
+        try:
+            cells = pa.array(encode_cells(column, cells), from_pandas=True)
+        except BadCell:  # A word is then a class that training never saw.
+            cells = as_text(cells)
+    codes = level_codes(cells, levels)
+    return np.select([codes == ABSENT, codes == UNSEEN], [-1, len(levels)], codes).astype(np.int32)
