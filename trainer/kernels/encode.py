@@ -31,7 +31,7 @@ class _Columns(NamedTuple):
     """(column, cell): the first code whose value is in that cell or a later one."""
     scales: Span
     reaches: Span
-    """The search's first stride: a power of two, or 0 where no cell has two codes to choose from."""
+    """The search's first stride: a power of two, or 0 where no cell has a choice of codes."""
 
 
 def encode(X: NDArray[Any], codebook: Codebook, threads: int = 1) -> Encoded:

@@ -91,7 +91,7 @@ class Encoded(_PicklesFieldsOnly):
         if array.dtype != np.uint8 or array.shape[1:] != (codebook.row_bytes,):
             raise ValueError(f"packed rows must be {codebook.row_bytes} bytes each")
         table = cls.empty(codebook, len(array))
-        for packed, columns in table._parts(np.require(array, requirements="CAE")):
+        for packed, columns in table._parts(np.ascontiguousarray(array)):
             transpose(packed, columns)
         return table
 

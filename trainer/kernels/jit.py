@@ -18,7 +18,8 @@ from typing import Any, TypeVar, cast
 import numba
 from filelock import FileLock
 from llvmlite import binding
-from numba.core import caching
+from numba.core import caching, types
+from numba.core.registry import CPUDispatcher
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,12 +43,21 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **_FLAGS)(function))
 
 
+class _Internal(CPUDispatcher):
+    """Compiled once for all signed integers, and not again for each constant that it is given."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        plain = map(types.unliteral, args)
+        widened = (types.int64 if kind in types.signed_domain else kind for kind in plain)
+        return super().get_call_template(tuple(widened), kws)
+
+
 def _internal(function: Function, *, forceinline: bool) -> Function:
     # Entry points for Python would take longer to compile than the function itself.
-    compile_ = numba.njit(
-        forceinline=forceinline, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FLAGS
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": forceinline}
+    return cast(
+        Function, _Internal(function, targetoptions={"nopython": True, **options, **_FLAGS})
     )
-    return cast(Function, compile_(function))
 
 
 def step(function: Function) -> Function:

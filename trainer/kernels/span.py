@@ -18,10 +18,14 @@ from numpy.typing import DTypeLike, NDArray
 Span = NDArray[Any]
 Held = TypeVar("Held")
 
+_NAMED_TUPLE: Any = types.BaseNamedTuple
+_NARROW = {types.int8, types.int16, types.int32, types.uint8, types.uint16, types.uint32}
+
 
 def frozen(array: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """A contiguous read-only view, so that a kernel needs one signature for all its inputs."""
-    view = np.require(array, dtype, "CAE").view()
+    view = np.ascontiguousarray(array, dtype)
+    view = view.view() if view.flags.aligned else view.copy()
     view.flags.writeable = False
     return view
 
@@ -54,7 +58,7 @@ def address(context: Any, builder: Any, span: Any, index: Any, count: int = 1) -
 def _spanned_type(held: Any) -> Any:
     if isinstance(held, types.Array) and held.layout == "C":
         return SpanType(held.dtype)
-    if isinstance(held, types.BaseNamedTuple):
+    if isinstance(held, _NAMED_TUPLE):
         return types.BaseTuple.from_types([_spanned_type(t) for t in held], held.instance_class)
     return held
 
@@ -63,7 +67,7 @@ def _spanned_value(context: Any, builder: Any, held: Any, value: Any) -> Any:
     if isinstance(held, types.Array):
         array = context.make_array(held)(context, builder, value)
         return cgutils.make_anonymous_struct(builder, [array.data, array.nitems])
-    if isinstance(held, types.BaseNamedTuple):
+    if isinstance(held, _NAMED_TUPLE):
         parts = zip(held, cgutils.unpack_tuple(builder, value), strict=True)
         values = [_spanned_value(context, builder, *part) for part in parts]
         return context.make_tuple(builder, _spanned_type(held), values)
@@ -102,7 +106,9 @@ else:
 def _type_get(_: Any) -> Any:
     def typer(span: Any, index: Any) -> Any:
         if isinstance(span, SpanType) and isinstance(index, types.Integer):
-            return span.dtype(span, types.intp)
+            # Numba would make a float of a sum of signed and unsigned integers.
+            value: Any = types.int64 if span.dtype in _NARROW else span.dtype
+            return value(span, types.intp)
         return None
 
     return typer
@@ -125,7 +131,9 @@ def _type_len(_: Any) -> Any:
 
 @lower_builtin(operator.getitem, SpanType, types.intp)
 def _get(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return context.unpack_value(builder, signature.return_type, address(context, builder, *args))
+    dtype = signature.args[0].dtype
+    value = context.unpack_value(builder, dtype, address(context, builder, *args))
+    return context.cast(builder, value, dtype, signature.return_type)
 
 
 @lower_builtin(operator.setitem, SpanType, types.intp, types.Any)

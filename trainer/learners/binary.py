@@ -74,11 +74,11 @@ class BinaryRouter:
         if not X.dtype.isnative or X.dtype.char not in "bBhHiIlLqQfd":
             X = X.astype(np.uint8 if X.dtype == bool else np.float64)
         n_rows, n_columns = X.shape
-        cells, steps = (X.T, (1, n_rows)) if X.flags.f_contiguous else (X, (n_columns, 1))
+        cells, down, across = (X.T, 1, n_rows) if X.flags.f_contiguous else (X, n_columns, 1)
         batch = min(max(_BATCH_BYTES // max(n_columns * X.itemsize, 1), _MIN_BATCH), _MAX_BATCH)
         out = np.empty((len(self._routes.roots), n_rows), np.uint32)
         work = np.empty(2 * batch, np.int64)
-        route_raw(self._routes, frozen(cells).reshape(-1), *steps, work, out)
+        route_raw(self._routes, frozen(cells).reshape(-1), down, across, work, out)
         return out
 
     def training_leaves(self, table: Encoded, rows: NDArray[np.uint32]) -> NDArray[np.uint32]:

@@ -89,7 +89,7 @@ def _leaf_nodes(tree: Tree, n_classes: int) -> list[Node]:
 
 
 def from_nodes(root: Node, n_classes: int) -> Tree:
-    """Reads each split's test and `gain`, and each leaf's `class_weights`, or `mean` and `weight`."""
+    """Reads a split's test and `gain`, and a leaf's `class_weights`, or `mean` and `weight`."""
     nodes = list(root.preorder())
     splits = [node for node in nodes if not node.is_leaf]
     level_sets = [sorted(node.levels) for node in splits if node.levels is not None]

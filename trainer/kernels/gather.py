@@ -1,0 +1,99 @@
+"""Fetches one feature's codes for a node's rows.
+
+A large node reads a column from end to end. A small node of a large table would miss the cache on
+every code that way, so it reads a row-major copy, where its rows stay cached for its whole subtree.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trainer.kernels.encoded import Encoded
+from trainer.kernels.jit import step
+from trainer.kernels.lanes import (
+    LANES,
+    count_from,
+    fill,
+    gather,
+    highest,
+    lowest,
+    maximum,
+    minimum,
+    store,
+    where,
+)
+from trainer.kernels.span import Span, frozen, tail
+
+SLOT, IS_WIDE, MISSING_CODE, KIND = range(4)
+FACTS = 4
+LISTED, QUANTISED, CATEGORY = range(3)
+
+_CACHED_BYTES = 2**19
+_MAX_COPY_BYTES = 2**28
+
+
+class Table(NamedTuple):
+    facts: Span
+    """(feature, FACTS)."""
+    narrow: Span
+    wide: Span
+    n_rows: int
+    narrow_by_row: Span
+    wide_by_row: Span
+    row_bytes: int
+    by_row_up_to: int
+    """The largest node that reads the row-major copy."""
+    decoded: Span
+    starts: Span
+
+
+def copy_bytes(n_rows: int, row_bytes: int) -> int:
+    """The size of the row-major copy of a table; 0 if it gets none."""
+    size = n_rows * row_bytes
+    return size if 8 * _CACHED_BYTES < size <= _MAX_COPY_BYTES and row_bytes < n_rows else 0
+
+
+def table_of(encoded: Encoded) -> Table:
+    book = encoded.codebook
+    kinds = np.where(book.n_levels > 0, CATEGORY, book.quantised * QUANTISED)
+    facts = np.column_stack([book.slots, book.is_wide, np.diff(book.starts) - 1, kinds])
+    copied = copy_bytes(encoded.n_rows, book.row_bytes) > 0
+    by_row = encoded.packed().reshape(-1) if copied else np.empty(0, np.uint8)
+    return Table(
+        facts=frozen(facts, np.int32),
+        narrow=frozen(encoded.narrow),
+        wide=frozen(encoded.wide),
+        n_rows=encoded.n_rows,
+        narrow_by_row=by_row[2 * book.n_wide :],
+        wide_by_row=by_row.view(np.uint16),
+        row_bytes=book.row_bytes,
+        by_row_up_to=_CACHED_BYTES // max(book.row_bytes, 64) if copied else 0,
+        decoded=frozen(book.decoded),
+        starts=frozen(book.starts),
+    )
+
+
+@step
+def _gather(column: Span, stride: int, rows: Span, size: int, codes: Span) -> tuple[int, int]:
+    first = low = high = fill(column[stride * rows[0]])
+    last = (size - 1) & -LANES
+    for i in range(0, last, LANES):
+        lanes = gather(column, stride, rows, i)
+        store(codes, i, lanes)
+        low, high = minimum(low, lanes), maximum(high, lanes)
+    lanes = where(count_from(last) < size, gather(column, stride, rows, last), first)
+    store(codes, last, lanes)
+    return lowest(minimum(low, lanes)), highest(maximum(high, lanes))
+
+
+@step
+def gather_codes(table: Table, feature: int, rows: Span, size: int, codes: Span) -> tuple[int, int]:
+    """Returns the lowest and highest code. The last set of lanes is padded with the first code."""
+    slot, is_wide = table.facts[FACTS * feature + SLOT], table.facts[FACTS * feature + IS_WIDE]
+    if size <= table.by_row_up_to:
+        if is_wide:
+            return _gather(tail(table.wide_by_row, slot), table.row_bytes >> 1, rows, size, codes)
+        return _gather(tail(table.narrow_by_row, slot), table.row_bytes, rows, size, codes)
+    if is_wide:
+        return _gather(tail(table.wide, slot * table.n_rows), 1, rows, size, codes)
+    return _gather(tail(table.narrow, slot * table.n_rows), 1, rows, size, codes)

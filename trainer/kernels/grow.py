@@ -1,0 +1,118 @@
+"""Grows one tree, depth first, so that nodes come out in preorder and share warm caches."""
+
+import numpy as np
+
+from trainer.kernels.gather import CATEGORY, FACTS, KIND, Table, gather_codes
+from trainer.kernels.jit import kernel, step
+from trainer.kernels.node import (
+    assign_planes,
+    class_node,
+    count_classes,
+    mean_target,
+    scale_deviations,
+    weigh,
+)
+from trainer.kernels.partition import partition
+from trainer.kernels.record import (
+    add_leaf,
+    add_levels,
+    add_shares,
+    add_split,
+    list_used_features,
+    threshold_of,
+)
+from trainer.kernels.score import Node
+from trainer.kernels.span import Span, spans, tail
+from trainer.kernels.split import MISSING_LEFT, NONE_MISSING, find_split
+from trainer.kernels.workspace import MAX_BUCKETS, Draws, Output, Rows, Rules, Spare, Sums
+
+_MIN_BUCKETS = 64
+_ROWS_PER_PLANE_FOR_MAX_BUCKETS = 1024
+_TOP_OF_TREE = 4
+
+
+@step
+def _bucket_count(size: int, n_planes: int, sample_size: int) -> int:
+    """Scanning buckets should cost less than filling them, except in the few nodes at the top."""
+    if size >= _ROWS_PER_PLANE_FOR_MAX_BUCKETS * n_planes or _TOP_OF_TREE * size >= sample_size:
+        return MAX_BUCKETS
+    return _MIN_BUCKETS
+
+
+@kernel
+def grow_tree(
+    held_table: Table,
+    rules: Rules,
+    sample_size: int,
+    labels: Span,
+    held_rows: Rows,
+    held_sums: Sums,
+    held_draws: Draws,
+    held_spare: Spare,
+    held_out: Output,
+) -> None:
+    """Fills `held_out`. `labels` are by row of the table, and empty for regression."""
+    table, rows, sums = spans(held_table), spans(held_rows), spans(held_sums)
+    draws, spare, out = spans(held_draws), spans(held_spare), spans(held_out)
+    for i in range(sample_size if rules.n_classes else 0):
+        rows.label[i] = spans(labels)[rows.ids[i]]
+    for feature in range(len(out.gains)):
+        out.gains[feature] = -1.0
+    # Each waiting node is its size and depth. It starts where the last leaf ended.
+    stack, n_waiting, start = spare.stack, 1, 0
+    stack[0], stack[1] = sample_size, 0
+    while n_waiting:
+        n_waiting -= 1
+        size, depth = stack[2 * n_waiting], stack[2 * n_waiting + 1]
+        weight, real_weight = weigh(rows, start, size, sums.weights)
+        node_rows, node_labels = tail(rows.ids, start), tail(rows.label, start)
+        if rules.n_classes:
+            n_planes = count_classes(node_labels, size, sums, spare.per_class)
+            value, varied = float(sums.classes[0]), n_planes > 1
+        else:
+            n_planes = 2
+            value, varied = mean_target(rows, start, size, real_weight, spare.reals)
+        if varied and size >= rules.min_split and depth < rules.max_depth:
+            n_buckets = _bucket_count(size, n_planes, sample_size)
+            if rules.n_classes:
+                assign_planes(node_labels, size, n_planes, sums, spare.per_class)
+                node = class_node(rules.criterion, size, weight, n_planes, n_buckets, sums)
+                worth = real_weight
+            else:
+                node = Node(rules.criterion, size, weight, n_planes, n_buckets, 1.0, 1.0)
+                variance = scale_deviations(
+                    rows, start, size, real_weight, value, spare.reals, sums
+                )
+                worth = real_weight * variance
+            split, codes, free = find_split(
+                table, rules, node, node_rows, start, sums, draws, spare
+            )
+            if split.feature >= 0:
+                on_category = table.facts[FACTS * split.feature + KIND] == CATEGORY
+                if on_category:
+                    gather_codes(table, split.feature, node_rows, size, free)
+                n_left, left_weight = partition(
+                    rows, start, size, codes, split.cut, sums.weights, spare
+                )
+                missing_left = 2 * left_weight >= weight
+                if on_category:
+                    threshold = np.nan
+                    missing_left = add_levels(
+                        out, table, split, codes, free, size, missing_left, spare
+                    )
+                else:
+                    threshold = threshold_of(table, split, codes, size)
+                    if split.missing != NONE_MISSING:
+                        missing_left = split.missing == MISSING_LEFT
+                gain = split.gain * worth if split.gain else 0.0
+                add_split(out, split.feature, threshold, missing_left, gain)
+                pending = tail(stack, 2 * n_waiting)
+                pending[0], pending[1] = size - n_left, depth + 1
+                pending[2], pending[3] = n_left, depth + 1
+                n_waiting += 2
+                continue
+        if rules.n_classes and varied:
+            value = add_shares(out, rows, start, size, real_weight, sums.classes, n_planes, spare)
+        add_leaf(out, value, real_weight)
+        start += size
+    list_used_features(out)

@@ -1,0 +1,242 @@
+"""Eight int32 or float32 numbers that kernels work on at once, with Python's operators.
+
+Each operation is one of LLVM's portable vector instructions, exact or correctly rounded lane by
+lane, so every processor gives the same bits. A plain number beside lanes stands for eight of
+itself, and a comparison gives a mask.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from trainer.kernels.span import address
+
+LANES = 8
+Lanes = Any
+
+_INT = ir.IntType(32)
+
+
+class _LanesType(types.Type):
+    def __init__(self, dtype: Any, element: ir.Type) -> None:
+        self.dtype, self.vector = dtype, ir.VectorType(element, LANES)
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        super().__init__(manager, lanes, lanes.vector)
+
+
+_INTS = _LanesType(types.int32, _INT)
+_FLOATS = _LanesType(types.float32, ir.FloatType())
+_MASK = _LanesType(types.boolean, ir.IntType(1))
+
+
+def _constant(values: Any) -> ir.Constant:
+    return ir.Constant(_INTS.vector, list(values))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _LanesType) -> Any:
+    if kind == lanes:
+        return value
+    value = context.cast(builder, value, kind, lanes.dtype)
+    one = builder.insert_element(lanes.vector(None), value, _INT(0))
+    return builder.shuffle_vector(one, one, _constant([0] * LANES))
+
+
+def _define(operators: tuple[Any, ...], on_ints: str, on_floats: str = "") -> None:
+    """The names are those of the IR builder's methods, or the sign of a comparison."""
+    compares = not on_ints.isidentifier()
+
+    def lanes_of(*kinds: Any) -> Any:
+        return next((kind for kind in kinds if isinstance(kind, _LanesType)), None)
+
+    def typer(a: Any, b: Any) -> Any:
+        lanes = lanes_of(a, b)
+        return _MASK if lanes and compares else lanes
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = lanes_of(*signature.args)
+        a, b = (_spread(context, builder, args[i], signature.args[i], lanes) for i in (0, 1))
+        if compares:
+            return (builder.fcmp_ordered if lanes == _FLOATS else builder.icmp_signed)(
+                on_ints, a, b
+            )
+        return getattr(builder, on_floats if lanes == _FLOATS else on_ints)(a, b)
+
+    for function in operators:
+        type_callable(function)(lambda _: typer)
+        lower_builtin(function, _LanesType, _LanesType)(emit)
+        lower_builtin(function, _LanesType, types.Number)(emit)
+        lower_builtin(function, types.Number, _LanesType)(emit)
+
+
+_define((operator.add, operator.iadd), "add", "fadd")
+_define((operator.sub, operator.isub), "sub", "fsub")
+_define((operator.mul,), "mul", "fmul")
+_define((operator.truediv,), "sdiv", "fdiv")
+_define((operator.and_,), "and_")
+_define((operator.rshift,), "ashr")
+_define((operator.lt,), "<")
+_define((operator.le,), "<=")
+_define((operator.gt,), ">")
+_define((operator.eq,), "==")
+
+
+def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
+    return intrinsic(define)
+
+
+def _unary(takes: Any, gives: Any, build: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def define(_: Any, value: Any) -> Any:
+        return gives(takes), lambda context, builder, signature, args: build(builder, args[0])
+
+    return _operation(define)
+
+
+def _call(builder: Any, name: str, result: ir.Type, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def _reduction(name: str) -> Callable[..., Any]:
+    def build(builder: Any, lanes: Any) -> Any:
+        result = _call(builder, f"llvm.vector.reduce.{name}.v8i32", _INT, lanes)
+        return builder.sext(result, ir.IntType(64))
+
+    return _unary(_INTS, types.int64, build)
+
+
+def _running_sums(builder: Any, lanes: Any) -> Any:
+    zero = LANES  # Shuffles that stay within each half are the cheap ones.
+    for picks in (
+        (zero, 0, 1, 2, zero, 4, 5, 6),
+        (zero, zero, 0, 1, zero, zero, 4, 5),
+        (zero, zero, zero, zero, 3, 3, 3, 3),
+    ):
+        earlier = builder.shuffle_vector(lanes, _INTS.vector(None), _constant(picks))
+        lanes = builder.add(lanes, earlier)
+    return lanes
+
+
+def _mask_bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
+
+
+def _mask_count(builder: Any, mask: Any) -> Any:
+    return builder.ctpop(_mask_bits(builder, mask))
+
+
+def _counting(builder: Any, first: Any) -> Any:
+    one = builder.insert_element(_INTS.vector(None), first, _INT(0))
+    return builder.add(
+        builder.shuffle_vector(one, one, _constant([0] * LANES)), _constant(range(8))
+    )
+
+
+lowest, highest, total = _reduction("smin"), _reduction("smax"), _reduction("add")
+running_sums = _unary(_INTS, _INTS, _running_sums)
+count_from = _unary(types.int32, _INTS, _counting)
+bits = _unary(_MASK, types.int64, _mask_bits)
+count = _unary(_MASK, types.int64, _mask_count)
+to_floats = _unary(_INTS, _FLOATS, lambda builder, lanes: builder.sitofp(lanes, _FLOATS.vector))
+float_bits = _unary(_FLOATS, _INTS, lambda builder, lanes: builder.bitcast(lanes, _INTS.vector))
+from_bits = _unary(_INTS, _FLOATS, lambda builder, lanes: builder.bitcast(lanes, _FLOATS.vector))
+
+
+@_operation
+def fill(_: Any, value: Any) -> Any:
+    lanes = _FLOATS if isinstance(value, types.Float) else _INTS
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _spread(context, builder, args[0], value, lanes)
+
+    return lanes(value), emit
+
+
+@_operation
+def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
+    lanes = yes if isinstance(yes, _LanesType) else no
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        choices = (_spread(context, builder, args[i], signature.args[i], lanes) for i in (1, 2))
+        return builder.select(args[0], *choices)
+
+    return lanes(_MASK, yes, no), emit
+
+
+def _extreme(sign: str) -> Callable[..., Any]:
+    def define(_: Any, lanes: Any, other: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            a, b = args[0], _spread(context, builder, args[1], other, _INTS)
+            return builder.select(builder.icmp_signed(sign, a, b), a, b)
+
+        return _INTS(_INTS, other), emit
+
+    return _operation(define)
+
+
+minimum, maximum = _extreme("<"), _extreme(">")
+
+
+@_operation
+def load(_: Any, span: Any, start: Any) -> Any:
+    """`span[start : start + 8]`, of 32-bit integers or of narrower unsigned ones."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        stored = ir.VectorType(ir.IntType(span.dtype.bitwidth), LANES)
+        at = builder.bitcast(
+            address(context, builder, args[0], args[1], LANES), stored.as_pointer()
+        )
+        lanes = builder.load(at, align=1)
+        return lanes if stored == _INTS.vector else builder.zext(lanes, _INTS.vector)
+
+    return _INTS(span, types.intp), emit
+
+
+@_operation
+def store(_: Any, span: Any, start: Any, lanes: Any) -> Any:
+    """`span[start : start + 8] = lanes`, for a span of 32-bit integers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at = address(context, builder, args[0], args[1], count=LANES)
+        builder.store(args[2], builder.bitcast(at, _INTS.vector.as_pointer()), align=1)
+
+    return (types.none(span, types.intp, _INTS), emit) if span.dtype.bitwidth == 32 else None
+
+
+@_operation
+def gather(_: Any, span: Any, stride: Any, indices: Any, start: Any) -> Any:
+    """`span[stride * indices[start : start + 8]]`, by plain loads: gather opcodes are slower."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = address(context, builder, args[2], args[3], count=LANES)
+        lanes = ir.VectorType(ir.IntType(span.dtype.bitwidth), LANES)(None)
+        for lane in range(LANES):
+            index = builder.zext(builder.load(builder.gep(first, [_INT(lane)])), args[1].type)
+            at = address(context, builder, args[0], builder.mul(index, args[1]))
+            lanes = builder.insert_element(lanes, builder.load(at), _INT(lane))
+        return builder.zext(lanes, _INTS.vector)
+
+    return _INTS(span, types.intp, indices, types.intp), emit
+
+
+@_operation
+def permute(_: Any, lanes: Any, order: Any) -> Any:
+    """`lanes[order]`, where `order` holds numbers below 8."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = _INTS.vector(None)
+        for lane in range(LANES):
+            picked = builder.extract_element(args[0], builder.extract_element(args[1], _INT(lane)))
+            result = builder.insert_element(result, picked, _INT(lane))
+        return result
+
+    return _INTS(_INTS, _INTS), emit

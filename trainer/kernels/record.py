@@ -1,0 +1,128 @@
+"""Writes splits and leaves in the form that `trainer.learners.binary` describes."""
+
+import numpy as np
+
+from trainer.kernels.cut import neighbours
+from trainer.kernels.gather import FACTS, KIND, MISSING_CODE, QUANTISED, Table
+from trainer.kernels.jit import stage, step
+from trainer.kernels.levels import sort_keys
+from trainer.kernels.node import real_weight
+from trainer.kernels.span import Span, tail
+from trainer.kernels.split import Split
+from trainer.kernels.workspace import (
+    LEAVES,
+    LEVEL_SETS,
+    LEVELS,
+    MIXED,
+    SPLITS,
+    USED,
+    Output,
+    Rows,
+    Spare,
+)
+
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
+
+@step
+def add_leaf(out: Output, value: float, weight: float) -> None:
+    leaf = out.filled[LEAVES]
+    out.feature[leaf + out.filled[SPLITS]] = -1
+    out.leaf_value[leaf], out.leaf_weight[leaf] = value, min(weight, _LARGEST_FLOAT32)
+    out.filled[LEAVES] += 1
+
+
+@stage
+def add_shares(
+    out: Output,
+    rows: Rows,
+    start: int,
+    size: int,
+    weight: float,
+    classes: Span,
+    n_present: int,
+    spare: Spare,
+) -> int:
+    """Lists the classes of the leaf that is added next, and returns the heaviest."""
+    class_weights = spare.class_reals
+    for i in range(n_present):
+        spare.keys[i], class_weights[classes[i]] = classes[i], 0.0
+    sort_keys(spare.keys, n_present)
+    for at in range(start, start + size):
+        class_weights[rows.label[at]] += real_weight(rows, at)
+    heaviest = spare.keys[0]
+    for i in range(n_present):
+        label, entry = spare.keys[i], out.filled[MIXED] + i
+        out.mixed_leaf[entry], out.mixed_class[entry] = out.filled[LEAVES], label
+        out.mixed_share[entry] = class_weights[label] / weight
+        if class_weights[label] > class_weights[heaviest]:
+            heaviest = label
+    out.filled[MIXED] += n_present
+    return heaviest
+
+
+@step
+def threshold_of(table: Table, split: Split, codes: Span, size: int) -> float:
+    below, above = neighbours(codes, size, split.cut)
+    if above > split.high:
+        return np.inf
+    if below < split.low:
+        return -np.inf
+    values = tail(table.decoded, table.starts[split.feature])
+    if table.facts[FACTS * split.feature + KIND] == QUANTISED:
+        return values[(below + above - 1) >> 1]  # Only here do codes and raw values agree.
+    middle = values[below] / 2 + values[above] / 2
+    return middle if values[below] <= middle < values[above] else values[below]
+
+
+@stage
+def add_levels(
+    out: Output,
+    table: Table,
+    split: Split,
+    ranks: Span,
+    levels: Span,
+    size: int,
+    left_is_heavier: bool,
+    spare: Spare,
+) -> bool:
+    """Lists the levels that part from missing values, and returns whether those go left.
+
+    Levels beyond the room in `out` are counted but not written.
+    """
+    missing_code, missing_left = table.facts[FACTS * split.feature + MISSING_CODE], left_is_heavier
+    for i in range(size):
+        if levels[i] == missing_code:
+            missing_left = ranks[i] <= split.cut
+    n_listed = 0
+    for i in range(size):
+        if (ranks[i] <= split.cut) != missing_left and not spare.per_level[levels[i]]:
+            spare.per_level[levels[i]], spare.keys[n_listed] = 1, levels[i]
+            n_listed += 1
+    sort_keys(spare.keys, n_listed)
+    for i in range(n_listed):
+        spare.per_level[spare.keys[i]] = 0
+        if out.filled[LEVELS] + i < len(out.levels):
+            out.levels[out.filled[LEVELS] + i] = spare.keys[i]
+    out.level_count[out.filled[LEVEL_SETS]] = n_listed
+    out.filled[LEVEL_SETS] += 1
+    out.filled[LEVELS] += n_listed
+    return missing_left
+
+
+@step
+def add_split(out: Output, feature: int, threshold: float, missing_left: bool, gain: float) -> None:
+    split = out.filled[SPLITS]
+    out.feature[split + out.filled[LEAVES]] = feature
+    out.threshold[split], out.missing_left[split] = threshold, missing_left
+    out.gains[feature] = max(out.gains[feature], 0.0) + gain
+    out.filled[SPLITS] += 1
+
+
+@step
+def list_used_features(out: Output) -> None:
+    for feature in range(len(out.gains)):
+        if out.gains[feature] >= 0:
+            out.used_feature[out.filled[USED]] = feature
+            out.used_gain[out.filled[USED]] = min(out.gains[feature], _LARGEST_FLOAT32)
+            out.filled[USED] += 1
