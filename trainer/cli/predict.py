@@ -1,0 +1,46 @@
+from typing import Any
+
+import click
+from click import option
+
+from trainer.cli import options
+from trainer.cli.options import Group, choice, say
+
+_READING = Group(
+    "reading",
+    option("--id", "carry", multiple=True, metavar="COLUMN", help="Copy a column to the output."),
+    option("--header/--no-header", default=None, help="Whether the first row holds names."),
+    option("--sheet", metavar="NAME", help="Of a workbook."),
+    option("--encoding", metavar="NAME", help="Of a text file, such as cp1252."),
+    option("--date-order", type=choice("dmy", "mdy", "ymd"), help="Where dates do not show it."),
+    option("--decimal", type=choice(".", ","), help="Where numbers do not show it."),
+)
+
+
+@click.command("predict")
+@click.argument("run")
+@click.argument("data")
+@option(
+    "--out",
+    required=True,
+    metavar="FILE",
+    help="A table (.csv, .tsv, .parquet), or the map of a cube (.zarr, .nc).",
+)
+@options.first_trees
+@_READING
+@options.cluster("threads")
+def command(
+    run: str,
+    data: str,
+    out: str,
+    trees: int | None,
+    reading: dict[str, Any],
+    cluster: dict[str, Any],
+) -> None:
+    """Answer each row or pixel of DATA with the trees of RUN."""
+    from trainer.cli.session import open_session
+    from trainer.engine.predict_files import prediction_into
+
+    with prediction_into(out, run, data, trees, **reading) as write, open_session(**cluster) as on:
+        written = write(on.runner)
+    say(f"Wrote {written} to {out}.")
