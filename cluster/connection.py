@@ -1,5 +1,6 @@
 """What every kind of cluster is asked for, and what it gives back."""
 
+import ipaddress
 import logging
 import os
 from collections.abc import Iterator, Sequence
@@ -37,6 +38,17 @@ class Connection:
     """Lines to show the user."""
     patience: float = field(default_factory=patience_seconds)
     """For `DaskRunner`."""
+
+
+def tunnel_note(host: str, port: int, ssh_port: int | None = None) -> str:
+    login = f"-p {ssh_port} {host}" if ssh_port else host
+    return f"To see the dashboard from another machine: ssh -N -L {port}:127.0.0.1:{port} {login}"
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
 
 
 def one_line(error: BaseException) -> str:

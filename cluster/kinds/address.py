@@ -1,8 +1,7 @@
 """A scheduler that is already running."""
 
-import ipaddress
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,7 +9,7 @@ from urllib.parse import urlsplit
 from distributed import Client
 
 from cluster import parcel
-from cluster.connection import Connection, Request, open_client
+from cluster.connection import Connection, Request, is_loopback, open_client, tunnel_note
 from cluster.errors import ClusterError
 from cluster.health import in_background
 from cluster.tls import load_security
@@ -47,21 +46,11 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         url = None
         if port := client.scheduler_info().get("services", {}).get("dashboard"):
             url = f"http://127.0.0.1:{port}/status"
-            if not _is_loopback(host):
+            if not is_loopback(host):
                 notes.append(tunnel_note(host, port))
-        if address.startswith("tcp://") and not _is_loopback(host):
+        if address.startswith("tcp://") and not is_loopback(host):
             notes.append("This cluster has no TLS: anyone who can reach it can run code on it.")
         yield Connection(client, url, tuple(notes))
-
-
-def tunnel_note(host: str, port: int) -> str:
-    return f"To see the dashboard from another machine: ssh -N -L {port}:127.0.0.1:{port} {host}"
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 async def _preload(client: Client, request: Request) -> None:

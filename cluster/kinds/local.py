@@ -1,6 +1,5 @@
 """Worker processes on this machine, on loopback only."""
 
-import math
 import signal
 import warnings
 from collections.abc import Iterator
@@ -11,7 +10,6 @@ from typing import Any
 
 import dask
 import psutil
-from dask.system import CPU_COUNT
 from distributed import LocalCluster
 from distributed.core import Status
 
@@ -31,20 +29,12 @@ class Settings:
     memory_limit: str | int | None = None
 
 
-def layout(cores: int, workers: int | None, threads: int | None) -> tuple[int, int]:
-    """Processes, and threads in each. Few processes, since each holds a copy of the data."""
-    if not workers and threads:
-        workers = max(1, cores // threads)
-    elif not workers:
-        divisors = [n for n in range(2, math.isqrt(cores) + 1) if cores % n == 0]
-        workers = max(divisors, default=min(2, cores))
-    return workers, threads or math.ceil(cores / workers)
-
-
 @contextmanager
 def start(settings: Settings, request: Request) -> Iterator[Connection]:
-    workers, threads = layout(
-        CPU_COUNT, request.workers or settings.workers, request.threads or settings.threads
+    workers, threads = machine.layout(
+        machine.usable_cores(),
+        request.workers or settings.workers,
+        request.threads or settings.threads,
     )
     limit = request.memory_limit or settings.memory_limit
     security = load_security(request.tls, *ROLES) if request.tls else None

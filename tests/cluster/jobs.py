@@ -1,7 +1,6 @@
 """Plain functions to run as tasks, and batches of them whose answers are known."""
 
 import os
-import signal
 import time
 
 from cluster.tasks import Batch, Task
@@ -18,10 +17,6 @@ def gather(shared, *args):
 
 def refuse(shared, message):
     raise KeyError(message)
-
-
-def die(shared):
-    os.kill(os.getpid(), signal.SIGKILL)
 
 
 def touch(shared, path, seconds):

@@ -1,0 +1,143 @@
+"""The contract in cluster/tasks.py, held against both runners."""
+
+import threading
+import time
+
+import numpy as np
+import pytest
+from distributed import Future
+
+from cluster.errors import ClusterError
+from cluster.runner import DaskRunner
+from cluster.tasks import Batch, Capacity, Task
+from cluster.threads import ThreadRunner
+from tests.cluster import jobs
+
+
+@pytest.fixture(params=["threads", "dask"])
+def runner(request):
+    if request.param == "threads":
+        return ThreadRunner(2)
+    return DaskRunner(request.getfixturevalue("local").client)
+
+
+@pytest.mark.parametrize(("batches", "size"), [(0, 1), (1, 1), (9, 1), (2, 70), (12, 7)])
+def test_every_batch_gets_its_parts_in_order(runner, batches, size):
+    outcomes = jobs.run_all(runner, jobs.squares(batches, size))
+    assert jobs.flatten(outcomes) == jobs.expected_squares(batches, size)
+
+
+def test_arguments_arrive_as_they_were_given(runner):
+    # Dask would take some of these for tasks or keys, and turn lists into tuples.
+    args = ((len, "ab"), ["x", ("y", 1)], {"k": [1]}, None)
+    alone = Batch(Task("echo", 0, jobs.gather, args))
+    fed = Batch(Task("echo", 0, jobs.gather, args), [Task("none", 0, lambda shared: None)] * 2)
+    results = {bool(batch.parts): result for batch, result in jobs.run_all(runner, [alone, fed])}
+    assert results == {False: args, True: (*args, [None, None])}
+
+
+def test_shared_arrays_arrive_whole_and_aligned(runner):
+    arrays = [
+        np.arange(3, dtype=np.uint8),
+        np.arange(5.0),
+        np.asfortranarray(np.arange(6).reshape(2, 3)),
+        np.arange(10.0)[::3],
+        np.zeros((0, 4)),
+        np.array(["a", "bcd"]),
+        np.zeros(3, [("a", "f8"), ("b", "u1")]),
+        np.arange(300_000.0),
+    ]
+
+    def look(shared):
+        time.sleep(0.02)
+        return [(array, array.flags.aligned and array.flags.writeable) for array in shared]
+
+    for _, seen in jobs.run_all(runner, [Batch(Task("look", i, look)) for i in range(4)], arrays):
+        for (array, usable), original in zip(seen, arrays, strict=True):
+            np.testing.assert_array_equal(array, original, strict=True)
+            assert usable
+
+
+@pytest.mark.parametrize("as_part", [False, True])
+def test_a_tasks_exception_is_raised_as_it_is(runner, as_part):
+    bad = Task("refuse", 0, jobs.refuse, ("no such thing",))
+    batch = Batch(Task("gather", 0, jobs.gather), [bad]) if as_part else Batch(bad)
+    with pytest.raises(KeyError, match="no such thing") as caught:
+        jobs.run_all(runner, [batch])
+    assert caught.traceback[-1].name == "refuse"
+
+
+def test_only_a_few_batches_are_taken_ahead_and_early_ones_end_first(runner):
+    taken = []
+    batches = (taken.append(batch) or batch for batch in jobs.squares(20, 8, 0.002))
+    with runner.share({"offset": 1}) as shared:
+        for done, (batch, _) in enumerate(runner.run(shared, batches)):
+            assert len(taken) <= done + 6
+            assert batch.final.index >= done - 5
+
+
+def test_closing_cancels_work_that_has_not_started(runner, tmp_path):
+    slow = [Task("touch", i, jobs.touch, (tmp_path / str(i), 0.05)) for i in range(200)]
+    batches = [*jobs.squares(1, 1), Batch(Task("gather", 1, jobs.gather), slow)]
+    with runner.share({"offset": 1}) as shared:
+        outcomes = runner.run(shared, batches)
+        next(outcomes)
+        outcomes.close()
+        # This would have to wait for the other batch, if that were still wanted.
+        assert len(list(runner.run(shared, jobs.squares(4, 4, 0.05)))) == 4
+    started = len(list(tmp_path.iterdir()))
+    time.sleep(0.3)
+    assert len(list(tmp_path.iterdir())) == started < 100
+
+
+def test_threads_run_parts_together_and_go_on_to_the_next_batch():
+    meeting = threading.Barrier(3, timeout=30)
+    meet = Task("meet", 0, lambda shared: meeting.wait())
+    final = Task("gather", 0, jobs.gather)
+    outcomes = jobs.run_all(ThreadRunner(3), [Batch(final, [meet, meet]), Batch(final, [meet])])
+    assert sorted(jobs.flatten(outcomes)) == [0, 1, 2]
+    assert not [thread for thread in threading.enumerate() if thread.name == "bagwood-task"]
+
+
+def test_no_threads_is_refused():
+    with pytest.raises(ClusterError, match="at least 1"):
+        ThreadRunner(0)
+
+
+def test_the_scheduler_sees_each_task_once_and_keeps_none(local):
+    runner = DaskRunner(local.client)
+    assert runner.capacity() == Capacity(2, 1, 2_000_000_000)
+    jobs.run_all(runner, jobs.squares(4, 50, name="grow-tree"))
+
+    def counts(dask_scheduler):
+        return dask_scheduler.task_prefixes["grow-tree"].state_counts["memory"]
+
+    assert local.client.run_on_scheduler(counts) == 200
+    jobs.wait_until(
+        lambda: not local.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+    )
+
+
+def test_all_workers_share_the_work_and_each_keeps_one_copy_of_a_large_value(local, recwarn):
+    runner = DaskRunner(local.client)
+    parts = [Task("visit", i, jobs.visit, (0.01,)) for i in range(60)]
+    visits = []
+    with runner.share({"table": np.zeros(30_000_000, np.uint8)}) as shared:
+        for _ in range(2):
+            visits += jobs.flatten(
+                runner.run(shared, [Batch(Task("gather", 0, jobs.gather), parts)])
+            )
+            local.client.amm.run_once()
+            time.sleep(0.1)
+    assert len({pid for pid, _ in visits}) == len({mark for _, mark in visits}) == 2
+    assert min(visits.count(visit) for visit in set(visits)) >= 25
+    assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
+
+
+def test_a_batch_that_someone_cancelled_runs_again(local):
+    def cancel_once(batches):
+        yield from batches
+        local.client.cancel([Future(key, local.client) for key in list(local.client.futures)])
+
+    outcomes = jobs.run_all(DaskRunner(local.client), cancel_once(jobs.squares(2, 10, 0.02)))
+    assert jobs.flatten(outcomes) == jobs.expected_squares(2, 10)
