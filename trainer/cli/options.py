@@ -57,6 +57,14 @@ as_json = click.option(
 )
 first_trees = click.option("--trees", type=Count(), help="Use only the first N trees.")
 
+FILE_OPTIONS = (
+    click.option("--date-order", type=choice("dmy", "mdy", "ymd"), help="If dates do not show it."),
+    click.option("--decimal", type=choice("point", "comma"), help="If numbers do not show it."),
+    click.option("--header/--no-header", default=None, help="Whether columns have names."),
+    click.option("--sheet", metavar="NAME", help="Of a workbook."),
+    click.option("--encoding", metavar="NAME", help="Of a text file, such as cp1252."),
+)
+
 
 def cluster(default: str) -> Group:
     return Group(

@@ -28,8 +28,7 @@ _READING = Group(
     option("--categorical", multiple=True, metavar="COLUMN", help="Its values are levels."),
     option("--weight", metavar="COLUMN", help="Each row's weight."),
     option("--group", metavar="COLUMN", help="Rows that are sampled together."),
-    option("--date-order", type=choice("dmy", "mdy", "ymd"), help="Where dates do not show it."),
-    option("--decimal", type=choice(".", ","), help="Where numbers do not show it."),
+    *options.FILE_OPTIONS,
 )
 _SETTINGS = Group(
     "chosen",

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from cluster.tasks import Runner
 from trainer.data.dataset import ChunkedMatrix, Dataset
 from trainer.engine import plan
+from trainer.engine.fingerprints import fingerprint
 from trainer.engine.job import Job
 from trainer.engine.sources import EncodedSource, ImageSource, Lesson, Source
-from trainer.engine.survey import fingerprint, gathered, survey_chunks
+from trainer.engine.survey import gathered, survey_chunks
 from trainer.ensemble.sampling import Sampler
 from trainer.ensemble.settings import Settings
 from trainer.ensemble.votes import Voting

@@ -18,7 +18,7 @@ def save_run(source: Run, n_trees: int, address: Address) -> None:
         run = held.run
         if run.finished > n_trees or run.manifest.layout != manifest.layout:
             raise BagwoodError(
-                f"{run.name} already holds {run.finished:,} trees of this forest. Choose another place."
+                f"{run.name} already holds {run.finished:,} trees of this forest; save elsewhere."
             )
         run.lay_out(n_trees, {side: source.answers(side) for side in manifest.sides})
         for step in missing_steps(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.data.dataset import ChunkedMatrix
+from trainer.engine.fingerprints import hash_rows
 from trainer.engine.plan import oob_row_count
 from trainer.ensemble.images import ImageLayer
 from trainer.errors import BagwoodError
@@ -105,6 +106,8 @@ class ChunkedSource:
 
     matrix: ChunkedMatrix
     codebook: Codebook
+    hashes: dict[int, int]
+    """Of each chunk that has rows, in order."""
 
     def open(self, lesson: Lesson, threads: int) -> Ground:
         if lesson.subsampled:
@@ -113,7 +116,8 @@ class ChunkedSource:
 
     def whole(self, threads: int) -> Encoded:
         packed = np.empty((self.matrix.shape[0], self.codebook.row_bytes), np.uint8)
-        for first, chunk in zip(self.matrix.starts, self._packed_chunks(threads), strict=False):
+        for index, chunk in zip(self.hashes, self._packed_chunks(threads), strict=True):
+            first = self.matrix.starts[index]
             packed[first : first + len(chunk)] = chunk
         return Encoded.from_packed(self.codebook, packed)
 
@@ -126,15 +130,15 @@ class ChunkedSource:
         return self.codebook.nbytes + reading + held * self.codebook.row_bytes
 
     def _packed_chunks(self, threads: int) -> Iterator[NDArray[np.uint8]]:
-        for load, n_rows in zip(self.matrix.loaders, np.diff(self.matrix.starts), strict=True):
-            if not n_rows:
-                continue
+        for index, surveyed in self.hashes.items():
             try:
-                chunk = load()
+                chunk = self.matrix.loaders[index]()
             except OSError as error:
-                raise BagwoodError(f"A worker cannot read the training table: {error}") from error
-            if len(chunk) != n_rows:
-                raise BagwoodError("The training table changed during the run.")
+                raise BagwoodError(
+                    f"A worker cannot read the training table ({error}). Put it where all can."
+                ) from error
+            if hash_rows(chunk, self.matrix.starts[index]) != surveyed:
+                raise BagwoodError("The training table changed during the run, or between workers.")
             yield encode(chunk, self.codebook, threads).packed()
 
 

@@ -1,6 +1,5 @@
-"""One pass over a table: its fingerprint, and its encoding."""
+"""One pass over a chunked table, for its codebook and its fingerprint."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,38 +11,10 @@ from numpy.typing import NDArray
 from cluster.tasks import Batch, Runner, Task
 from cluster.threads import ThreadRunner
 from trainer.data.dataset import ChunkedMatrix
+from trainer.engine.fingerprints import fingerprint_of, hash_rows
 from trainer.engine.sources import ChunkedSource, EncodedSource, Source
 from trainer.errors import BagwoodError
 from trainer.kernels.codebook import codebook_of, merge, summarise
-from trainer.kernels.fingerprint import hash_cells
-
-_TILE_CELLS = 2**17
-
-
-def fingerprint(X: NDArray[Any], threads: int = 1) -> str:
-    step = -(-len(X) // threads) or 1
-    parts = [Batch(Task("hash", row, _hash_part, (row, step))) for row in range(0, len(X), step)]
-    runner = ThreadRunner(threads)
-    with runner.share(X) as shared:
-        return _fingerprint(X.shape, sum(total for _, total in runner.run(shared, parts)))
-
-
-def _hash_part(X: NDArray[Any], first_row: int, n_rows: int) -> int:
-    return _hash_rows(X[first_row : first_row + n_rows], first_row)
-
-
-def _hash_rows(X: NDArray[Any], first_row: int) -> int:
-    """Widens a tile at a time, never the table."""
-    n_columns, total = X[:1].size, 0
-    step = max(1, _TILE_CELLS // max(1, n_columns))
-    for row in range(0, len(X), step):
-        tile = np.require(X[row : row + step], np.float64, "CW").reshape(-1)
-        total += int(hash_cells(tile, (first_row + row) * n_columns))
-    return total
-
-
-def _fingerprint(shape: tuple[int, ...], total: int) -> str:
-    return hashlib.sha256(f"{shape}:{total % 2**64}".encode()).hexdigest()[:16]
 
 
 def gathered(X: NDArray[Any] | ChunkedMatrix) -> NDArray[Any]:
@@ -65,7 +36,7 @@ def _survey_chunk(survey: _Survey, load: Callable[[], NDArray[Any]], first_row: 
         X = load()
     except OSError as error:
         raise _Unreadable(f"Cannot read the training table: {error}") from error
-    return summarise(X, first_row, survey.n_rows, survey.n_levels), _hash_rows(X, first_row)
+    return summarise(X, first_row, survey.n_rows, survey.n_levels), hash_rows(X, first_row)
 
 
 def survey_chunks(
@@ -91,12 +62,14 @@ def _survey_on(
                     Task("survey-chunk", index, _survey_chunk, (load, matrix.starts[index]))
                 )
 
-    summary, total = None, 0
+    summary, hashes = None, {}
     with (
         runner.share(_Survey(matrix.shape[0], n_levels)) as shared,
         closing(runner.run(shared, batches())) as results,
     ):
-        for _, (part, hashed) in results:
-            summary, total = part if summary is None else merge(summary, part), total + hashed
+        for batch, (part, hashed) in results:
+            summary = part if summary is None else merge(summary, part)
+            hashes[batch.final.index] = hashed
     assert summary is not None
-    return ChunkedSource(matrix, codebook_of(summary)), _fingerprint(matrix.shape, total)
+    source = ChunkedSource(matrix, codebook_of(summary), dict(sorted(hashes.items())))
+    return source, fingerprint_of(matrix.shape, sum(hashes.values()))

@@ -25,7 +25,7 @@ def permutation_losses(
     y: NDArray[Any],
     seed: np.uint64,
 ) -> NDArray[np.float64]:
-    """Per used feature, the rise in error rate or mean squared error on `rows`, with targets `y`."""
+    """Per used feature, the rise in error rate or mean squared error on `rows` (targets `y`)."""
     used = tree["used_feature"]
     if not len(rows):
         return np.full(len(used), np.nan)

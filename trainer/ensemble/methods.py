@@ -38,7 +38,7 @@ METHODS = {
 
 
 def settings_for(method: str, n_classes: int, trees: int, **options: Any) -> Settings:
-    """`options` are fields of `Settings`, of `Sampling` or of the learner. None means the default."""
+    """`options` are fields of `Settings`, of `Sampling` or of the learner. None is the default."""
     given = {name: value for name, value in options.items() if value is not None}
     preset = METHODS[method]
     learner = learner_class(preset.learner)

@@ -64,7 +64,7 @@ class Grower(Protocol):
 
 
 class Router(Protocol):
-    """Sends rows down a block's trees. Leaves are numbered through the block, as `leaf_value` is."""
+    """Sends rows down trees. A leaf's number is its place in the block's `leaf_value`."""
 
     def leaves(self, X: NDArray[Any]) -> NDArray[np.uint32]:
         """(tree, row)."""

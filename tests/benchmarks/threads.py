@@ -1,0 +1,75 @@
+"""Whole fits from the raw array, and predictions, on two threads."""
+
+import statistics
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from tests.benchmarks.contenders import contender, is_installed
+from tests.benchmarks.measure import apart, folder_mb, median_seconds, peak_mb, reset_peak, seconds
+from tests.benchmarks.workloads import WORKLOADS
+from trainer.data.named import DatasetUnavailable
+
+HEADLINE = ("usps", "letter", "fashion-mnist", "1M x 28")
+
+
+def _run(library, name, tables, scale):
+    from sklearn.metrics import accuracy_score, r2_score
+
+    workload = WORKLOADS[name]
+    X, y, X_test, y_test = np.load(tables).values()
+    trees = max(2, int(scale * workload.trees))
+    # Compiles or loads code, which is reported apart.
+    first = contender(library, workload, 2, X.shape[1])
+    first.fit(X[:500], y[:500])
+    first.predict(X_test[:10])
+    del first
+
+    forest = contender(library, workload, trees, X.shape[1])
+    before = reset_peak()
+    times = [seconds(lambda: forest.fit(X, y))]
+    memory = peak_mb() - before
+    while len(times) < 5 and sum(times) < 10 * scale:
+        times.append(seconds(lambda: forest.fit(X, y)))
+    score = (r2_score if workload.regression else accuracy_score)(y_test, forest.predict(X_test))
+    with tempfile.TemporaryDirectory() as folder:
+        forest.save(Path(folder))
+        size = folder_mb(folder)
+    return {
+        "workload": name,
+        "trees": trees,
+        "library": library,
+        "fit s": statistics.median(times),
+        "predict s": median_seconds(lambda: forest.predict(X_test), 3 * scale),
+        "score": score,
+        "peak MB": memory,
+        "model MB": size,
+    }
+
+
+def run(scale, folder, only):
+    speedups = {}
+    for name, workload in WORKLOADS.items():
+        if only.workloads and name not in only.workloads:
+            continue
+        try:
+            np.savez(folder / "tables.npz", *workload.tables(scale))
+        except DatasetUnavailable as error:
+            yield {"workload": name, "skipped": str(error)}
+            continue
+        ours = None
+        for library in ("Bagwood", *workload.peers):
+            if library in only.without or not is_installed(library):
+                continue
+            row = apart(_run, library, name, folder / "tables.npz", scale)
+            ours = ours or row
+            ratios = {
+                f"{step} ratio": row[f"{step} s"] / ours[f"{step} s"] for step in ("fit", "predict")
+            }
+            if library == "scikit-learn" and name in HEADLINE:
+                speedups[name] = ratios["fit ratio"]
+            yield row | ratios
+    if speedups:
+        mean = statistics.geometric_mean(speedups.values())
+        yield {"geometric mean of": ", ".join(speedups), "fit ratio to scikit-learn": mean}

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+
+from trainer.ensemble.methods import settings_for
+from trainer.ensemble.sampling import Sampler, Sampling
+from trainer.errors import BagwoodError
+
+Y = np.repeat(np.arange(3, dtype=np.int32), [700, 250, 50])
+
+
+def draws(n=1, y=Y, weights=None, groups=None, **sampling):
+    """(tree, row): how often each row was drawn."""
+    sampler = Sampler(Sampling(**sampling), y, 3, weights, groups)
+    counts = np.zeros((n, len(y)), int)
+    for tree in range(n):
+        sample, _ = sampler.draw(np.uint64(tree))
+        assert (np.diff(sample.rows.astype(int)) > 0).all()
+        counts[tree, sample.rows] = sample.counts
+    return counts
+
+
+def test_a_bootstrap_is_n_even_draws():
+    counts = draws(400)
+    assert (counts.sum(axis=1) == len(Y)).all()
+    assert (counts > 0).mean() == pytest.approx(1 - np.exp(-1), abs=0.005)
+    assert counts.mean(axis=0).std() == pytest.approx(1 / 20, rel=0.1)
+
+
+def test_different_seeds_share_no_bootstrap():
+    sampler = Sampler(Sampling(), Y, 3)
+    settings = [settings_for("forest", 3, 30, seed=seed) for seed in range(30)]
+    bags = {sampler.draw(s.seed_for("sample", i))[1].tobytes() for s in settings for i in range(30)}
+    assert len(bags) == 900
+
+
+@pytest.mark.parametrize(("size", "expected"), [(10, 10), (0.25, 250), (1.0, 1000), (1, 1)])
+@pytest.mark.parametrize("bootstrap", [True, False])
+def test_max_samples_is_a_count_or_a_share(size, expected, bootstrap):
+    counts = draws(5, max_samples=size, bootstrap=bootstrap)
+    assert (counts.sum(axis=1) == expected).all()
+    assert bootstrap or counts.max() == 1
+
+
+@pytest.mark.parametrize("bootstrap", [True, False])
+def test_a_subsample_comes_from_all_rows(bootstrap):
+    per_tenth = draws(300, max_samples=20, bootstrap=bootstrap).reshape(300, 10, -1).sum((0, 2))
+    assert per_tenth == pytest.approx(np.full(10, 600), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("sampling", "per_class"),
+    [
+        ({"strategy": "stratified"}, [700, 250, 50]),
+        ({"strategy": "stratified", "max_samples": 100}, [70, 25, 5]),
+        ({"strategy": "balanced"}, [50, 50, 50]),
+        ({"strategy": "balanced", "max_samples": 600}, [200, 200, 200]),
+        ({"strategy": "balanced", "bootstrap": False}, [50, 50, 50]),
+    ],
+)
+def test_strata_get_their_quotas(sampling, per_class):
+    shuffled = np.random.default_rng(0).permutation(Y)
+    for counts in draws(3, shuffled, **sampling):
+        assert np.bincount(shuffled, counts).tolist() == per_class
+
+
+def test_a_bootstrap_draws_in_proportion_to_weight():
+    counts = draws(100, weights=np.array([0.0, 1, 15])[Y]).mean(axis=0)
+    assert np.bincount(Y, counts) == pytest.approx([0, 75, 225], rel=0.04)
+
+
+def test_balanced_class_weights_even_out_the_draws():
+    counts = draws(100, class_weight="balanced").mean(axis=0)
+    assert np.bincount(Y, counts) == pytest.approx([1000 / 3] * 3, rel=0.02)
+
+
+def test_balanced_subsample_evens_out_each_sample():
+    sample, _ = Sampler(Sampling(class_weight="balanced_subsample"), Y, 3).draw(np.uint64(0))
+    assert np.bincount(Y[sample.rows], sample.counts * sample.weights) == pytest.approx(1000 / 3)
+
+
+def test_without_the_bootstrap_weights_count_in_the_tree():
+    weights = np.array([0.0, 1, 15])[Y]
+    sample, _ = Sampler(Sampling(bootstrap=False), Y, 3, weights).draw(np.uint64(0))
+    assert sample.rows.tolist() == list(range(700, 1000))
+    assert (sample.weights == weights[700:]).all()
+
+
+@pytest.mark.parametrize("strategy", ["plain", "stratified", "balanced"])
+def test_groups_are_drawn_whole(strategy):
+    counts = draws(5, groups=np.arange(1000, dtype=np.int32) // 10, strategy=strategy)
+    by_group = counts.reshape(5, 100, 10)
+    assert (by_group == by_group[:, :, :1]).all()
+    assert 0 < (by_group == 0).mean() < 1
+
+
+def test_a_weightless_row_of_a_drawn_group_is_not_out_of_bag():
+    groups, weights = np.arange(1000, dtype=np.int32) // 2, np.arange(1000) % 2.0
+    sample, in_bag = Sampler(Sampling(), Y, 3, weights, groups).draw(np.uint64(0))
+    assert (sample.rows % 2 == 1).all()
+    assert set(in_bag) == {*sample.rows, *(sample.rows - 1)}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"max_samples": 0}, "max_samples"),
+        ({"max_samples": 1.5}, "max_samples"),
+        ({"max_samples": "half"}, "max_samples"),
+        ({"max_samples": 1001, "bootstrap": False}, "at most 1000"),
+        ({"strategy": "even"}, "sampling"),
+        ({"class_weight": (1, 2)}, "each of 3 classes"),
+        ({"weights": np.zeros(1000)}, "zero"),
+        ({"weights": np.full(1000, -1.0)}, "negative"),
+        ({"weights": np.full(1000, np.nan)}, "finite"),
+    ],
+)
+def test_bad_sampling_is_refused(options, cause):
+    with pytest.raises(BagwoodError, match=cause):
+        draws(**options)

@@ -1,0 +1,148 @@
+import errno
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import xarray
+from zarr.storage import LocalStore
+
+from tests.support import contents, dataset_of, files_of, toy, train
+from trainer.engine.driver import Driver, default_address
+from trainer.engine.model import Model
+from trainer.engine.save import save_run
+from trainer.errors import BagwoodError
+from trainer.store.audit import audit
+from trainer.store.stored import open_run
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "run.zarr"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("labels", [("a", "é", "z"), (-1, 5, 9), (0.5, 1.5, 2.5)])
+def test_xarray_shows_the_votes(labels, out):
+    data = toy()
+    data = replace(data, schema=replace(data.schema, classes=labels, class_dtype="object"))
+    train(data, 7, out)
+    train(data, 70, out)
+    run = xarray.open_zarr(out, consolidated=False)
+    assert run.votes.sizes == {"tree": 70, "sample": 60}
+    counts = (run.votes.values[:, :, None] == np.arange(3)).sum(axis=0)
+    assert (run.vote_count.transpose("sample", "class").values == counts).all()
+    assert run.prediction.values.tolist() == [labels[i] for i in counts.argmax(axis=1)]
+    assert xarray.open_zarr(out, group="oob", consolidated=False).votes.shape == (70, 200)
+
+
+def test_more_trees_extend_a_run_and_fewer_delete_nothing(out):
+    fresh = train(toy(), 120)
+    assert [train(toy(), n, out).trees_grown for n in (20, 20, 120)] == [20, 0, 100]
+    before = files_of(out)
+    fewer = train(toy(), 30, out)
+    assert fewer.trees_grown == 0 and files_of(out) == before
+    assert fewer.scores["test"].score == fresh.scores["test"].curve[29]
+    assert contents(out) == contents(fresh.run)
+
+
+def changed(data, side, **parts):
+    return replace(data, **{side: replace(getattr(data, side), **parts)})
+
+
+def nudged(X):
+    X = X.copy()
+    X[17, 3] += 1e-9
+    return X
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "named"),
+    [
+        (lambda d: changed(d, "train", X=nudged(d.train.X)), {}, "other training rows"),
+        (lambda d: changed(d, "train", y=d.train.y[::-1].copy()), {}, "other target"),
+        (lambda d: changed(d, "train", weights=np.arange(200.0)), {}, "other weights"),
+        (lambda d: changed(d, "test", X=nudged(d.test.X)), {}, "other test rows"),
+        (lambda d: replace(d, schema=replace(d.schema, classes=(4, 5, 6))), {}, "other columns"),
+        (lambda d: d, {"seed": 3}, "seed 0, not 3"),
+        (lambda d: d, {"max_depth": 3}, "max_depth null, not 3"),
+        (lambda d: d, {"method": "cart"}, 'method "forest", not "cart"'),
+    ],
+)
+def test_another_run_is_refused_by_name_and_gets_its_own_default_place(change, options, named, out):
+    first = train(toy(), 5, out).run.manifest
+    before = files_of(out)
+    with pytest.raises(BagwoodError, match=named):
+        train(change(toy()), 5, out, **options)
+    assert files_of(out) == before
+    assert default_address(train(change(toy()), 5, **options).run.manifest) != default_address(
+        first
+    )
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "lease/flat.pdf", "a/b/c/d", "zarr.json", ""])
+def test_a_place_that_holds_anything_else_is_left_untouched(name, out):
+    (out / name).parent.mkdir(parents=True, exist_ok=True)
+    (out / name).write_text(json.dumps({"zarr_format": 3, "node_type": "group", "attributes": {}}))
+    before = files_of(out.parent), set(out.parent.rglob("*"))
+    with pytest.raises(BagwoodError, match="not a Bagwood run"):
+        train(toy(), 5, out)
+    assert (files_of(out.parent), set(out.parent.rglob("*"))) == before
+
+
+def test_a_failure_at_any_write_loses_no_committed_tree(tmp_path, monkeypatch):
+    expected, real_set = contents(train(toy(), 60).run), LocalStore.set
+    allowed = [np.inf]
+
+    async def failing_set(self, key, value):
+        allowed[0] -= 1
+        if allowed[0] < 0:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        await real_set(self, key, value)
+
+    monkeypatch.setattr(LocalStore, "set", failing_set)
+    out, driver = tmp_path / "run", Driver.on_threads(1)
+    train(toy(), 20, out)
+    for writes in range(1000):
+        before, allowed[0] = sum(audit(open_run(out)).sound.values()), writes
+        try:
+            train(toy(), 60, out, driver)
+            break
+        except BagwoodError as error:
+            assert "No space left" in str(error)
+        found = audit(open_run(out))
+        assert not found.damage and sum(found.sound.values()) >= before
+        for stale in out.glob("lease/*.driver"):
+            stale.unlink()
+    assert writes > 30 and contents(out) == expected
+
+
+def test_an_unfinished_run_answers_only_for_trees_it_has(out):
+    def stop(progress):
+        if progress.done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(toy(), 1000, out, replace(Driver.on_threads(1), watcher=stop))
+    with pytest.raises(BagwoodError, match="unfinished"):
+        Model(open_run(out))
+    with pytest.raises(BagwoodError, match="missing"):
+        Model(open_run(out), 1000).tally(toy().test.X)
+    assert contents(out, 50) == contents(train(toy(), 50).run)
+
+
+def test_a_tree_that_votes_the_first_class_everywhere_counts(out):
+    X = np.zeros((9, 1))
+    data = dataset_of(X, np.array([0] * 8 + [1]), (X, np.zeros(9)))
+    train(data, 3, out)
+    again = train(data, 3, out)
+    assert again.trees_grown == 0 and (again.scores["test"].tally.totals == [3, 0]).all()
+
+
+def test_a_saved_forest_is_a_run_like_any_other(out):
+    fitted = train(toy(), 60)
+    save_run(fitted.run, 55, out)
+    assert contents(out) == contents(fitted.run, 55)
+    assert train(toy(), 60, out).trees_grown == 5
+    with pytest.raises(BagwoodError, match="already holds 60"):
+        save_run(fitted.run, 55, out)
