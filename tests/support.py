@@ -4,6 +4,7 @@ import hashlib
 import json
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def toy(n_classes=3, n_rows=200, seed=0):
 
 
 def chunked(X, starts):
-    pieces = [X[first:end] for first, end in zip(starts, starts[1:], strict=False)]
+    pieces = [X[first:end] for first, end in pairwise(starts)]
     return ChunkedMatrix([piece.copy for piece in pieces], starts, X.shape[1])
 
 

@@ -10,6 +10,7 @@ from trainer.cli.options import Count, Group, choice, say, size
 
 if TYPE_CHECKING:
     from trainer.data.dataset import Dataset
+    from trainer.engine.driver import Training
 
 
 def _shape(text: str) -> tuple[int, int]:
@@ -50,9 +51,14 @@ _SETTINGS = Group(
     option("--cp", type=float, help="CART."),
     option("--maxdepth", type=Count(), help="CART."),
     option("--split", type=choice("gini", "information"), help="CART."),
-    option("--xval", type=int, help="CART: folds for the cp table's error."),
+    option("--xval", type=int, help="CART and OBSTree: folds that judge the tree's size."),
+    option("--prune", type=choice("best", "1se"), help="CART: to that row of the cp table."),
     option("--threshold", type=float, help="OBSTree: a feature is present above this."),
     option("--completeness", type=float, help="OBSTree: the penalty; 0 for none."),
+    option("--starts", type=Count(), help="OBSTree: searches per branch."),
+    option("--steps", type=Count(), help="OBSTree: steps per search."),
+    option("--max-terms", type=Count(), help="OBSTree: conditions per rule."),
+    option("--max-branches", type=Count(), help="OBSTree."),
 )
 _IMAGE = Group(
     "image",
@@ -116,13 +122,22 @@ def command(
     layer = ImageLayer(*image.pop("shape"), **image) if image else None
     settings = settings_for(method, dataset.schema.n_classes, trees, image=layer, **chosen)
     title, metric = f"{method} on {dataset.name}", summary.metric_of(dataset.schema)
+    written: dict[str, str] = {}
+
+    def write_report(training: "Training") -> None:
+        from trainer.report.page import finish_with_report
+
+        written["report"] = finish_with_report(dataset, training)
+
     with open_session(**cluster) as session:
         with watching(session, title, metric) as watcher:
             driver = Driver(session.runner, session.threads, trees_per_task, watcher)
-            training = driver.train(dataset, settings, trees, out or default_address)
-        facts = summary.facts(training.run, trees, training.scores)
+            training = driver.train(
+                dataset, settings, trees, out or default_address, write_report if report else None
+            )
+        facts = summary.facts(training.run, trees, training.scores) | written
         facts |= {"trees_grown": training.trees_grown, "seconds": time.perf_counter() - started}
-        options.answer(facts, summary.text(training.run, facts), as_json)
+        options.answer(facts, _listing(training) + summary.text(training.run, facts), as_json)
         if keep_dashboard and session.connection:
             _stay()
 
@@ -138,6 +153,16 @@ def _load(data: str, fallback: str | None, reading: dict[str, Any]) -> "Dataset"
             raise
         say(f"{error}\nTraining on {fallback} instead.")
         return load_dataset(fallback, **reading)
+
+
+def _listing(training: "Training") -> str:
+    """The tree itself, where one readable tree was asked for."""
+    if training.n_trees > 1 or training.run.manifest.settings.learner.name == "deep":
+        return ""
+    from trainer.engine.model import Model
+    from trainer.report.listing import tree_text
+
+    return f"\n{tree_text(Model(training.run, 1))}\n"
 
 
 def _stay() -> None:
