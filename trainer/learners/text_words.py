@@ -1,0 +1,72 @@
+"""Columns, values and classes in words, for every kind of tree."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+ValueFormatter = Callable[[int, float], str | None]
+"""Given a column and a threshold: its text, such as a date and time, or None for a plain number."""
+
+_MOST_LEVELS = 12
+
+
+@dataclass(frozen=True)
+class Words:
+    names: Sequence[str]
+    levels: Sequence[Sequence[str]]
+    """Per column; empty for an ordered one."""
+    format_value: ValueFormatter | None = None
+
+    def name(self, column: int) -> str:
+        return printable(self.names[column])
+
+    def comparison(self, column: int, threshold: float, *, above: bool) -> str:
+        """`x > threshold` or its opposite, true even of a value equal to the number shown."""
+        shown = _short(threshold)
+        signs = ("<", ">=") if float(shown) > threshold else ("<=", ">")
+        formatted = self.format_value(column, float(shown)) if self.format_value else None
+        return f"{self.name(column)} {signs[above]} {formatted or shown}"
+
+    def membership(self, column: int, members: Iterable[int], *, inside: bool) -> str:
+        levels = [printable(self.levels[column][level]) for level in sorted(members)]
+        if len(levels) == 1:
+            return f"{self.name(column)} {'=' if inside else '!='} {levels[0]}"
+        if len(levels) > _MOST_LEVELS + 1:
+            levels[_MOST_LEVELS:] = [f"and {len(levels) - _MOST_LEVELS:,} more"]
+        return f"{self.name(column)} {'in' if inside else 'not in'} {{{', '.join(levels)}}}"
+
+    def gap(self, column: int, *, missing: bool) -> str:
+        return f"{self.name(column)} is {'missing' if missing else 'not missing'}"
+
+
+def printable(value: Any) -> str:
+    """A line break or terminal code in a user's text is spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def amount(weight: float) -> str:
+    """A count of rows, or a weight."""
+    return f"{weight:,.0f}" if weight >= 1000 else f"{weight:.4g}"
+
+
+def aligned(rows: Sequence[Sequence[str]], left: Sequence[int] = ()) -> list[str]:
+    """A table's lines. Columns are flush right, but for those in `left`."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if place in left else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _short(value: float) -> str:
+    """All the digits of a number that was written in decimal, or else about seven."""
+    rounded = float(f"{value:.15g}")
+    if rounded != float(f"{value:.13g}"):
+        whole_digits = len(f"{abs(value):.0f}") if math.isfinite(value) else 0
+        rounded = float(f"{value:.{max(7, min(whole_digits + 1, 17))}g}")
+    # The step below a midpoint of 0 is 0 for a reader.
+    return repr(rounded if abs(rounded) > math.ulp(0) else 0.0).removesuffix(".0")
