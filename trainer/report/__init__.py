@@ -1,1 +1,32 @@
-"""Plots and HTML. Reads runs, never trains."""
+"""Plots and HTML. Reads runs, never trains.
+
+Each function takes a fitted estimator or the address of a run. docs/reports.md describes them.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "plot_confusion": "confusion",
+    "plot_cp": "curves",
+    "plot_disputed": "disputed",
+    "plot_error_curve": "curves",
+    "plot_importances": "importances",
+    "plot_predictions": "predictions",
+    "plot_rules": "rules",
+    "plot_surface": "surface",
+    "plot_tree": "tree",
+    "tree_text": "listing",
+    "write_report": "page",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
