@@ -30,7 +30,7 @@ def hash_rows(X: NDArray[Any], first_row: int) -> int:
     n_columns, total = X[:1].size, 0
     step = max(1, _TILE_CELLS // max(1, n_columns))
     for row in range(0, len(X), step):
-        tile = np.require(X[row : row + step], np.float64, "CW").reshape(-1)
+        tile = np.require(X[row : row + step], np.float64, ("C", "W")).reshape(-1)
         total += int(hash_cells(tile, (first_row + row) * n_columns))
     return total
 

@@ -68,5 +68,5 @@ def reduce_votes(
     for side, known in answers.items():
         parts: list[Any] = [counted[i] for i, share in enumerate(shares) if share[0] == side]
         tallies, losses = zip(*parts, strict=True)
-        scores[side] = Scores(Tally.join(tallies), known.truth, known.rows, sum(losses))
+        scores[side] = Scores(Tally.join(tallies), known.truth, known.rows, np.add.reduce(losses))
     return scores

@@ -54,7 +54,7 @@ def commit_block(
         side: {name: values[:, rows].copy() for name, values in content.ballots[side].items()}
         for side, rows in assignment.glimpses.items()
     }
-    run = assignment.ticket and assignment.ticket.redeem()
+    run = assignment.ticket.redeem() if assignment.ticket else None
     if run is None:
         return Committed(glimpse, content)
     run.commit(block, kept, content)

@@ -133,6 +133,7 @@ class Sampler:
         plain = self._sampling.strategy == "plain"
         if plain and weights is None:
             return [None]
+        units: NDArray[Any]
         if weights is None:
             units = np.arange(self._n_units)
         else:

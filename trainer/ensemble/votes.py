@@ -99,14 +99,14 @@ class Tally:
 
         `centre` is any number near the targets, so that a large offset costs no precision.
         """
-        votes = np.require(ballot["votes"], requirements="CW")
+        votes = np.require(ballot["votes"], requirements=("C", "W"))
         losses = np.zeros((0 if truth is None else len(votes), sums.N_SUMS))
         dtype = np.int32 if self.voting.n_classes else np.float64
-        known = np.require([] if truth is None else truth, dtype, "CW")
+        known = np.require([] if truth is None else truth, dtype, ("C", "W"))
         if not self.voting.n_classes:
             sums.add_values(votes, self.totals, self._voters, known, centre, losses)
         elif self.voting.soft:
-            shares = np.require(ballot["shares"], requirements="CW")
+            shares = np.require(ballot["shares"], requirements=("C", "W"))
             sums.add_shares(votes, shares, self.totals, self._voters, known, losses)
         elif truth is None:
             sums.add_votes(votes, self.totals)

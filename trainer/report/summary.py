@@ -27,11 +27,11 @@ def facts(run: Run, n_trees: int, scores: dict[str, Scores]) -> dict[str, Any]:
             f"{side}_single_tree_{metric}": scored and _number(scored.single_tree_score),
             f"{side}_rows": int(scored.scored.sum()) if scored else 0,
         }
-    side = next((side for side in SIDE_WORDS if found[f"{side}_rows"]), None)
-    if side and 0 < schema.n_classes <= _MOST_CLASSES_SHOWN:
-        counts = scores[side].confusion.tolist()
+    shown = next((side for side in SIDE_WORDS if found[f"{side}_rows"]), None)
+    if shown and 0 < schema.n_classes <= _MOST_CLASSES_SHOWN:
+        counts = scores[shown].confusion.tolist()
         labels = [str(label) for label in schema.classes]
-        found["confusion"] = {"side": side, "classes": labels, "counts": counts}
+        found["confusion"] = {"side": shown, "classes": labels, "counts": counts}
     return {**found, "run": run.name}
 
 

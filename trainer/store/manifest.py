@@ -103,7 +103,7 @@ class Manifest:
 
 def _flat(settings: dict[str, Any]) -> dict[str, str]:
     """Values as JSON, since 1 and 1.0 are different settings."""
-    flat = {}
+    flat: dict[str, str] = {}
     for name, value in settings.items():
         if isinstance(value, dict):
             flat |= {name: json.dumps(value.get("name", "on")), **_flat(value)}
