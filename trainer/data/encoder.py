@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from trainer.data.advice import Advice, explain
-from trainer.data.cells import BadCell, as_floats, as_text, is_date, is_number, plain
+from trainer.data.cells import BadCell, as_floats, as_text, flags, is_date, is_number, plain
 from trainer.data.dates import parse_dates, read_dates, typed_days
 from trainer.data.levels import level_codes
 from trainer.data.numbers import UNSURE, Reading, parse_numbers, read_numbers
@@ -39,9 +40,22 @@ def encode_cells(column: Column, cells: pa.Array) -> NDArray[np.float64]:
         values, bad = parse_dates(text, column.style or "dmy")
     else:
         values, bad = parse_numbers(text, column.style, column.unit)
+    if not column.style:
+        _check_unambiguous(column, text, values)
     if bad.any():
         raise BadCell(column.name, text[np.argmax(bad)].as_py(), column.kind)
     return values
+
+
+def _check_unambiguous(column: Column, text: pa.Array, values: NDArray[np.float64]) -> None:
+    """The rows that were surveyed needed no style, but a later one may."""
+    if column.kind == "date":
+        other, _ = parse_dates(text, "mdy")
+        unsure, fault = ~np.isnan(other) & (other != values), "order"
+    else:
+        unsure, fault = flags(pc.match_substring(text, ",")) & ~np.isnan(values), "decimal"
+    if unsure.any():
+        raise BadCell(column.name, text[np.argmax(unsure)].as_py(), fault)
 
 
 def check_flat(name: str, kind: pa.DataType) -> None:
@@ -109,9 +123,9 @@ class Encoder:
                 continue
             cells = plain(batch.column(self.positions[index]))
             check_flat(column.name, cells.type)
+            dated = column.kind == "date"
             if not (is_number(cells.type) or is_date(cells.type)):
                 texts = Tally.of([cells]).texts
-                dated = column.kind == "date"
                 reading = read_dates(texts) if dated else read_numbers(texts, column.unit)
                 if column.style and reading.bad.any() and reading.style != UNSURE:
                     reading = reading._replace(style="")  # A mixture is no evidence.

@@ -9,7 +9,13 @@ import pyarrow as pa
 from trainer.data.advice import FOR_TRAINING_FILES, explain
 from trainer.data.cells import BadCell, quantity_text
 from trainer.data.encoder import check_flat
-from trainer.data.identifiers import counts_rows, has_identifier_name, is_free_text, mostly_distinct
+from trainer.data.identifiers import (
+    counts_rows,
+    has_identifier_name,
+    is_free_text,
+    is_saved_index,
+    mostly_distinct,
+)
 from trainer.data.names import counted, listed
 from trainer.data.schema import Column
 from trainer.data.source import Source
@@ -27,7 +33,7 @@ class Features:
     empty: list[str] = field(default_factory=list)
 
     def notes(self, columns: Sequence[Column]) -> Iterator[str]:
-        kinds = Counter(column.kind for column in columns)
+        kinds: Counter[str] = Counter(column.kind for column in columns)
         words = {"number": "of numbers", "category": "of categories", "date": "of dates"}
         brief = ", ".join(f"{kinds[kind]:,} {word}" for kind, word in words.items() if kinds[kind])
         yield f"Learning from {counted(len(columns), 'column')}: {brief} (--categorical overrides)."
@@ -67,7 +73,11 @@ def find_features(
         if position < source.block_width and position not in categorical:
             features.findings[position] = Finding(Column(name))
             continue
-        suspect = not kept and has_identifier_name(name)
+        if not kept and is_saved_index(name):
+            features.identifiers.append(name)
+            continue
+        row_names = every_row.has_row_names and position == 0
+        suspect = not kept and (row_names or has_identifier_name(name))
         if position in source.dtypes and position not in categorical and not suspect:
             finding = Finding(Column(name))
         else:

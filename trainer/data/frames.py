@@ -19,6 +19,10 @@ from trainer.data.tally import Tally
 from trainer.errors import BagwoodError
 
 
+class CellTypeError(BagwoodError, TypeError):
+    """scikit-learn's conventions ask for a TypeError here."""
+
+
 def to_arrow(values: Any) -> pa.Array:
     """One column of any dtype. Values of mixed types become text."""
     if getattr(values.dtype, "kind", "") == "c":
@@ -41,7 +45,7 @@ def to_arrow(values: Any) -> pa.Array:
         pass
     for value in values:
         if isinstance(value, dict | list | set | np.ndarray):
-            raise BagwoodError(
+            raise CellTypeError(
                 f"A cell holds a {type(value).__name__}, but each argument must be a string or a "
                 "real number, a date or a missing value."
             )

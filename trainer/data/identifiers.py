@@ -15,8 +15,13 @@ LEAST_ROWS = 10
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|key|row[ _.]?(names?|number|num|no)?)$)"
-    r"|[a-z](Id|ID)$|^Unnamed: 0|^__\w*index\w*__$"
+    r"|[a-z](Id|ID)$"
 )
+
+
+def is_saved_index(name: str) -> bool:
+    """Whether it is a name that pandas or Dask makes up for a frame's index."""
+    return re.fullmatch(r"Unnamed: 0(\.\d+)?|__\w*index\w*__", name) is not None
 
 
 def has_identifier_name(name: str) -> bool:

@@ -1,13 +1,13 @@
 """Dask arrays and data frames as matrices whose chunks are computed where they are needed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import dask
 import numpy as np
-from dask.delayed import Delayed
 from dask.optimization import cull
+from dask.task_spec import DataNode
+from distributed import Future, futures_of, get_worker, worker_client
 from numpy.typing import NDArray
 
 from trainer.data.advice import FOR_ARRAYS
@@ -38,14 +38,12 @@ class ComputedChunk:
 
             chunk = self.encoder.encode(frame_source(chunk).head)
         elif np.ma.isMaskedArray(chunk):
-            chunk = chunk.astype(self.dtype).filled(np.nan)
+            chunk = np.ma.filled(chunk.astype(self.dtype), np.nan)
         if self.keep is not None:
             chunk = chunk[np.unpackbits(np.frombuffer(self.keep, np.uint8), count=len(chunk)) > 0]
         return np.ascontiguousarray(chunk, self.dtype)
 
     def _compute(self) -> Any:
-        from distributed import Future, get_worker, worker_client
-
         held = {key: value for key, value in self.graph.items() if isinstance(value, Future)}
         if not held:
             return dask.get(self.graph, self.key)
@@ -57,8 +55,6 @@ class ComputedChunk:
             with worker_client() as client:  # It frees this thread's slot while it waits.
                 values = {k: client.submit(_same, f, pure=False) for k, f in held.items()}
                 values = client.gather(values)
-        from dask.task_spec import DataNode
-
         return dask.get({**self.graph, **{k: DataNode(k, v) for k, v in values.items()}}, self.key)
 
 
@@ -69,7 +65,10 @@ def chunked(X: Any) -> tuple[ChunkedMatrix, tuple[Column, ...], bool]:
         if np.isnan(X.shape[1]) or (X.numblocks[1] > 1 and np.isnan(X.shape[0])):
             X = X.copy().compute_chunk_sizes()
         X = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
-    pieces: Sequence[Delayed] = list(np.ravel(X.to_delayed())) if is_array else X.to_delayed()
+        # Optimising an array's graph drops the futures of persisted chunks from it.
+        pieces = list(np.ravel(X.to_delayed(optimize_graph=not futures_of(X))))
+    else:
+        pieces = X.to_delayed()
     encoder = None
     if is_array and X.dtype.kind in "biuf":
         columns, named = number_columns(made_up_names(X.shape[1])), False

@@ -34,7 +34,7 @@ def find_levels(texts: Iterable[str], counts: Iterable[int]) -> tuple[tuple[str,
     variants: dict[str, Counter[str]] = defaultdict(Counter)
     for text, count in zip(texts, counts, strict=True):
         if (level := spelling(text)) is not None:
-            variants[fold(level)][level] += count
+            variants[_word(level)][level] += count
     groups = [variants[key] for key in sorted(variants)]
     if _case_is_meant([group for group in groups if len(group) > 1]):
         return tuple(level for group in groups for level in sorted(group)), []
@@ -76,6 +76,12 @@ def level_codes(
     return codes[coded.indices.to_numpy()]
 
 
+def _word(level: str) -> str:
+    """Without letter case, or a full stop after it."""
+    folded = fold(level)
+    return folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded
+
+
 def _value(level: str) -> Hashable:
     """Another reader may have made 7 of "007", 1.5 of "1.50", or 1 of "true"."""
     if _NUMBER.fullmatch(level):
@@ -83,7 +89,7 @@ def _value(level: str) -> Hashable:
     return {"false": 0, "true": 1}.get(level.lower(), level)
 
 
-_KEYS: Sequence[Callable[[str], Hashable]] = (str, fold, _value)
+_KEYS: Sequence[Callable[[str], Hashable]] = (str, _word, _value)
 
 
 @lru_cache(maxsize=256)

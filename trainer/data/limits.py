@@ -5,6 +5,7 @@ from trainer.errors import BagwoodError
 MAX_COLUMNS = 1_000_000
 MAX_CLASSES = 10_000
 MAX_LEVELS = 65_000
+"""The kernel's own limit, repeated here so that reading a table does not import Numba."""
 
 CHUNK_BYTES = 16 << 20
 """The most that one chunk of a table on disk takes as numbers."""

@@ -44,6 +44,7 @@ def load_dataset(
 
     # These bring in the table libraries, which a named data set does without.
     from trainer.data.location import display_name
+    from trainer.data.matching import open_new_data
     from trainer.data.opening import open_source, reading
     from trainer.data.source import ReadOptions
     from trainer.data.styles import Styles
@@ -67,9 +68,9 @@ def load_dataset(
         return dataset
 
     test = os.fspath(test or data)
-    options = replace(options, header=schema.named or header, label=schema.target, sheet=None)
+    options = replace(options, sheet=None)
     with reading(display_name(test)):
-        source = without_totals(open_source(test, options, prefer_test=True).hold())
+        source = without_totals(open_new_data(test, schema, options).hold())
         rows = held_out_rows(source, schema, target_column, request)
     note = f"{source.name}: {counted(rows.X.shape[0], 'row')} to test on"
     if rows.y is None:

@@ -107,7 +107,7 @@ def _matches(system: Any, pattern: str, remote: bool) -> list[str]:
     if not glob.has_magic(pattern):
         return []
     found = system.glob(pattern) if remote else glob.glob(pattern, recursive=True)
-    paths = set()
+    paths: set[str] = set()
     for path in found:
         if system.isdir(path) and not _is_zarr(system, path):
             paths.update(p for p in _files_under(system, path) if _is_parquet_part(p, path))

@@ -1,12 +1,30 @@
 """Finds a schema's columns in new data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from trainer.data.cells import as_text, quantity_text
 from trainer.data.names import counted, find_names, listed
+from trainer.data.opening import open_source
 from trainer.data.schema import Schema, made_up_names
-from trainer.data.source import Source
+from trainer.data.source import ReadOptions, Source
 from trainer.errors import BagwoodError
+
+
+def open_new_data(data: str, schema: Schema, options: ReadOptions) -> Source:
+    """Opens test rows or rows to predict. What training saw helps to tell a header from data."""
+    options = replace(
+        options,
+        header=(schema.named or None) if options.header is None else options.header,
+        label=schema.target,
+        lone_column=schema.names[0] if len(schema.names) == 1 else None,
+    )
+    source = open_source(data, options, prefer_test=True)
+    if options.header is None and source.named:
+        levels = {level for column in schema.columns for level in column.levels}
+        if levels.intersection(source.names):
+            return open_source(data, replace(options, header=False), prefer_test=True)
+    return source
 
 
 def match_columns(schema: Schema, source: Source) -> tuple[Sequence[int], int | None]:

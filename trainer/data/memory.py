@@ -108,7 +108,7 @@ def _table(X: Any) -> Any:
 
 def _array(X: Any) -> NDArray[Any]:
     if np.ma.isMaskedArray(X) and X.dtype.kind in "biuf" and np.ma.is_masked(X):
-        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+        X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     try:
         array = np.asarray(X)
     except ValueError:

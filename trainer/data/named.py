@@ -106,11 +106,11 @@ def _pictures(name: str, side: int, *parts: tuple[NDArray[Any], NDArray[Any]]) -
         n_fields=len(pixels) + 1,
     )
     train, test = (
-        Rows(np.require(X.reshape(len(y), -1), requirements="CW"), y.astype(np.int32))
+        Rows(np.require(X.reshape(len(y), -1), requirements=["C", "W"]), y.astype(np.int32))
         for X, y in parts
     )
     note = (
-        f"{name}: {len(train.X):,} training and {len(test.X):,} test pictures "
+        f"{name}: {train.X.shape[0]:,} training and {test.X.shape[0]:,} test pictures "
         f"of {side} x {side} pixels, in 10 classes."
     )
     return Dataset(name, schema, train, test, (note,), (side, side))

@@ -74,7 +74,15 @@ def read_numbers(texts: pa.Array, unit: str = "") -> Reading:
     differing = np.flatnonzero(present & ~bad & (point != comma))
     if not len(differing):
         return Reading("", bad, present)
+    if _has_thousands_commas(texts):
+        return Reading(".", bad, present)
     return Reading(UNSURE, bad, present, texts[differing[0]].as_py())
+
+
+def _has_thousands_commas(texts: pa.Array) -> bool:
+    """Whoever wrote 1,710 for 1.71 would not write 856 with no decimals."""
+    patterns = (r"^\s*[1-9]\d\d\s*$", r",\d\d0\s*$")
+    return all(flags(pc.match_substring_regex(texts, pattern)).any() for pattern in patterns)
 
 
 def common_unit(texts: pa.Array) -> str:

@@ -33,10 +33,7 @@ def open_source(data: str, options: ReadOptions, prefer_test: bool = False) -> S
 
 
 def open_cube(source: str) -> Any:
-    """A lazy xarray object whose samples span several dimensions, or None for a plain table.
-
-    It is a DataArray if the store holds one variable of data, and otherwise a Dataset.
-    """
+    """A lazy xarray Dataset whose samples span several dimensions, or None for a plain table."""
     name = display_name(source)
     tables = tuple(s for kind in FORMATS.values() if not kind.holds_cubes for s in kind.suffixes)
     if source in NAMED or name.lower().endswith((*tables, ".gz")) or source.startswith("/dev/"):
@@ -48,17 +45,10 @@ def open_cube(source: str) -> Any:
         from trainer.data.labelled import sample_dimensions
 
         arrays = _module(kind).open_arrays(location, decode=True)
-        variables = [key for key, array in arrays.data_vars.items() if array.ndim]
-        if not variables or len(dims := sample_dimensions(arrays)) < 2:
+        filled = any(array.ndim for array in arrays.data_vars.values())
+        if not filled or len(dims := sample_dimensions(arrays)) < 2:
             return None
-        cube = arrays[variables].chunk(
-            {d: "auto" if d in dims else -1 for d in arrays[variables].dims}
-        )
-        return (
-            cube[variables[0]]
-            if len(variables) == 1 and cube[variables[0]].ndim > len(dims)
-            else cube
-        )
+        return arrays.chunk({dim: "auto" if dim in dims else -1 for dim in arrays.dims})
 
 
 def format_of(location: Location) -> str:
@@ -193,6 +183,7 @@ def _join(name: str, sources: list[Source], locations: list[Location]) -> Source
         portable=all(source.portable for source in sources),
         dtypes=dtypes,
         commas_likely=any(source.commas_likely for source in sources),
+        has_row_names=first.has_row_names,
         label=first.label,
         notes=[f"Read {len(sources):,} files in the order of their names.", *first.notes],
         members=members,

@@ -122,7 +122,8 @@ def check_output(path: AnyPath, inputs: Iterable[AnyPath]) -> Path:
     if destination.exists() and not destination.is_file():
         raise BagwoodError(f"{path} is not a file. Choose another name for the output.")
     around = [place for place in (destination, *destination.parents) if place.exists()]
-    for given in map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
+    items: Iterable[AnyPath] = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    for given in (os.fspath(item) for item in items):
         if is_url(given):
             continue
         pattern = local_path(given)

@@ -5,6 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from trainer.data.advice import FOR_NEW_FILES
+from trainer.data.answers import encode_groups
 from trainer.data.cells import as_text
 from trainer.data.encoder import Encoder
 from trainer.data.features import chunks_of
@@ -36,7 +37,10 @@ def read_weights(
 
 def read_groups(source: Source, position: int) -> NDArray[np.int32]:
     """Numbered in order of appearance, so that the way they are spelled changes nothing."""
-    cells = pa.concat_arrays([as_text(chunk) for chunk in chunks_of(source, position)])
+    chunks = list(chunks_of(source, position))
+    if all(pa.types.is_integer(chunk.type) and not chunk.null_count for chunk in chunks):
+        return encode_groups(np.concatenate(chunks))
+    cells = pa.concat_arrays([as_text(chunk) for chunk in chunks])
     found = cells.drop_null().value_counts()
     levels, _ = find_levels(found.field(0).to_pylist(), found.field(1).to_pylist())
     codes = level_codes(cells, levels, remember=False)
@@ -49,4 +53,4 @@ def read_groups(source: Source, position: int) -> NDArray[np.int32]:
                     "missing. Every row needs one; a row on its own can have a group of its own."
                 )
             row -= len(batch)
-    return pa.array(codes).dictionary_encode().indices.to_numpy().copy()
+    return encode_groups(codes)

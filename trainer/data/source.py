@@ -114,6 +114,8 @@ class ReadOptions:
     label: str | None = None
     """The variable of an array store that is the target, if known."""
     chunk_bytes: int | None = None
+    lone_column: str | None = None
+    """The name of the only column needed. A file of just that has no separator to go by."""
 
 
 @dataclass(kw_only=True)
@@ -129,6 +131,8 @@ class Source:
     block_width: int = 0
     commas_likely: bool = False
     """Whether the layout is one that goes with decimal commas."""
+    has_row_names: bool = False
+    """Whether the header starts with an empty cell, as it does over R's and pandas' row names."""
     label: str | None = None
     """The target, where the layout leaves no doubt."""
     notes: list[str] = field(default_factory=list)

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from trainer.data.advice import FOR_NEW_FILES
 from trainer.data.encoder import Encoder
-from trainer.data.matching import match_columns
+from trainer.data.matching import match_columns, open_new_data
 from trainer.data.names import find_name
-from trainer.data.opening import open_cube, open_source, reading
+from trainer.data.opening import open_cube, reading
 from trainer.data.schema import Schema
 from trainer.data.source import ReadOptions
 from trainer.data.styles import Styles
@@ -39,9 +39,8 @@ def stream_table(
     """
     if batch_rows < 1:
         raise BagwoodError(f"A batch needs at least one row, not {batch_rows}.")
-    header = (schema.named or None) if header is None else header
-    options = ReadOptions(header, sheet, encoding, schema.target)
-    table = open_source(os.fspath(source), options, prefer_test=True)
+    options = ReadOptions(header, sheet, encoding)
+    table = open_new_data(os.fspath(source), schema, options)
     styles = Styles(decimal, date_order, table.commas_likely)
     with reading(table.name):
         positions, _ = match_columns(schema, table)

@@ -61,7 +61,9 @@ def choose_target(source: Source, taken: set[int]) -> tuple[int, str]:
         elif 2 * tally.counts[reading.bad].sum() > tally.counts[reading.present].sum():
             worded.append(position)
     if free and not worded and not source.named:
-        return free[0], "the first column of a table with no header"
+        first, last = (len(head.column(p).unique()) for p in (free[0], free[-1]))
+        if not last <= FEW_CLASSES < first:  # Otherwise the last looks more like the labels.
+            return free[0], "the first column of a table with no header"
     if len(worded) == 1 and worded[0] in (free[0], free[-1]):
         cells = head.column(worded[0])
         if not pa.types.is_nested(cells.type):

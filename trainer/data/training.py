@@ -135,7 +135,7 @@ def _positions(names: Sequence[str], source: Source, option: str) -> set[int]:
 def _present(answer: Finding, chunks: Sequence[Any]) -> NDArray[np.bool_]:
     """Which rows have a target. That is known before its decimal mark is."""
     style = answer.reading.style if answer.reading else ""
-    column = answer.column._replace(style=style if style == "," else "")
+    column = answer.column._replace(style=style if style == "," else ".")
     return np.concatenate([~np.isnan(encode_cells(column, cells)) for cells in chunks])
 
 

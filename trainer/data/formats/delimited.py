@@ -1,20 +1,10 @@
 """CSV, TSV and columns set apart by spaces, plain or compressed. Every cell is read as text."""
 
-import bz2
 import csv
-import gzip
-import io
-import lzma
-import re
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import IO, Any
 
-import chardet
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,30 +12,22 @@ import pyarrow.csv
 
 from trainer.data.cells import flags
 from trainer.data.formats.header import SAMPLE_ROWS, Layout, find_layout
+from trainer.data.formats.separator import SPACES, find_separator
+from trainer.data.formats.streams import encoding_of, open_text
 from trainer.data.limits import check_width
 from trainer.data.location import Location
 from trainer.data.names import counted
 from trainer.data.source import Batch, HeldPart, ReadOptions, Source
 from trainer.errors import BagwoodError
 
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-SAMPLE_BYTES = 4 << 20
 BLOCK_CHARACTERS = 4 << 20
-SEPARATORS = ("\t", ";", ",", "|")
 
 
 def open_source(location: Location, options: ReadOptions) -> Source:
-    with _unpacked(location) as binary:
-        sample = binary.read(SAMPLE_BYTES)
-    encoding = (
-        options.encoding
-        or chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
-    )
-    if encoding is None:
-        raise BagwoodError(f"{location.name} is not text, Parquet, xlsx, zarr or NetCDF.")
-    with _text(location, encoding) as text:
+    encoding = options.encoding or encoding_of(location)
+    with open_text(location, encoding) as text:
         lines = list(islice(text, SAMPLE_ROWS))
-        separator = _separator(lines)
+        separator = find_separator(lines, options.lone_column)
         records = list(_records(location.name, lines, text, separator, 1))
     layout = find_layout(location.name, [row for _, _, row in records], options.header)
     check_width(len(layout.names))
@@ -54,6 +36,7 @@ def open_source(location: Location, options: ReadOptions) -> Source:
         names=layout.names,
         named=layout.named,
         commas_likely=separator == ";",
+        has_row_names=layout.has_row_names,
         notes=layout.notes,
         location=location,
         encoding=encoding,
@@ -73,7 +56,7 @@ class TextSource(Source):
     """Lines before the first row of data."""
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
-        with _text(self.location, self.encoding) as text:
+        with open_text(self.location, self.encoding) as text:
             line = 1 + sum(1 for _ in islice(text, self.skipped))
             while lines := text.readlines(max(BLOCK_CHARACTERS, 1000 * len(self.names))):
                 batch, line = self._quickly(lines, line) or self._carefully(lines, text, line)
@@ -94,12 +77,13 @@ class TextSource(Source):
             named=self.named,
             parts=[HeldPart(Batch(columns, origin, lines))],
             commas_likely=self.commas_likely,
+            has_row_names=self.has_row_names,
             notes=self.notes,
         )
 
     def _quickly(self, lines: list[str], first: int) -> tuple[Batch, int] | None:
         """Arrow's reader, for a block in which every line is one whole row."""
-        spaced = self.separator == " "
+        spaced = self.separator == SPACES
         text = "\n".join(map(str.strip, lines)) if spaced else "".join(lines)
         if spaced and ("  " in text or "\t" in text):
             return None
@@ -159,7 +143,7 @@ def _records(
     def feed() -> Iterator[str]:
         nonlocal ended
         for line in chain(lines, rest):
-            yield line.replace("\t", " ").strip() + "\n" if separator == " " else line
+            yield line.replace("\t", " ").strip() + "\n" if separator == SPACES else line
         ended = True
 
     reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True)
@@ -173,66 +157,3 @@ def _records(
                 f"{name}, line {first + done} opens a quote that is not closed. Close or remove it."
             )
         yield first + done, first + reader.line_num - 1, row
-
-
-def _separator(lines: list[str]) -> str:
-    if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
-        return hint[1]
-    table = [line[:2000].rstrip("\r\n") for line in lines if line.strip() and line[:2] != "# "]
-    bare = [re.sub(r'"[^"]*("|$)', "q", line) for line in table]
-    # Only a mark on nearly every line can be it; the others are in titles and inside cells.
-    common = [s for s in SEPARATORS if 2 * sum(s in line for line in bare) > len(bare)]
-    if (
-        common == [","]
-        and all(re.fullmatch(r"[^,]*|\s*(-?\d+(,\d+)?\s+)+-?\d+(,\d+)?\s*", line) for line in bare)
-        and "," not in bare[0]
-    ):
-        return " "
-    if len(common) > 1:
-        counts = {s: {line.count(s) for line in bare if s in line} for s in common}
-        everywhere = [s for s in common if all(s in line for line in bare) and len(counts[s]) == 1]
-        if everywhere:
-            return everywhere[0]
-        found = clevercsv.Detector().detect("\n".join(table[:40]), delimiters=common)
-        return found.delimiter if found and found.delimiter else common[0]
-    if common:
-        return common[0]
-    widths = [len(line.split()) for line in bare]
-    spaced = widths and min(widths[len(widths) // 2 :]) > 1 and 2 * widths.count(1) < len(widths)
-    return " " if spaced and (widths[0] > 1 or widths[-1] > 3) else ","
-
-
-@contextmanager
-def _unpacked(location: Location) -> Iterator[IO[bytes]]:
-    with ExitStack() as stack:
-        file: Any = stack.enter_context(location.open())
-        start = file.read(6)
-        file.seek(0)
-        if start.startswith(b"\x1f\x8b"):
-            file = gzip.GzipFile(fileobj=file)
-        elif re.match(rb"BZh\d1A", start):
-            file = bz2.BZ2File(file)
-        elif start.startswith(b"\xfd7zXZ"):
-            file = stack.enter_context(lzma.LZMAFile(file))
-        elif start.startswith(b"\x28\xb5\x2f\xfd"):
-            file = pa.CompressedInputStream(file, "zstd")
-        elif start.startswith(b"PK\3\4"):
-            archive = zipfile.ZipFile(file)
-            members = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
-            if len(members) != 1:
-                raise BagwoodError(
-                    f"{location.name} holds {len(members)} files. Unpack it and name one."
-                )
-            file = archive.open(members[0])
-        yield stack.enter_context(file)
-
-
-@contextmanager
-def _text(location: Location, encoding: str) -> Iterator[IO[str]]:
-    try:
-        with _unpacked(location) as binary:
-            yield io.TextIOWrapper(binary, encoding)
-    except UnicodeError:
-        raise BagwoodError(
-            f"{location.name} is not {encoding} throughout. Save it as UTF-8, or give --encoding."
-        ) from None

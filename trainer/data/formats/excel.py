@@ -30,6 +30,7 @@ def open_source(location: Location, options: ReadOptions) -> Source:
         names=layout.names,
         named=layout.named,
         parts=[HeldPart(Batch(columns, f"{location.name}, row", lines))],
+        has_row_names=layout.has_row_names,
         notes=notes + layout.notes,
     )
 
@@ -41,9 +42,9 @@ def _choose_sheet(book: Any, location: Location, wanted: str | None) -> tuple[An
             raise BagwoodError(
                 f"{location.name} has no sheet {wanted!r}, only {listed(book.sheet_names, 20)}."
             )
-        return book.get_sheet_by_index(position), []
+        return book.get_sheet_by_index(position, load_merged_cells=False), []
     sheets = [
-        book.get_sheet_by_name(about.name)
+        book.get_sheet_by_name(about.name, load_merged_cells=False)
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]

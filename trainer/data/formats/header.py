@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from trainer.data.cells import MISSING, NO_QUANTITY
 from trainer.data.names import counted, distinct_names, listed, tidy
@@ -28,6 +29,7 @@ class Layout:
     least_fields: int
     """A row may lack the fields after these, which have no name and no values."""
     notes: list[str]
+    has_row_names: bool = False
 
 
 def find_layout(name: str, rows: Sequence[Row], header: bool | None) -> Layout:
@@ -55,11 +57,11 @@ def find_layout(name: str, rows: Sequence[Row], header: bool | None) -> Layout:
     if renamed := [new for new, old in zip(names, given, strict=True) if old and new != tidy(old)]:
         notes.append(f"Repeated column names became {listed(renamed)}.")
     least = 1 + max(position for position, cell in enumerate(given) if cell)
-    return Layout(names, True, indices[top] + 1, least, notes)
+    return Layout(names, True, indices[top] + 1, least, notes, has_row_names=not given[0])
 
 
 def is_quantity(cell: str) -> bool:
-    return _QUANTITY.fullmatch(cell) is not None
+    return _QUANTITY.fullmatch(normalize("NFKC", cell)) is not None
 
 
 def _is_comment(row: Row) -> bool:
@@ -123,8 +125,10 @@ def _is_header(row: Row, body: Sequence[Row]) -> bool:
     if not body:
         return not any(map(is_quantity, row))
     numeric = _numeric_columns(body, len(row))
-    if any(_is_word(row[position]) for position in numeric):
-        return True
+    if words := sum(_is_word(row[position]) for position in numeric):
+        # One stray word among numbers that repeat makes no header.
+        numbers = [row[position] for position in numeric if is_quantity(row[position])]
+        return words > 1 or len(set(numbers)) == len(numbers)
     if _counts_up([row[position] for position in numeric if row[position]], numeric, body):
         return True
     repeats = novel = 0

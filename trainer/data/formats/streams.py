@@ -1,0 +1,66 @@
+"""A file as text, through whatever compresses it."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+import chardet
+import pyarrow as pa
+
+from trainer.data.location import Location
+from trainer.errors import BagwoodError
+
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+"""With more to choose from, a few accents among numbers are taken for Thai or Hebrew."""
+SAMPLE_BYTES = 4 << 20
+
+
+def encoding_of(location: Location) -> str:
+    with _unpacked(location) as binary:
+        sample = binary.read(SAMPLE_BYTES)
+    found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
+    if found is None:
+        raise BagwoodError(f"{location.name} is not text, Parquet, xlsx, zarr or NetCDF.")
+    return "utf-8" if found == "ascii" else found
+
+
+@contextmanager
+def _unpacked(location: Location) -> Iterator[IO[bytes]]:
+    with ExitStack() as stack:
+        file: Any = stack.enter_context(location.open())
+        start = file.read(6)
+        file.seek(0)
+        if start.startswith(b"\x1f\x8b"):
+            file = gzip.GzipFile(fileobj=file)
+        elif re.match(rb"BZh\d1A", start):
+            file = bz2.BZ2File(file)
+        elif start.startswith(b"\xfd7zXZ"):
+            file = stack.enter_context(lzma.LZMAFile(file))
+        elif start.startswith(b"\x28\xb5\x2f\xfd"):
+            file = pa.CompressedInputStream(file, "zstd")
+        elif start.startswith(b"PK\3\4"):
+            archive = zipfile.ZipFile(file)
+            members = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
+            if len(members) != 1:
+                raise BagwoodError(
+                    f"{location.name} holds {len(members)} files. Unpack it and name one."
+                )
+            file = archive.open(members[0])
+        yield stack.enter_context(file)
+
+
+@contextmanager
+def open_text(location: Location, encoding: str) -> Iterator[IO[str]]:
+    try:
+        with _unpacked(location) as binary:
+            yield io.TextIOWrapper(binary, encoding)
+    except UnicodeError:
+        raise BagwoodError(
+            f"{location.name} is not {encoding} throughout. Save it as UTF-8, or give --encoding."
+        ) from None
