@@ -30,8 +30,9 @@ OTHER = "#bbbbbb"
 MARKERS = "o^sDvP<X>*"
 EDGE = 0.1
 HALF_PAGE, WHOLE_PAGE = 5.4, 11.0
+Style = dict[str, Any]
 Ticks = tuple[Sequence[float], Sequence[str]]
-_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False, "family": FONT, "color": INK}
+_PLAIN: Style = {"parse_math": False, "usetex": False, "family": FONT, "color": INK}
 
 
 def palette(count: int) -> Sequence[str]:
@@ -50,9 +51,10 @@ class Picture(Figure):
 
     def __init__(self, width: float, height: float, title: str, note: str = "") -> None:
         width = max(width, 1.15 * width_of(title, SIZE + 1) + 2 * EDGE, 4.0 if note else 0.0)
-        notes = wrapped(note, width - 2 * EDGE, 6, SIZE - 1) if note else []
+        notes = wrapped(" ".join(note.split()), width - 2 * EDGE, 6, SIZE - 1) if note else []
         whole = height + 0.42 + LINE * len(notes)
-        super().__init__(figsize=(width, whole), facecolor="white", layout="none")
+        super().__init__(figsize=(width, whole), facecolor="white")
+        self.set_layout_engine("none")
         self.title = title
         self._extent = np.array([width, whole])
         self.inches = Affine2D().scale(1 / width, 1 / whole) + self.transFigure
@@ -92,7 +94,7 @@ class Picture(Figure):
         axes.set_autoscale_on(False)
         return axes
 
-    def key(self, x: float, top: float, entries: Sequence[tuple[str, dict[str, Any]]]) -> None:
+    def key(self, x: float, top: float, entries: Sequence[tuple[str, Style]]) -> None:
         """A legend, downwards. Each entry is a label and the style of its line or marker."""
         for place, (label, style) in enumerate(entries):
             y = top - 0.1 - 0.2 * place

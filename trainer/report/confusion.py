@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from trainer.engine.model import Model
 from trainer.errors import BagwoodError
-from trainer.report.canvas import BLUE, EDGE, FAINT, RED, Picture, show, tint
+from trainer.report.canvas import BLUE, EDGE, FAINT, OTHER, RED, Picture, show, tint
 from trainer.report.lettering import SIZE, counted, fitted, percent, widest
 from trainer.report.subject import SIDES, Subject
 
@@ -90,7 +90,7 @@ def confusion_table(
 
 
 def plot_confusion(model: Any, X: Any = None, y: Any = None, *, side: str | None = None) -> Picture:
-    """Of `X` and `y`, or else of the run's "test" or "oob" rows, or a lone tree's "training" rows."""
+    """Of `X` and `y`, or of the run's "test" or "oob" rows, or a lone tree's "training" rows."""
     subject = Subject.of(model, X, y)
     if not subject.schema.n_classes:
         raise BagwoodError("A regression has no confusion matrix; use plot_predictions.")
@@ -116,6 +116,8 @@ def plot_confusion(model: Any, X: Any = None, y: Any = None, *, side: str | None
     shares = counts / np.maximum(totals, 1)[:, None]
     diagonal = np.eye(n_true, n_predicted, dtype=bool)
     hues = np.where(diagonal[..., None], to_rgb(BLUE), to_rgb(RED))
+    if subject.schema.n_classes > _MOST_CLASSES:  # That cell holds right and wrong answers alike.
+        hues[n_predicted - 1, -1] = to_rgb(OTHER)
     # The root keeps a rare error visible beside a full diagonal.
     colours = tint(hues, np.where(diagonal, 0.55, 0.8) * np.sqrt(shares))
     show(picture.board(), colours, (left, left + width, bottom, bottom + height))

@@ -24,7 +24,7 @@ class Bough(Node):
 
 
 def crown(tree: Tree, n_classes: int, depth: int) -> Bough:
-    """The nodes down to `depth`. It makes no object for the rest, of which there may be millions."""
+    """The nodes down to `depth`. It makes no object for the rest, which may be millions."""
     features, thresholds = tree["feature"], tree["threshold"]
     leaves_before = np.append(0, np.cumsum(features < 0))
     # In preorder, a subtree ends where its leaves first outnumber its splits.

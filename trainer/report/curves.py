@@ -9,14 +9,25 @@ from numpy.typing import NDArray
 from trainer.ensemble.scores import Scores
 from trainer.errors import BagwoodError
 from trainer.kernels import tally as sums
-from trainer.report.canvas import BLUE, EDGE, FAINT, HALF_PAGE, RED, RULE, Picture, margin_for, mark
+from trainer.report.canvas import (
+    BLUE,
+    EDGE,
+    FAINT,
+    HALF_PAGE,
+    RED,
+    RULE,
+    Picture,
+    Style,
+    margin_for,
+    mark,
+)
 from trainer.report.lettering import fitted, ticks
 from trainer.report.subject import SIDES, Subject, model_of
 
 _BOTTOM, _HEIGHT = 0.5, 2.7
 _MOST_POINTS = 300
-_STYLES = ({"color": BLUE, "linestyle": "-"}, {"color": RED, "linestyle": "--"})
-_DOTTED = {"color": FAINT, "linestyle": ":", "linewidth": 1.2}
+_STYLES: tuple[Style, ...] = ({"color": BLUE, "linestyle": "-"}, {"color": RED, "linestyle": "--"})
+_DOTTED: Style = {"color": FAINT, "linestyle": ":", "linewidth": 1.2}
 
 
 def errors_of(scores: Scores) -> tuple[NDArray[np.float64], float]:
@@ -49,7 +60,7 @@ def plot_error_curve(model: Any, X: Any = None, y: Any = None) -> Picture:
     )
     for (curve, _), style in zip(errors.values(), _STYLES, strict=False):
         axes.plot(counts, curve[counts - 1], marker="o" * (n_trees == 1), **style)
-    axes.axhline(single, **_DOTTED)  # type: ignore[arg-type]
+    axes.axhline(single, **_DOTTED)
     steps = (1, 2, 5) if n_trees <= 2000 else (1,)
     marks = [
         step * 10**power for power in range(10) for step in steps if step * 10**power <= n_trees
@@ -78,11 +89,11 @@ def plot_cp(model: Any, index: int = 0) -> Picture:
     picture, axes = _chart(
         "Error as the tree grows", "", "Error, relative to the root's", highest, "", entries
     )
-    marker = {"marker": "o" * (len(leaves) <= 40), "markersize": 3.5}
+    marker: Style = {"marker": "o" * (len(leaves) <= 40), "markersize": 3.5}
     axes.plot(leaves, error, **marker, **_STYLES[1])
     if validated:
         axes.errorbar(leaves, xerror, xstd, elinewidth=0.8, **marker, **_STYLES[0])
-        axes.axhline((xerror + xstd)[xerror.argmin()], **_DOTTED)  # type: ignore[arg-type]
+        axes.axhline((xerror + xstd)[xerror.argmin()], **_DOTTED)
     whole = [int(size) for size in ticks(1, max(leaves[-1], 2), 8)[0] if size == int(size)]
     mark(axes.xaxis, "Leaves", (whole, [f"{size:,}" for size in whole]))
     return picture

@@ -9,7 +9,7 @@ from trainer.ensemble.scores import Scores, known_rows
 from trainer.errors import BagwoodError
 from trainer.report import canvas
 from trainer.report.canvas import BLUE, EDGE, FAINT, HALF_PAGE, ORANGE, RED, RULE, Picture, mark
-from trainer.report.lettering import SIZE, counted, fitted, padded, percent, ticks, widest
+from trainer.report.lettering import counted, fitted, padded, percent, ticks, widest
 from trainer.report.projection import take
 from trainer.report.subject import SIDES, Subject
 
@@ -77,11 +77,11 @@ def _votes(
     answers = [f"true: {fitted(classes[t], 1.1)}" if t >= 0 else "" for t in truths]
     text_left = EDGE + (0 if images is None else _THUMB + 0.1)
     left = text_left + widest([*names, *answers]) + 0.15
-    slot = min(widest(fitted(label, 1.3) for label in classes[:200]) + 0.75, 2.05)
+    slot = min(widest(fitted(label, 1.3) for label in classes[:200]) + 0.95, 2.25)
     wide = max(HALF_PAGE - left - EDGE - 0.2, slot * min(_NAMED_CLASSES, len(classes) - 1))
     height = 0.5 + _STEP * len(places)
     soft = tally.voting.soft
-    note = "The leading classes, in order; the true one is blue and ticked. Rows count from 0."
+    note = "The leading classes; the true one is blue and ticked. Rows count from 0."
     picture = Picture(left + wide + EDGE + 0.2, height, title, note)
     board = None if images is None else picture.board()
     boxes, colours = [], []
@@ -95,6 +95,8 @@ def _votes(
         picture.write(text_left, top - 0.3, answers[line])
         shares = tally.totals[place] / tally.totals[place].sum()
         leaders = [k for k in np.argsort(-shares, kind="stable")[:_NAMED_CLASSES] if shares[k]]
+        if 0 <= truth < len(shares) and shares[truth] and truth not in leaders:
+            leaders[-1] = truth
         boxes.append((left, top - 0.38, wide, 0.15))
         colours.append("#eeeeee")
         start, words = left, []
@@ -102,13 +104,15 @@ def _votes(
             boxes.append((start, top - 0.38, wide * shares[label], 0.15))
             colours.append(BLUE if label == truth else ORANGE)
             start += wide * shares[label]
-            amount = percent(shares[label]) if soft else f"{tally.totals[place, label]:,}"
-            words.append(f"{'✓ ' * int(label == truth)}{fitted(classes[label], 1.3)} ({amount})")
-        picture.write(left, top - 0.12, fitted(",  ".join(words), wide + 0.2), size=SIZE)
+            amount = percent(shares[label])
+            amount = amount if soft else counted(int(tally.totals[place, label]), "vote")
+            name = fitted(classes[label], 1.3)
+            words.append(f"{'✓ ' * int(label == truth)}{name}: {amount}")
+        picture.write(left, top - 0.12, fitted("    ".join(words), wide + 0.2))
     picture.boxes(boxes, colours, edgecolors="white", linewidths=1)
     axes = picture.panel(left, 0.5, wide, 0.01)
     axes.set(xlim=(0, 100), yticks=[])
-    label = "Mean probability" if soft else "Share of the votes (counts in brackets)"
+    label = "Mean probability" if soft else "Share of the votes"
     mark(axes.xaxis, label, ticks(0, 100, 5, "%"))
     return picture
 

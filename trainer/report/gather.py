@@ -26,7 +26,7 @@ def gather_exhibits(subject: Subject, dataset: Dataset) -> Exhibits:
     gaps = np.flatnonzero(np.isnan(X).any(axis=0))
     return Exhibits(
         plane,
-        plane and _points(plane, X, truth),
+        _points(plane, X, truth) if plane else None,
         _disputed(subject, dataset),
         matching_images(subject.model, X) if has_pixel_rules(subject) else None,
         Gaps(gaps) if len(gaps) else None,

@@ -35,7 +35,7 @@ def plot_importances(
     if layer := part.manifest.settings.image:
         measures = {label: layer.pixel_map(values) for label, values in measures.items()}
         note = f"A feature's importance is shared among the pixels that it reads. {note}"
-    return _maps(measures, subject.image_shape, note.strip())
+    return _maps(measures, subject.image_shape, note)
 
 
 def _bars(
@@ -51,7 +51,7 @@ def _bars(
         note += " Impurity favours features with many distinct values."
     left, height = EDGE + 0.1 + widest(labels), _BAR * max(len(order), 4)
     width = left + len(measures) * (_BARS_WIDE + 0.35)
-    picture = Picture(width, _BOTTOM + height, "Feature importance", note.strip())
+    picture = Picture(width, _BOTTOM + height, "Feature importance", note)
     places = np.arange(len(order))
     for column, (label, values) in enumerate(measures.items()):
         axes = picture.panel(left + column * (_BARS_WIDE + 0.35), _BOTTOM, _BARS_WIDE, height)

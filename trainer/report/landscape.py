@@ -15,6 +15,7 @@ from trainer.report.subject import features_of, spans
 from trainer.store.exhibits import Plane
 
 _TILE_CELLS = 2**21
+_FEWEST_STEPS, _MOST_STEPS = 40, 300
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,14 @@ class Landscape:
             for label in np.unique(self.answer[sure])
             for line in self.contours(np.where(self.answer == label, self.share, others), 0.5)
         ]
+
+    def outlined(self, colours: NDArray[Any]) -> NDArray[Any]:
+        """The cells' colours, enlarged, with a fine white line wherever the class changes."""
+        zoom = -(-_MOST_STEPS // len(self.xs))
+        answer, colours = (a.repeat(zoom, 0).repeat(zoom, 1) for a in (self.answer, colours))
+        colours[1:][answer[1:] != answer[:-1]] = 1
+        colours[:, 1:][answer[:, 1:] != answer[:, :-1]] = 1
+        return colours
 
     def contours(self, heights: NDArray[Any], level: float) -> list[Any]:
         return list(contour_generator(self.xs, self.ys, heights, line_type="Separate").lines(level))
@@ -81,5 +90,5 @@ def survey(model: Model, plane: Plane, bounds: NDArray[Any], steps: int) -> Land
 def steps_for(model: Model) -> int:
     """Cells along each side of the grid: fewer where a row is costly to make and route."""
     manifest = model.manifest
-    cost = manifest.n_features * (8 if manifest.settings.image else 1)
-    return int(np.clip(np.sqrt(2**22 / cost), 40, 160))
+    cost = manifest.n_features * (2 if manifest.settings.image else 1) + min(model.n_trees, 200)
+    return int(np.clip(np.sqrt(2**22 / cost), _FEWEST_STEPS, _MOST_STEPS))

@@ -69,7 +69,7 @@ def counted(count: int, noun: str) -> str:
 
 def percent(share: float) -> str:
     """Never 0% or 100% unless it is so."""
-    if 0 < share < 0.005:
+    if 0 < share <= 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 - 1e-7 else f"{share:.0%}"
 
@@ -79,7 +79,7 @@ def number(value: float, step: float) -> str:
     if not math.isfinite(value) or not 0 < step < math.inf:
         return f"{value:g}"
     place = math.floor(math.log10(step) + 1e-9)
-    if -6 <= place <= 9:
+    if -6 <= place <= 7:
         return f"{value:z,.{max(0, -place)}f}"
     digits = math.floor(math.log10(abs(value))) - place + 1 if value else 1
     return f"{value:.{min(17, max(1, digits))}g}"

@@ -49,7 +49,7 @@ class Vocabulary:
 
 
 def tree_text(model: Any, index: int = 0, depth: int | None = None) -> str:
-    """`depth` is the number of levels, or of an OBSTree's rules. A deep tree shows four by default."""
+    """`depth` counts levels, or an OBSTree's rules. A deep tree shows four levels by default."""
     subject = Subject.of(model)
     words = Vocabulary.of(subject)
     return text.describe(

@@ -1,13 +1,17 @@
-"""A run's report: one page, from the store alone. Importing this does not import matplotlib."""
+"""A run's report: one page, from the store alone."""
 
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from threadpoolctl import threadpool_limits
 
 from trainer.data.dataset import Dataset
 from trainer.engine.model import Model
 from trainer.errors import BagwoodError
+from trainer.report.contents import report_page
+from trainer.report.gather import gather_exhibits
+from trainer.report.markup import check_replaceable, save_page
 from trainer.report.subject import Subject, model_of
 from trainer.store.exhibits import GROUP, write_exhibits
 from trainer.store.stored import StoredRun
@@ -18,34 +22,23 @@ if TYPE_CHECKING:
 PAGE = f"{GROUP}/index.html"
 
 
-def warm_up() -> None:
-    """Imports what a report needs, for a caller that is waiting on something else."""
-    for module in ("trainer.report.contents", "trainer.report.gather", "PIL.PngImagePlugin"):
-        import_module(module)
-    import_module("matplotlib.backends.backend_svg")
-
-
 def finish_with_report(dataset: Dataset, training: "Training") -> str:
     """Stores the exhibits and the page of a run whose lease is held. Returns where the page is."""
-    from trainer.report.contents import report_page
-    from trainer.report.gather import gather_exhibits
-
     run = training.run
     assert isinstance(run, StoredRun)
     subject = Subject(Model(run, training.n_trees))
     subject.scores = training.scores
-    subject.exhibits = gather_exhibits(subject, dataset)
-    write_exhibits(run, subject.exhibits)
-    return _put(run, report_page(subject))
+    # The matrices are small, and threads that wait on them would double the processor time.
+    with threadpool_limits(1, "blas"):
+        subject.exhibits = gather_exhibits(subject, dataset)
+        write_exhibits(run, subject.exhibits)
+        return _put(run, report_page(subject))
 
 
 def write_report(
     model: Any, out: str | os.PathLike[str] | None = None, *, trees: int | None = None
 ) -> str:
     """Writes the page to `out`, or into the model's store, and returns where it is."""
-    from trainer.report.contents import report_page
-    from trainer.report.markup import check_replaceable, save_page
-
     subject = Subject(model_of(model, trees))
     run = subject.model.run
     if out is not None:

@@ -37,6 +37,10 @@ def matching_images(model: Model, X: NDArray[Any], index: int = 0, count: int = 
     return Images(leaves[rows].astype(np.int64), X[rows].astype(np.float32))
 
 
+def purity(rule: Rule) -> float:
+    return float(rule.class_weights[rule.label] / (rule.class_weights.sum() or 1))
+
+
 def pixel_states(rule: Rule, shape: tuple[int, int]) -> NDArray[np.int8]:
     """1 where the rule wants a pixel present, -1 absent, 0 where it does not look.
 
@@ -83,7 +87,7 @@ def plot_rules(
     picture = Picture(beside + bool(examples) * _EXAMPLES * (wide + _GAP), height, title, note)
     board, frames = picture.board(), []
     for place, (word, colour) in enumerate((("present", _PRESENT), ("absent", _ABSENT))):
-        picture.key(left + place - 0.4, 0.25, [(word, {"marker": "s", "color": colour})])
+        picture.key(left + 1.1 * place - 0.08, 0.25, [(word, {"marker": "s", "color": colour})])
     picture.write(left, height - 0.08, "Pixels tested", color=FAINT)
     if examples:
         picture.write(beside, height - 0.08, "Rows that it takes", color=FAINT)
@@ -106,9 +110,8 @@ def plot_rules(
 
 
 def _caption(place: int, rule: Rule, classes: tuple[Any, ...]) -> list[str]:
-    purity = rule.class_weights[rule.label] / (rule.class_weights.sum() or 1)
     return [
         f"Rule {place + 1}: class {fitted(classes[rule.label], 1.5)}",
         counted(rule.rows, "training row"),
-        f"{percent(purity)} of that class",
+        f"{percent(purity(rule))} pure",
     ]

@@ -12,18 +12,18 @@ from numpy.typing import NDArray
 from trainer.ensemble.scores import known_rows
 from trainer.errors import BagwoodError
 from trainer.report import canvas
-from trainer.report.canvas import BLUE, INK, MARKERS, OTHER, RED, Picture, mark, show, tint
+from trainer.report.canvas import BLUE, INK, MARKERS, OTHER, RED, Picture, Style, mark, show, tint
 from trainer.report.landscape import Landscape, steps_for, survey
-from trainer.report.lettering import fitted, padded, ticks, widest, width_of
+from trainer.report.lettering import counted, fitted, padded, ticks, widest, width_of
 from trainer.report.projection import fit_plane, points_of, sample_of
 from trainer.report.subject import Subject
 from trainer.store.exhibits import Plane, Points
 
 _SIDE, _LEFT, _BOTTOM = 3.5, 0.7, 0.5
 _KEY = _LEFT + _SIDE + 0.15
-_STRONGEST = 0.55
+_STRONGEST, _PALEST = 0.45, 0.15
 _MOST_POINTS = 600
-_HALF = {"color": INK, "linewidth": 0.9}
+_HALF: Style = {"color": INK, "linewidth": 0.9}
 
 
 def plot_surface(
@@ -47,10 +47,10 @@ def plot_surface(
     bounds = np.array([limits, limits], float) if limits else plane.bounds
     part, schema = subject.first(trees), subject.schema
     land = survey(part, plane, bounds, steps_for(part))
-    note = f"The model's answer where all other components are zero. {subject.about(part)}"
+    note = f"The model's answer with all other components at zero. {subject.about(part)}"
     if len(points.truth):
-        note += f" Points: {len(points.truth):,} rows, by their true {_answer_word(subject)}."
-    note = " ".join(note.split())
+        rows = counted(len(points.truth), "row" if subject.given else "training row")
+        note += f" Points: {rows}, by their true {'class' if schema.n_classes else 'value'}."
     if not schema.n_classes:
         picture, axes = _values(land, points, schema.target, title, note)
     else:
@@ -61,10 +61,6 @@ def plot_surface(
         words = f"Principal component {place + 1} ({plane.explained[place]:.1%} of variance)"
         mark(axis, words, ticks(*bounds[place]))
     return picture
-
-
-def _answer_word(subject: Subject) -> str:
-    return "class" if subject.schema.n_classes else "value"
 
 
 def _plane_and_points(subject: Subject) -> tuple[Plane, Points]:
@@ -101,7 +97,8 @@ def _values(
     colours = colormaps["viridis"]
     axes = _paint(picture, land, colours((land.answer - low) / (high - low)))
     fills = colours((points.truth - low) / (high - low))
-    axes.scatter(*points.position.T, s=14, c=fills, edgecolors="white", linewidths=0.5)
+    across, up = points.position.T
+    axes.scatter(across, up, s=16, c=fills, edgecolors="white", linewidths=0.5)
     picture.scale_bar((_KEY, _BOTTOM, 0.14, _SIDE), colours, low, high, fitted(target, _SIDE))
     return picture, axes
 
@@ -113,8 +110,8 @@ def _classes(
     area = np.bincount(land.answer.ravel(), minlength=count)
     by_area = np.lexsort((-np.bincount(points.truth, minlength=count)[:count], -area))
     coloured = np.sort(by_area[: canvas.MOST_COLOURS]).tolist()
-    size = 5.0 if len(points.truth) <= 150 else 3.8
-    edge = {"markeredgecolor": "white", "markeredgewidth": 0.4, "linestyle": "none"}
+    size = 6.0 if len(points.truth) <= 150 else 4.4
+    edge: Style = {"markeredgecolor": "white", "markeredgewidth": 0.4, "linestyle": "none"}
     groups = [
         (fitted(classes[label], 1.8), points.truth == label, {"color": colour, "marker": marker})
         for label, colour, marker in zip(
@@ -132,7 +129,7 @@ def _classes(
     picture = Picture(width, _BOTTOM + _SIDE, title, note)
 
     if count == 2:
-        ends = [tint(RED, _STRONGEST), (1, 1, 1), tint(BLUE, _STRONGEST)]
+        ends: list[Any] = [tint(RED, _STRONGEST), (1, 1, 1), tint(BLUE, _STRONGEST)]
         colours = LinearSegmentedColormap.from_list("probability", ends)
         second = np.where(land.answer == 1, land.share, 1 - land.share)
         axes = _paint(picture, land, colours(second))
@@ -142,17 +139,18 @@ def _classes(
     else:
         hues = np.tile(to_rgb(OTHER), (count, 1))
         hues[coloured] = [to_rgb(colour) for colour in canvas.palette(len(coloured))]
-        axes = _paint(picture, land, tint(hues[land.answer], _STRONGEST * land.share))
-        _name_regions(axes, land, {k: classes[k] for k in by_area[:40].tolist() if area[k]})
+        fills = tint(hues[land.answer], _PALEST + (_STRONGEST - _PALEST) * land.share)
+        axes = _paint(picture, land, land.outlined(fills))
+        _name_regions(picture, land, {k: classes[k] for k in by_area[:40].tolist() if area[k]})
         lines = land.half_contours()
-    axes.add_collection(LineCollection(lines, zorder=3, **_HALF))  # type: ignore[arg-type]
+    axes.add_collection(LineCollection(lines, zorder=3, **_HALF))
     for _, members, style in reversed(groups):
         axes.plot(*points.position[members].T, markersize=size, **style, **edge)
     picture.key(_KEY, _BOTTOM + _SIDE, entries)
     return picture, axes
 
 
-def _name_regions(axes: Axes, land: Landscape, labels: dict[int, Any]) -> None:
+def _name_regions(picture: Picture, land: Landscape, labels: dict[int, Any]) -> None:
     """Largest first, leaving out a name that would touch another or the frame."""
     taken: list[tuple[float, float, float]] = []
     plate = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.5}
@@ -168,5 +166,4 @@ def _name_regions(axes: Axes, land: Landscape, labels: dict[int, Any]) -> None:
             and all(abs(across - a) > half + h or abs(up - u) > 0.2 for a, u, h in taken)
         ):
             taken.append((across, up, half))
-            picture: Any = axes.figure
             picture.write(_LEFT + across, _BOTTOM + up, text, ha="center", bbox=plate)

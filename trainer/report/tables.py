@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 
 from trainer.ensemble.scores import Scores
+from trainer.learners.cart_nodes import cp_table
 from trainer.report.confusion import Outcomes, outcomes_of, training_outcomes
 from trainer.report.intervals import Estimate, proportion, regression_scores
 from trainer.report.lettering import counted, fitted, number
@@ -33,8 +34,8 @@ def about(subject: Subject) -> dict[str, str]:
     model, schema = subject.model, subject.schema
     manifest, settings = model.manifest, model.manifest.header["settings"]
     kinds = Counter(column.kind for column in schema.columns)
-    words = {"number": "numeric", "date": "of dates", "category": "categorical"}
-    columns = ", ".join(f"{count:,} {words[kind]}" for kind, count in kinds.items())
+    words = {"number": "numeric", "date": "date", "category": "categorical"}
+    columns = " and ".join(counted(count, f"{words[kind]} column") for kind, count in kinds.items())
     if shape := subject.image_shape:
         columns = f"images of {shape[0]} by {shape[1]} pixels"
     rows = counted(manifest.n_rows, "training row")
@@ -49,8 +50,7 @@ def about(subject: Subject) -> dict[str, str]:
     if model.n_trees > 1:
         trees += f", combined by {vote if schema.n_classes else 'their mean'}"
     lines = {
-        "Data": f"{rows}; {counted(len(schema.columns), 'column')} ({columns})"
-        + (f"; with row {' and '.join(given)}" if given else ""),
+        "Data": f"{rows}; {columns}" + (f"; with row {' and '.join(given)}" if given else ""),
         "Target": f"{schema.target}, {task}",
         "Trees": f"{trees}; seed {settings['seed']}",
     }
@@ -89,11 +89,26 @@ def score_table(subject: Subject) -> Table | None:
         if subject.model.n_trees > 1:
             row.append(f"{subject.scores[side].single_tree_score:.2%}")
         rows.append(row)
+    if (errors := _cross_validated(subject)) is not None:
+        count = subject.model.manifest.n_rows
+        cells = f"{count:,}", f"{errors:,}", *share_text(proportion(count - errors, count))
+        rows.insert(-1, ["Cross-validated", *cells, rows[-1][-1]])
     caption = (
         "Intervals are Wilson's, over the rows; they leave out the chance in training. "
         "“Commonest class” is the accuracy of always answering with it."
     )
     return Table(caption, header, rows) if rows else None
+
+
+def _cross_validated(subject: Subject) -> int | None:
+    """A lone CART tree's errors, from its row of the cp table."""
+    model = subject.model
+    found = training_outcomes(model)
+    if not found or model.manifest.settings.learner.name != "cart":
+        return None
+    tree, at_root = model.tree(0), found.rows.sum() - found.count(found.truth, 1).max()
+    own = [row.xerror for row in cp_table(tree) if row.splits == len(tree["threshold"])]
+    return round(own[0] * at_root) if own and math.isfinite(own[0]) else None
 
 
 def _regression_rows(side: str, scores: Scores) -> list[list[str]]:
@@ -114,19 +129,22 @@ def class_table(subject: Subject) -> Table | None:
         return None
     side, found = outcomes_of(subject, None)
     hits, true, predicted = _by_class(found, len(classes))
-    order, caption = np.arange(len(classes)), f"On {SIDES[side]} rows, with Wilson's intervals."
+    order, caption = np.arange(len(classes)), f"On {SIDES[side]} rows, with 95% intervals."
     if len(classes) > _MOST_CLASSES:
         order = np.argsort(hits - true, kind="stable")[:_MOST_CLASSES]
         caption += f" The {_MOST_CLASSES} classes with the most errors."
 
-    def cells(label: int, total: int) -> tuple[str, str]:
-        return share_text(proportion(hits[label], total)) if total else ("", "")
+    def cell(label: int, total: int) -> str:
+        if not total:
+            return ""
+        value, low, high = (100 * share for share in proportion(hits[label], total))
+        return f"{value:.0f} ({low:.0f} to {high:.0f})"
 
     rows = [
-        [fitted(classes[k], 4), f"{true[k]:,}", *cells(k, true[k]), *cells(k, predicted[k])]
-        for k in order
+        [fitted(classes[k], 2.5), f"{true[k]:,}", cell(k, true[k]), cell(k, predicted[k])]
+        for k in order.tolist()
     ]
-    header = ["Class", "Rows", "Recall", "95% interval", "Precision", "95% interval"]
+    header = ["Class", "Rows", "Recall (%)", "Precision (%)"]
     return Table(caption, header, rows)
 
 
@@ -137,7 +155,10 @@ def _by_class(found: Outcomes, count: int) -> list[np.ndarray]:
 
 def cautions(subject: Subject) -> list[str]:
     manifest, lines = subject.model.manifest, []
-    if not subject.scored_sides:
+    validated = _cross_validated(subject) is not None
+    if validated and getattr(manifest.settings.learner, "prune", None):
+        lines.append("Cross-validation also chose this tree's size, so its score is a little high.")
+    if not (subject.scored_sides or validated):
         lines.append(
             "No held-out rows were scored, and accuracy on training rows flatters a model. Train "
             "with test rows, or with several trees for an out-of-bag score."

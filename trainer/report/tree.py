@@ -14,6 +14,7 @@ from trainer.report.canvas import BLUE, EDGE, FAINT, INK, WHOLE_PAGE, Picture, t
 from trainer.report.crown import Bough, arrange, crown
 from trainer.report.lettering import LINE, SIZE, counted, fitted, number, percent, widest, wrapped
 from trainer.report.listing import Vocabulary
+from trainer.report.rules import purity
 from trainer.report.subject import Subject
 
 _SMALL = SIZE - 1
@@ -35,7 +36,7 @@ class _Card:
 
     @property
     def width(self) -> float:
-        return max(self.box_width, widest(self.below, _SMALL)) + _GAP
+        return max(self.box_width + _GAP, widest(self.below, _SMALL) + _GAP * 1.4)
 
 
 def plot_tree(model: Any, index: int = 0, depth: int | None = None) -> Picture:
@@ -151,13 +152,12 @@ def _chain(subject: Subject, tree: Tree, count: int, title: str) -> Picture:
     tests.append(["All other rows"])
     leaves = [*shown, *[None] * bool(hidden), rest]
     answers = [
-        rule
-        and f"{fitted(classes[rule.label], 1.8)}:  p "
-        f"{rule.class_weights[rule.label] / (rule.class_weights.sum() or 1):.2f}, "
-        f"{counted(rule.rows, 'row')}"
+        f"{fitted(classes[rule.label], 1.8)}:  p {purity(rule):.2f}, {counted(rule.rows, 'row')}"
+        if rule
+        else ""
         for rule in leaves
     ]
-    wide, leaf_wide = max(map(widest, tests)) + 0.2, widest(filter(None, answers)) + 0.2
+    wide, leaf_wide = max(map(widest, tests)) + 0.2, widest(answers) + 0.2
     talls = [LINE * len(lines) + 0.12 for lines in tests]
     top = sum(talls) + _DROP * (len(tests) - 1) + EDGE
     note = "A row takes the class of the first rule that it meets; p is that class's probability."
@@ -172,7 +172,7 @@ def _chain(subject: Subject, tree: Tree, count: int, title: str) -> Picture:
         for line, text in enumerate(lines):
             picture.write(EDGE + 0.1, top - 0.06 - LINE * (line + 0.5), text)
         middle = top - tall / 2
-        if rule and answer:
+        if rule:
             picture.line([EDGE + wide, leaf_left], [middle, middle], **edge)
             boxes.append((leaf_left, middle - 0.14, leaf_wide, 0.28))
             fills.append(_fill(subject, rule.label, rule.class_weights))

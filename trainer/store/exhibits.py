@@ -77,7 +77,7 @@ def write_exhibits(run: StoredRun, exhibits: Exhibits) -> None:
 def read_exhibits(run: StoredRun) -> Exhibits:
     def read(name: str, kind: type[_Part]) -> _Part | None:
         paths = [f"{GROUP}/{name}_{field.name}" for field in fields(kind)]
-        return kind(*map(run.read_whole, paths)) if run.checksums.keys() >= {*paths} else None
+        return kind(*map(run.read_whole, paths)) if set(paths) <= set(run.checksums) else None
 
     return Exhibits(
         read("plane", Plane),
