@@ -4,16 +4,12 @@ import click
 from click import option
 
 from trainer.cli import options
-from trainer.cli.options import Group, choice, say
+from trainer.cli.options import Group, say
 
 _READING = Group(
     "reading",
     option("--id", "carry", multiple=True, metavar="COLUMN", help="Copy a column to the output."),
-    option("--header/--no-header", default=None, help="Whether the first row holds names."),
-    option("--sheet", metavar="NAME", help="Of a workbook."),
-    option("--encoding", metavar="NAME", help="Of a text file, such as cp1252."),
-    option("--date-order", type=choice("dmy", "mdy", "ymd"), help="Where dates do not show it."),
-    option("--decimal", type=choice(".", ","), help="Where numbers do not show it."),
+    *options.FILE_OPTIONS,
 )
 
 

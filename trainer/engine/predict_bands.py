@@ -1,0 +1,160 @@
+"""Finds a model's columns among the bands of a cube, and what its map keeps of that cube."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from trainer.data import labelled
+from trainer.data.matching import match_columns
+from trainer.data.names import find_names
+from trainer.data.schema import Schema
+from trainer.data.source import ReadOptions
+from trainer.engine.predict_pixels import Recipe
+from trainer.errors import BagwoodError
+
+Cube = xr.DataArray | xr.Dataset
+
+_ABOUT_VALUES = {
+    *labelled.NO_DATA_ATTRIBUTES,
+    *("nodatavals", "scale_factor", "add_offset", "scales", "offsets", "units", "cell_methods"),
+    *("long_name", "standard_name", "descriptions", "flag_values", "flag_meanings", "flag_masks"),
+    *("valid_range", "valid_min", "valid_max", "actual_range", "coordinates"),
+}
+"""Attributes that are true of a band, and would be false of a prediction."""
+
+
+@dataclass(frozen=True)
+class Bands:
+    dims: tuple[Hashable, ...]
+    """Of the samples."""
+    layers: list[Any]
+    """Dask arrays of (samples..., bands) in like chunks, with only the bands that are needed."""
+    recipe: Recipe
+    coords: xr.Coordinates
+    attrs: dict[Any, Any]
+    encoding: dict[str, Any]
+
+    @property
+    def may_have_gaps(self) -> bool:
+        plain = all(layer.dtype.kind in "biu" for layer in self.layers)
+        return not plain or any(self.recipe.no_data)
+
+    def on_grid(self, values: Any, name: str, schema: Schema) -> xr.DataArray:
+        """`values` has the samples' axes, and then perhaps one of classes."""
+        dims, coords = self.dims, self.coords
+        if values.ndim > len(dims):
+            dims, coords = (*dims, "class"), coords.assign({"class": schema.labels})
+        array = xr.DataArray(values, coords, dims, name, dict(self.attrs))
+        array.encoding.update(self.encoding)
+        return array
+
+
+def find_bands(schema: Schema, cube: Cube) -> Bands:
+    """Reads no pixel, and refuses a cube that lacks a band."""
+    arrays = _candidates(schema, cube)
+    dims = _sample_dimensions(schema, arrays)
+    layout = labelled.labelled_source("The cube", arrays, ReadOptions(), dims=dims)
+    positions = np.array(match_columns(schema, layout)[0])
+    fitting = [
+        array.transpose(*dims, ...)
+        for array in arrays.data_vars.values()
+        if set(dims) <= set(array.dims) and array.ndim <= len(dims) + 1
+    ]
+    fitting.sort(key=lambda array: -array.ndim)  # The order of the layout's names.
+    used, layers, first = [], [], 0
+    for array in fitting:
+        width = array.shape[-1] if array.ndim > len(dims) else 1
+        own = np.sort(positions[(first <= positions) & (positions < first + width)]) - first
+        first += width
+        if len(own):
+            used.append(array)
+            layers.append(_layer(array, len(dims), own if len(own) < width else slice(None)))
+    chunks = dict(enumerate(layers[0].chunks[:-1]))
+    kept = {name: c for name, c in arrays.coords.items() if set(c.dims) <= set(dims)}
+    return Bands(
+        dims,
+        [layer.rechunk(chunks) for layer in layers],
+        Recipe(tuple(map(_no_data, used)), np.argsort(np.argsort(positions))),
+        arrays.drop_vars(set(arrays.coords) - set(kept)).coords,
+        _shared_attributes(arrays, used),
+        {key: value for key, value in used[0].encoding.items() if key == "grid_mapping"},
+    )
+
+
+def _candidates(schema: Schema, cube: Cube) -> xr.Dataset:
+    """The variables that may hold bands. A scalar one, such as the CRS, becomes a coordinate."""
+    if isinstance(cube, xr.DataArray):
+        arrays = cube.to_dataset(name="values" if cube.ndim > 1 else cube.name or "values")
+    else:
+        arrays = cube.set_coords([key for key, array in cube.data_vars.items() if not array.ndim])
+        if schema.target not in schema.names and schema.target in arrays.data_vars:
+            arrays = arrays.drop_vars(schema.target)
+    keys = list(arrays.data_vars)
+    if not keys or not any(array.ndim for array in arrays.data_vars.values()):
+        raise BagwoodError("The cube has no bands to predict from.")
+    found = [at for at in find_names(schema.names, list(map(str, keys))) if at is not None]
+    if len(found) == len(schema.names):
+        # A layer that lacks a dimension, such as elevation beside a time series, is repeated.
+        bands = sorted((keys[at] for at in found), key=lambda key: -arrays[key].ndim)
+        arrays = arrays[bands]
+        if any(arrays[key].dims != arrays[bands[0]].dims for key in bands):
+            (arrays,) = xr.broadcast(arrays.chunk())
+    return arrays
+
+
+def _sample_dimensions(schema: Schema, arrays: xr.Dataset) -> tuple[Hashable, ...]:
+    largest = max(arrays.data_vars.values(), key=lambda array: array.ndim)
+    if None not in find_names(schema.names, list(map(str, arrays.data_vars))):
+        return largest.dims
+    if len(arrays.data_vars) > 1:
+        return labelled.sample_dimensions(arrays)
+    named = [
+        dim
+        for dim in largest.dims
+        if None not in find_names(schema.names, labelled.band_names(largest, dim) or [])
+    ]
+    band = named[0] if named else labelled.band_dimension(largest)
+    if band is None:
+        sized = [dim for dim in largest.dims if largest.sizes[dim] == len(schema.names)]
+        if len(sized) > 1 and largest.ndim > 2:
+            raise BagwoodError(
+                f"It is unclear which of the dimensions {sized} holds the bands. Call it 'band'."
+            )
+        if not sized:
+            return labelled.sample_dimensions(arrays)
+        band = sized[-1]
+    return tuple(dim for dim in largest.dims if dim != band)
+
+
+def _layer(array: xr.DataArray, n_dims: int, bands: Any) -> Any:
+    if array.ndim > n_dims:
+        array = array.isel({array.dims[-1]: bands})
+    if array.chunks is None:
+        # Dask cannot judge the size of objects.
+        size: Any = 512 if array.dtype.kind in "OT" else "auto"
+        array = array.chunk(
+            {dim: size if axis < n_dims else -1 for axis, dim in enumerate(array.dims)}
+        )
+    return array.data if array.ndim > n_dims else array.data[..., None]
+
+
+def _no_data(array: xr.DataArray) -> tuple[float, ...]:
+    """xarray unpacks a scaled band, but leaves its `nodata` attribute as it was stored."""
+    marks = labelled.no_data_values(array)
+    packing = {k: array.encoding[k] for k in ("scale_factor", "add_offset") if k in array.encoding}
+    if not (marks and packing):
+        return marks
+    stored = np.array(marks).astype(array.encoding.get("dtype", array.dtype))
+    return (*marks, *xr.decode_cf(xr.Dataset({"marks": ("mark", stored, packing)}))["marks"].values)
+
+
+def _shared_attributes(arrays: xr.Dataset, used: list[xr.DataArray]) -> dict[Any, Any]:
+    common = {
+        key: value
+        for key, value in used[0].attrs.items()
+        if all(key in other.attrs and np.array_equal(other.attrs[key], value) for other in used[1:])
+    }
+    return {k: v for k, v in {**arrays.attrs, **common}.items() if k not in _ABOUT_VALUES}

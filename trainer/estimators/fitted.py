@@ -1,0 +1,64 @@
+"""What a fit leaves behind: a model, and what is worked out from it when first asked for."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cluster.threads import ThreadRunner
+from trainer.engine.model import Model
+from trainer.engine.predict import bare_model, room_for_trees, trees_fit
+from trainer.engine.reduce import reduce_votes
+from trainer.ensemble.importance import Importances
+from trainer.ensemble.scores import Scores
+from trainer.learners.block import Tree, TreeBlock
+from trainer.store.run import MemoryRun
+
+_MOST_WHOLE_BYTES = 2**28
+
+
+class Fitted:
+    def __init__(self, model: Model, scores: dict[str, Scores] | None = None) -> None:
+        self.model, self._scores = model, scores
+        self.custom_oob_score: float | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "model": whole_if_small(self.model)}
+
+    @cached_property
+    def importances(self) -> Importances:
+        return self.model.importances()
+
+    @property
+    def oob(self) -> Scores:
+        if not self.model.manifest.side_rows["oob"]:
+            raise AttributeError("Out-of-bag results need a fit with oob_score=True.")
+        if self._scores is None:
+            self._scores = reduce_votes(self.model.run, self.model.n_trees, ThreadRunner(1))
+        return self._scores["oob"]
+
+    def per_training_row(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """Of a huge table only some rows are voted on. The others get NaN."""
+        whole = np.full((self.model.manifest.n_rows, *values.shape[1:]), np.nan)
+        whole[self.oob.rows] = values
+        return whole
+
+
+def whole_if_small(model: Model) -> Model:
+    """A small stored run is read into memory, so that it outlives its folder."""
+    manifest = model.manifest
+    votes = model.n_trees * sum(manifest.side_rows.values()) * manifest.voting.bytes_per_vote
+    room = min(room_for_trees(), _MOST_WHOLE_BYTES) - votes
+    if model.run.in_memory or not trees_fit(model, room):
+        return model
+    return Model(MemoryRun.copy_of(model.run, model.n_trees))
+
+
+def derived_model(model: Model, trees: Iterable[Tree], origin: dict[str, str]) -> Model:
+    """Trees made from a run's. `origin` tells a store that they are not that run."""
+    manifest = model.manifest
+    marked = replace(manifest, fingerprints=manifest.fingerprints | origin)
+    return bare_model(marked, [TreeBlock.of(list(trees))])
