@@ -100,7 +100,7 @@ class Encoder:
         if batch.block is not None:
             X[:, in_block] = batch.block[:, where[in_block]]
         rest = np.flatnonzero(~in_block)
-        width = max(1, min(BAND, (1 << 19) // max(1, len(batch))))
+        width = max(1, min(BAND, (1 << 18) // max(1, len(batch))))
         for start in range(0, len(rest), width):
             band = rest[start : start + width]
             X[:, band] = np.array([self._column(int(i), batch) for i in band], self.dtype).T

@@ -11,7 +11,7 @@ from trainer.data.advice import FOR_ARRAYS, explain
 from trainer.data.cells import BadCell, as_text
 from trainer.data.encoder import check_flat
 from trainer.data.names import distinct_names
-from trainer.data.schema import Column, made_up_names, number_columns
+from trainer.data.schema import Column, NumberColumns, made_up_names
 from trainer.data.source import Batch, HeldPart, Source
 from trainer.data.styles import Styles
 from trainer.data.survey import check_levels, survey
@@ -115,9 +115,11 @@ def tally_columns(source: Source) -> dict[int, Tally]:
 
 def understand(
     names: Sequence[str], tallies: dict[int, Tally], source: Source | None = None
-) -> tuple[Column, ...]:
+) -> Sequence[Column]:
     """Every column is kept. `source` serves to say in which row a bad cell is."""
-    columns = list(number_columns(names))
+    if not tallies:
+        return NumberColumns(names)
+    columns = list(NumberColumns(names))
     try:
         findings = {position: survey(names[position], tally) for position, tally in tallies.items()}
         written = {p: (f.column, f.reading) for p, f in findings.items() if f.reading}

@@ -1,5 +1,6 @@
 """Dask arrays and data frames as matrices whose chunks are computed where they are needed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from trainer.data.advice import FOR_ARRAYS
 from trainer.data.dataset import ChunkedMatrix
 from trainer.data.encoder import Encoder
-from trainer.data.schema import Column, made_up_names, number_columns
+from trainer.data.schema import Column, NumberColumns, made_up_names
 from trainer.data.tally import Tally
 from trainer.errors import BagwoodError
 
@@ -58,7 +59,7 @@ class ComputedChunk:
         return dask.get({**self.graph, **{k: DataNode(k, v) for k, v in values.items()}}, self.key)
 
 
-def chunked(X: Any) -> tuple[ChunkedMatrix, tuple[Column, ...], bool]:
+def chunked(X: Any) -> tuple[ChunkedMatrix, Sequence[Column], bool]:
     """The matrix, its columns and whether their names are real ones."""
     is_array = not hasattr(X, "columns")
     if is_array:
@@ -69,9 +70,10 @@ def chunked(X: Any) -> tuple[ChunkedMatrix, tuple[Column, ...], bool]:
         pieces = list(np.ravel(X.to_delayed(optimize_graph=not futures_of(X))))
     else:
         pieces = X.to_delayed()
+    columns: Sequence[Column]
     encoder = None
     if is_array and X.dtype.kind in "biuf":
-        columns, named = number_columns(made_up_names(X.shape[1])), False
+        columns, named = NumberColumns(made_up_names(X.shape[1])), False
         dtype = np.dtype(np.uint8) if X.dtype == bool else X.dtype
         if dtype == np.float16 or np.ma.isMaskedArray(X._meta):
             dtype = np.result_type(dtype, np.float32)

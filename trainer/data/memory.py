@@ -1,5 +1,6 @@
 """Data that a Python caller holds: NumPy, pandas, Dask and xarray."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from trainer.data import answers
 from trainer.data.dataset import ChunkedMatrix, Dataset, Rows
 from trainer.data.limits import check_width
-from trainer.data.schema import Column, Schema, made_up_names, number_columns
+from trainer.data.schema import Column, NumberColumns, Schema, made_up_names
 from trainer.errors import BagwoodError
 
 
@@ -125,9 +126,9 @@ def _array(X: Any) -> NDArray[Any]:
 
 def _features(
     X: Any, names: list[str] | None = None
-) -> tuple[NDArray[Any] | ChunkedMatrix, tuple[Column, ...], bool]:
+) -> tuple[NDArray[Any] | ChunkedMatrix, Sequence[Column], bool]:
     if isinstance(X, np.ndarray) and X.dtype.kind in "iuf":
-        return X, number_columns(names or made_up_names(X.shape[1])), False
+        return X, NumberColumns(names or made_up_names(X.shape[1])), False
     if _is(X, "dask"):
         from trainer.data.lazy import chunked
 
@@ -148,7 +149,7 @@ def _features(
 
 def _labelled_samples(
     X: Any, beside: dict[str, Any]
-) -> tuple[NDArray[Any] | ChunkedMatrix, tuple[Column, ...], bool, dict[str, Any]]:
+) -> tuple[NDArray[Any] | ChunkedMatrix, Sequence[Column], bool, dict[str, Any]]:
     from trainer.data.cubes import flatten, has_label
 
     flat = flatten(X, beside["y"])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from trainer.data.dataset import Dataset, Rows
 from trainer.data.download import DatasetUnavailable, PublicFile, fetch
-from trainer.data.schema import Schema, made_up_names, number_columns
+from trainer.data.schema import NumberColumns, Schema, made_up_names
 
 __all__ = ["NAMED", "DatasetUnavailable"]
 
@@ -98,7 +98,7 @@ def _pictures(name: str, side: int, *parts: tuple[NDArray[Any], NDArray[Any]]) -
     """Square grey pictures in ten classes, named as if the label came first in a bare table."""
     target, *pixels = made_up_names(side * side + 1)
     schema = Schema(
-        number_columns(pixels),
+        NumberColumns(pixels),
         target,
         tuple(range(10)),
         "int64",
@@ -140,7 +140,7 @@ def _digits() -> Dataset:
 
 def _myocarde() -> Dataset:
     table = fetch("myocarde", MYOCARDE_FILE)
-    schema = Schema(number_columns(MYOCARDE_COLUMNS), "PRONO", MYOCARDE_CLASSES)
+    schema = Schema(NumberColumns(MYOCARDE_COLUMNS), "PRONO", MYOCARDE_CLASSES)
     rows = Rows(table[:, :-1].copy(), table[:, -1].astype(np.int32))
     note = f"myocarde: {len(table)} patients, 7 measurements, target PRONO (DECES or SURVIE)."
     return Dataset("myocarde", schema, rows, notes=(note,))

@@ -20,6 +20,8 @@ def fold(text: str) -> str:
 def distinct_names(header: Iterable[str]) -> list[str]:
     """An empty name becomes V and its position; repeats become x.1, x.2, as in pandas."""
     given = [tidy(name) for name in header]
+    if all(given) and len(set(given)) == len(given):
+        return given
     taken, seen, names = set(given), set(), []
     repeats: dict[str, int] = defaultdict(int)
     for position, name in enumerate(given, 1):

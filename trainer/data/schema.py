@@ -1,8 +1,8 @@
 """What the columns and the target mean. Stored with a run, so later data is read the same way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -20,9 +20,35 @@ class Column(NamedTuple):
     """What stood beside every number in training text, such as "$" or "kg"."""
 
 
+class NumberColumns(Sequence[Column]):
+    """Equal to the tuple of these plain columns, but makes no object for each of 50,000."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = list(names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, index: Any) -> Any:
+        names = self.names[index]
+        return NumberColumns(names) if isinstance(index, slice) else Column(names)
+
+    def __iter__(self) -> Iterator[Column]:
+        return map(Column, self.names)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, tuple | NumberColumns) and tuple(self) == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
+
+
 @dataclass(frozen=True)
 class Schema:
-    columns: tuple[Column, ...]
+    columns: Sequence[Column]
     target: str
     classes: tuple[Any, ...] = ()
     """Sorted labels as they were given; empty for regression."""
@@ -38,6 +64,8 @@ class Schema:
 
     @cached_property
     def names(self) -> list[str]:
+        if isinstance(self.columns, NumberColumns):
+            return self.columns.names
         return [column.name for column in self.columns]
 
     @cached_property
@@ -47,11 +75,14 @@ class Schema:
     @cached_property
     def n_levels(self) -> NDArray[np.int64]:
         """Per column; 0 for an ordered one."""
+        if self.all_numbers:
+            return np.zeros(len(self.columns), np.int64)
         return np.array([len(column.levels) for column in self.columns], dtype=np.int64)
 
     @cached_property
     def all_numbers(self) -> bool:
-        return all(column.kind == "number" for column in self.columns)
+        plain = isinstance(self.columns, NumberColumns)
+        return plain or all(column.kind == "number" for column in self.columns)
 
     def to_json(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -66,9 +97,3 @@ class Schema:
 def made_up_names(count: int) -> list[str]:
     """What R calls the columns of a table with no header."""
     return [f"V{number}" for number in range(1, count + 1)]
-
-
-def number_columns(names: Iterable[str]) -> tuple[Column, ...]:
-    """Runs no Python code per column, which counts when there are 50,000."""
-    defaults = Column("")[1:]
-    return tuple(map(partial(tuple.__new__, Column), [(name, *defaults) for name in names]))

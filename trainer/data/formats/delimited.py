@@ -70,12 +70,17 @@ class TextSource(Source):
         pieces = [dict(batch.columns) for batch in batches]
         origin, lines = batches[0].origin, np.concatenate([batch.lines for batch in batches])
         del batches  # So that each column's pieces are freed once they are joined.
-        columns = {p: pa.concat_arrays([piece.pop(p) for piece in pieces]) for p in positions}
+        columns, dtypes = {}, {}
+        for position in positions:
+            columns[position] = pa.concat_arrays([piece.pop(position) for piece in pieces])
+            if (integers := _integers(columns[position])) is not None:
+                columns[position], dtypes[position] = integers, np.dtype(str(integers.type))
         return Source(
             name=self.name,
             names=self.names,
             named=self.named,
             parts=[HeldPart(Batch(columns, origin, lines))],
+            dtypes=dtypes,
             commas_likely=self.commas_likely,
             has_row_names=self.has_row_names,
             notes=self.notes,
@@ -132,6 +137,21 @@ class TextSource(Source):
         cells = zip(*rows, strict=True) if rows else [()] * width
         columns = {position: pa.array(column, pa.string()) for position, column in enumerate(cells)}
         return Batch(columns, f"{self.name}, line", np.array(numbers, np.int64)), end + 1
+
+
+def _integers(cells: pa.Array) -> pa.Array | None:
+    """The narrowest integers that are spelled exactly so. Genotypes then take a byte each."""
+    if not all(text.removeprefix("-").isdecimal() for text in cells[:8].to_pylist()):
+        return None
+    try:
+        integers = cells.cast(pa.int32())
+    except pa.ArrowInvalid:
+        return None
+    if not integers.cast(pa.string()).equals(cells):
+        return None
+    low, high = pc.min_max(integers).as_py().values()
+    dtype = np.min_scalar_type(high if low >= 0 else min(low, -high - 1))
+    return integers.cast(pa.from_numpy_dtype(dtype))
 
 
 def _records(

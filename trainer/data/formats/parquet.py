@@ -1,9 +1,8 @@
 """Parquet, in ranges of rows that fit in little memory however large the row groups are."""
 
 import os
-import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -11,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from trainer.data.formats.spill import Piece, Spill
 from trainer.data.limits import CHUNK_BYTES, check_width
 from trainer.data.location import Location
 from trainer.data.names import distinct_names
 from trainer.data.source import Batch, ReadOptions, Source
 from trainer.errors import BagwoodError
 
-COLUMNS_AT_ONCE = 32
-"""An open column holds a page and a dictionary, of up to a megabyte each."""
-OPEN_CURSORS = 2
+REREAD_RANGES = 3
+"""A row group of up to this many ranges is decoded from its start for each of them."""
 
 
 def open_source(location: Location, options: ReadOptions) -> Source:
@@ -38,7 +37,7 @@ def open_source(location: Location, options: ReadOptions) -> Source:
     return Source(
         name=location.name,
         names=distinct_names(schema.names),
-        parts=[RowRange(location, stamp, *piece) for piece in _pieces(sizes, most_rows)],
+        parts=[RowRange(location, stamp, most_rows, *piece) for piece in _pieces(sizes, most_rows)],
         portable=location.portable,
         dtypes=dtypes,
     )
@@ -80,76 +79,51 @@ def _pieces(sizes: Sequence[int], most_rows: int) -> Iterator[tuple[range, int, 
 class RowRange:
     location: Location
     stamp: tuple[int, int, int]
+    most_rows: int
     groups: range
     skip: int
     n_rows: int
     first: int
 
     def read(self, positions: Sequence[int]) -> Batch:
-        columns: dict[int, pa.Array] = {}
-        positions = sorted(set(positions))
-        for start in range(0, len(positions), COLUMNS_AT_ONCE):
-            band = tuple(positions[start : start + COLUMNS_AT_ONCE])
-            cursor = _take_cursor(self, band)
-            columns.update(zip(band, cursor.read(self.skip, self.n_rows), strict=True))
-            _keep_cursor(cursor)
+        file, version = _open(self.location)
+        with file:
+            footer, names = _footer(self.location, version)
+            if (version[0], footer.num_rows, footer.serialized_size) != self.stamp:
+                raise BagwoodError(
+                    f"{self.location.name} changed while it was being read. Run again."
+                )
+            reader = pq.ParquetFile(file, metadata=footer, buffer_size=1 << 16, pre_buffer=False)
+            huge = footer.row_group(self.groups[0]).num_rows > REREAD_RANGES * self.most_rows
+            spill = _spill(self.location, version, self.groups) if huge and self.skip else None
+            columns = {}
+            for position in positions:  # One at a time, since each open column holds megabytes.
+                pieces = self._decode(reader, names[position])
+                if spill is not None:
+                    pieces = spill.pieces(position, pieces, self.skip)
+                columns[position] = self._cut(pieces)
         lines = np.arange(self.first + 1, self.first + 1 + self.n_rows)
         return Batch(columns, f"{self.location.name}, row", lines)
 
+    def _decode(self, reader: pq.ParquetFile, name: str) -> Iterator[Piece]:
+        start = 0
+        for batch in reader.iter_batches(self.most_rows, self.groups, [name], use_threads=False):
+            yield start, batch.column(name)
+            start += len(batch)
 
-@dataclass(eq=False)
-class _Cursor:
-    """A row group can only be decoded from its start, so a reader is kept for the next range."""
-
-    key: tuple[Any, ...]
-    file: Any
-    batches: Iterator[pa.RecordBatch]
-    n_rows: int
-    position: int = 0
-    ahead: pa.RecordBatch | None = field(default=None, repr=False)
-
-    def read(self, start: int, n_rows: int) -> list[pa.Array]:
-        pieces = []
-        while self.position < start + n_rows:
-            batch = self.ahead or next(self.batches)
-            taken = batch[: start + n_rows - self.position]
-            if self.position + len(taken) > start:
-                pieces.append(taken[max(0, start - self.position) :])
-            self.ahead, self.position = batch[len(taken) :], self.position + len(taken)
-        return [column.combine_chunks() for column in pa.Table.from_batches(pieces).columns]
+    def _cut(self, pieces: Iterator[Piece]) -> pa.Array:
+        stop, taken = self.skip + self.n_rows, []
+        for start, cells in pieces:
+            if start + len(cells) > self.skip:
+                taken.append(cells[max(0, self.skip - start) : stop - start])
+            if start + len(cells) >= stop:
+                break
+        return taken[0] if len(taken) == 1 else pa.concat_arrays(taken)
 
 
-_cursors: list[_Cursor] = []
-_lock = threading.Lock()
-
-
-def _take_cursor(rows: RowRange, band: tuple[int, ...]) -> _Cursor:
-    file, version = _open(rows.location)
-    key = (rows.location, version, rows.groups, band)
-    with _lock:
-        if behind := [c for c in _cursors if c.key == key and c.position <= rows.skip]:
-            _cursors.remove(cursor := max(behind, key=lambda cursor: cursor.position))
-            file.close()
-            return cursor
-    footer, names = _footer(rows.location, version)
-    if (version[0], footer.num_rows, footer.serialized_size) != rows.stamp:
-        file.close()
-        raise BagwoodError(f"{rows.location.name} changed while it was being read. Run again.")
-    reader = pq.ParquetFile(file, metadata=footer, buffer_size=1 << 16, pre_buffer=False)
-    columns = [names[position] for position in band]
-    batches = reader.iter_batches(16_384, list(rows.groups), columns, use_threads=False)
-    n_rows = sum(footer.row_group(group).num_rows for group in rows.groups)
-    return _Cursor(key, file, (batch.select(columns) for batch in batches), n_rows)
-
-
-def _keep_cursor(cursor: _Cursor) -> None:
-    if cursor.position == cursor.n_rows:
-        cursor.file.close()
-        return
-    with _lock:
-        _cursors.append(cursor)
-        if len(_cursors) > OPEN_CURSORS:
-            _cursors.pop(0).file.close()
+@lru_cache(maxsize=2)
+def _spill(location: Location, version: tuple[int, int], groups: range) -> Spill:
+    return Spill()
 
 
 def _open(location: Location) -> tuple[Any, tuple[int, int]]:
