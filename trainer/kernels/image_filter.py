@@ -1,14 +1,33 @@
-"""Filters over a batch of images, which `image_warp` describes."""
+"""Filters over a batch of images.
+
+A batch is float32 (row, column, image), with the background at 0. Loops over its last axis become
+vector code with no sum reordered, so an image's result depends on neither its batch nor the CPU.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.kernels.jit import kernel
+from trainer.kernels.jit import kernel, stage
 
+Batch = NDArray[np.float32]
 Planes = NDArray[np.float32]
 """(plane, row, column, image)."""
 
 DIRECTIONS = ("e", "se", "s", "sw", "w", "nw", "n", "ne")
+"""Which way the ink increases."""
+
+
+def centres(count: int) -> NDArray[np.float64]:
+    """The middles of `count` equal parts of a side, which runs from -0.5 to 0.5."""
+    return (np.arange(count) + 0.5) / count - 0.5
+
+
+def bells(n_cells: int, n_pixels: int, reach: float) -> NDArray[np.float32]:
+    """(cell, pixel) weights, each cell's summing to 1. They fall to zero `reach` cells away."""
+    distance = (centres(n_pixels) - centres(n_cells)[:, None]) * (n_cells / reach)
+    weights = np.maximum(1 - distance * distance, 0)
+    weights = weights * weights * weights
+    return (weights / weights.cumsum(axis=1)[:, -1:]).astype(np.float32)
 
 
 @kernel
@@ -33,24 +52,28 @@ def pool(planes: Planes, down: NDArray[np.float32], across: NDArray[np.float32])
     return cells.reshape(n_planes, len(down), len(across), count)
 
 
-def bells(n_cells: int, n_pixels: int, reach: float) -> NDArray[np.float32]:
-    """Weights of evenly spread cells. Each falls to zero `reach` cells away, as (1 - d²)³."""
-    centres = (np.arange(n_cells) + 0.5) / n_cells
-    distance = ((np.arange(n_pixels) + 0.5) / n_pixels - centres[:, None]) * (n_cells / reach)
-    weights = np.maximum(1 - distance * distance, 0)
-    weights = weights * weights * weights
-    return (weights / weights.cumsum(axis=1)[:, -1].max()).astype(np.float32)
+def total(planes: Planes) -> Batch:
+    ones = np.ones((1, len(planes)), np.float32)
+    return _combine(ones, planes.reshape(1, len(planes), -1)).reshape(planes.shape[1:])
 
 
-@kernel
-def edges(images: NDArray[np.float32]) -> Planes:
-    """The Sobel gradient, split between the two nearest of the eight `DIRECTIONS`."""
+@stage
+def frame(images: Batch) -> Batch:
+    """With background around it: one pixel above and to the left, two on the other sides."""
     height, width, count = images.shape
-    framed = np.zeros((height + 2, width + 2, count), np.float32)
+    framed = np.zeros((height + 3, width + 3, count), np.float32)
     for row in range(height):
         for column in range(width):
             for image in range(count):
                 framed[row + 1, column + 1, image] = images[row, column, image]
+    return framed
+
+
+@kernel
+def edges(images: Batch) -> Planes:
+    """The Sobel gradient, split between the two nearest of the eight `DIRECTIONS`."""
+    height, width, count = images.shape
+    framed = frame(images)
     out = np.empty((8, height, width, count), np.float32)
     slope = np.empty((2, count), np.float32)
     zero, quarter, half = np.float32(0), np.float32(0.25), np.float32(0.5)
@@ -73,3 +96,9 @@ def edges(images: NDArray[np.float32]) -> Planes:
                     out[2 * turn, r, c, i] = max(along - abs(aside), zero)
                     out[2 * turn + 1, r, c, i] = root_two * max(min(along, aside), zero)
     return out
+
+
+def to_bytes(values: NDArray[np.float32], floor: float = 0.0) -> NDArray[np.uint8]:
+    """(feature, image), from values between `floor` and 1."""
+    levels = (values - floor) * (255 / (1 - floor))
+    return np.rint(levels.clip(0, 255)).astype(np.uint8).reshape(-1, values.shape[-1])

@@ -1,46 +1,59 @@
-"""Resamples a batch of images.
+"""Redraws a batch of images through smooth maps.
 
-A batch is float32 (row, column, image), with the background at 0. Loops over its last axis become
-vector code with no sum reordered, so an image's result depends on neither its batch nor the CPU.
+A map is (axis, term, term, image). For each point of the new image it gives the place to read in
+the old one, as a weighted sum of products of a term down and a term across. The terms are 1, the
+coordinate, and any number of bumps. Coordinates run from -0.5 to 0.5 along either side.
 """
+
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trainer.kernels.image_filter import Batch, Planes, bells, centres, frame, pool
 from trainer.kernels.jit import kernel
-from trainer.kernels.rng import mix, next_fraction
 
-Batch = NDArray[np.float32]
+Maps = NDArray[np.float32]
+
+
+def unchanged(count: int, n_bumps: int = 0) -> Maps:
+    maps = np.zeros((2, 2 + n_bumps, 2 + n_bumps, count), np.float32)
+    maps[0, 1, 0] = maps[1, 0, 1] = 1
+    return maps
+
+
+def warp(images: Batch, maps: Maps, shape: tuple[int, int]) -> Batch:
+    down, across = (_terms(side, maps.shape[1] - 2) for side in shape)
+    return _resample(images, pool(maps, down, across))
+
+
+@lru_cache(maxsize=64)
+def _terms(side: int, n_bumps: int) -> NDArray[np.float32]:
+    """(pixel, term)."""
+    terms = np.empty((side, 2 + n_bumps), np.float32)
+    terms[:, 0], terms[:, 1] = 1, centres(side)
+    if n_bumps:
+        bumps = bells(n_bumps, side, 1.8)
+        # Random multiples of these move every pixel equally far, on average.
+        terms[:, 2:] = (bumps / np.sqrt((bumps * bumps).cumsum(axis=0)[-1])).T
+    return terms
 
 
 @kernel
-def draw_noise(seed: np.uint64, first: int, out: NDArray[np.float32]) -> None:
-    """Fills (value, image) with numbers in [-1, 1], each image from a stream of its own."""
-    state = np.empty(1, np.uint64)
-    for image in range(out.shape[1]):
-        state[0] = mix(seed + mix(np.uint64(first + image)))
-        for value in range(out.shape[0]):
-            out[value, image] = 2.0 * next_fraction(state) - 1.0
-
-
-@kernel
-def resample(images: Batch, places: NDArray[np.float32]) -> Batch:
+def _resample(images: Batch, places: Planes) -> Batch:
     """Reads each image at its `places` (axis, row, column, image), between pixels bilinearly."""
     height, width, count = images.shape
-    framed = np.zeros((height + 3, width + 3, count), np.float32)
-    for row in range(height):
-        for column in range(width):
-            for image in range(count):
-                framed[row + 1, column + 1, image] = images[row, column, image]
-    cells = framed.reshape(-1)
+    cells = frame(images).reshape(-1)
     right, down = np.uint64(count), np.uint64((width + 3) * count)
     zero, one = np.float32(0), np.float32(1)
+    tall, wide = np.float32(height), np.float32(width)
+    middle_y, middle_x = np.float32((height + 1) / 2), np.float32((width + 1) / 2)
     out = np.empty(places.shape[1:], np.float32)
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
             for image in range(count):
-                y = min(max(places[0, row, column, image] + one, zero), np.float32(height + 1))
-                x = min(max(places[1, row, column, image] + one, zero), np.float32(width + 1))
+                y = min(max(places[0, row, column, image] * tall + middle_y, zero), tall + one)
+                x = min(max(places[1, row, column, image] * wide + middle_x, zero), wide + one)
                 top, left = np.int32(y), np.int32(x)
                 y, x = y - np.float32(top), x - np.float32(left)
                 at = np.uint64(top) * down + np.uint64(left) * right + np.uint64(image)
