@@ -1,4 +1,4 @@
-"""Lazy prediction: a task for each chunk of a Dask collection, all reading one copy of the model."""
+"""Lazy prediction: a task per chunk of a Dask collection, all reading one copy of the model."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -47,7 +47,7 @@ def over_blocks(
     """Maps `function(consignment, output, *blocks)` over arrays of (samples..., columns)."""
     samples = tuple(range(layers[0].ndim - 1))
     classes = {len(samples): model.manifest.schema.n_classes} if output == "shares" else {}
-    arguments = [in_graph(model), None, output, None]
+    arguments: list[Any] = [in_graph(model), None, output, None]
     for columns, layer in enumerate(layers, len(samples) + 1):
         arguments += [layer.rechunk({len(samples): -1}), (*samples, columns)]
     axes = (*samples, *classes)

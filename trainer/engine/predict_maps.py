@@ -55,7 +55,7 @@ def _with_gap(labels: NDArray[Any]) -> NDArray[Any]:
         for dtype in (np.float32, np.float64):
             if labels.astype(dtype).tolist() == labels.tolist():
                 return np.append(labels, np.nan).astype(dtype)
-    return np.array([*labels.tolist(), None], object)
+    return np.array([*labels.tolist(), np.nan], object)
 
 
 def _stored_legend(schema: Schema) -> NDArray[Any]:
@@ -127,8 +127,7 @@ class MapFile:
         if self._is_zarr:
             import zarr
 
-            with dask.config.set(scheduler="sync"):
-                template.to_zarr(path, mode="w-", consolidated=False, compute=False)
+            template.to_zarr(path, mode="w-", consolidated=False, compute=False)
             group = zarr.open_group(path, mode="r+")
             yield {name: group[str(name)] for name in template.data_vars}
             return
@@ -136,7 +135,8 @@ class MapFile:
 
         for array in template.data_vars.values():
             array.encoding.update(zlib=True, complevel=1, chunksizes=array.data.chunksize)
-        for holder in (template, *template.variables.values()):
+        holders: list[Any] = [template, *template.variables.values()]
+        for holder in holders:
             holder.attrs = {key: _netcdf_value(value) for key, value in holder.attrs.items()}
         with h5netcdf.File(path, "w") as file:
             store = xr.backends.H5NetCDFStore(file, mode="w")
@@ -171,8 +171,8 @@ def _template(schema: Schema, bands: Bands, most_pixels: int) -> xr.Dataset:
     )
     if schema.n_classes and schema.labels.dtype.kind in "OSUT":
         template = template.assign_coords({"class": schema.labels.astype(str).astype(object)})
-    for name, coordinate in list(template.coords.items()):
+    for key, coordinate in list(template.coords.items()):
         # The input's chunks and codecs may not suit the output's format.
         kept = {k: v for k, v in coordinate.encoding.items() if k in ("units", "calendar")}
-        template.variables[name].load(scheduler="sync").encoding = kept
+        template.variables[key].load().encoding = kept
     return template

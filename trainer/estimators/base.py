@@ -118,9 +118,10 @@ class TreeEstimator(BaseEstimator):
     def _adopt(self, fitted: Fitted, X: Any = None) -> Self:
         schema = fitted.model.manifest.schema
         self._fitted, self.n_features_in_ = fitted, len(schema.columns)
-        vars(self).pop("feature_names_in_", None)
         if schema.named:
             self.feature_names_in_ = np.array(inputs.column_names(X, schema), object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         if schema.n_classes:
             self.classes_, self.n_classes_ = schema.labels.copy(), schema.n_classes
         self.n_outputs_ = 1
@@ -154,7 +155,7 @@ class TreeEstimator(BaseEstimator):
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
-        """A search's other processes reach the cluster by its address; a fitted model needs none."""
+        """A search's processes reach the cluster by its address; a fitted model needs none."""
         state = dict(super().__getstate__())
         client = resources.portable_client(self.client)
         state["client"] = None if client is not self.client and "_fitted" in state else client

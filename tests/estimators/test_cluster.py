@@ -1,0 +1,118 @@
+"""The estimators on a real cluster."""
+
+import gc
+import os
+import pickle
+import shutil
+
+import cloudpickle
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+
+from tests.estimators.tables import arrays, customers, pixels, scene, trees_of
+from trainer import BagwoodError, RandomForestClassifier, RandomForestRegressor, load
+from trainer.engine.blockwise import in_graph
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(n_workers=2, memory_limit="2GB", **LOOPBACK) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        yield client
+
+
+def tasks_run(client, prefix):
+    """Since the cluster started."""
+
+    def count(dask_scheduler):
+        ended = {move.key for move in dask_scheduler.transition_log if move.finish == "memory"}
+        return sum(prefix in str(key) for key in ended)
+
+    return client.run_on_scheduler(count)
+
+
+def large_forest(trees):
+    """0.44 MB a tree."""
+    X = np.random.default_rng(0).random((20_000, 2))
+    return RandomForestRegressor(trees, random_state=0).fit(X, X[::-1, 0]), X
+
+
+def test_a_cluster_grows_the_forest_of_threads(client):
+    X, y = customers()
+    forest = RandomForestClassifier(6, random_state=0, oob_score=True, client=client)
+    expected = clone(forest).set_params(client=None).fit(X, y)
+    assert clone(forest).client is client
+    before = tasks_run(client, "grow-tree")
+    assert trees_of(forest.fit(X, y)) == trees_of(expected)
+    assert tasks_run(client, "grow-tree") == before + 6
+    frame = dd.from_pandas(X, npartitions=3)
+    assert trees_of(forest.set_params(trees_per_task=4).fit(frame, y)) == trees_of(expected)
+    assert forest.predict(frame).compute().tolist() == expected.predict(X).tolist()
+    assert pickle.loads(pickle.dumps(forest)).client is None
+
+
+@pytest.mark.parametrize("n_jobs", [None, pytest.param(2, marks=pytest.mark.slow)])
+def test_a_search_grows_every_tree_on_the_cluster(client, n_jobs):
+    before = tasks_run(client, "grow-tree")
+    forest = RandomForestClassifier(3, client=client)
+    GridSearchCV(forest, {"max_depth": [1, 4]}, cv=2, n_jobs=n_jobs).fit(*arrays())
+    assert tasks_run(client, "grow-tree") == before + 5 * 3
+
+
+@pytest.mark.slow
+def test_the_model_reaches_each_worker_once(client):
+    forest, X = large_forest(50)
+    assert sum(trees.nbytes for trees in forest.model_.blocks()) > 20e6
+    before = tasks_run(client, "bagwood-model")
+    lazy = forest.predict(da.from_array(X[:5000], (10, 2)))
+    assert lazy.npartitions == 500
+    assert len(cloudpickle.dumps(dict(lazy.__dask_graph__()))) < 1e6
+    assert np.array_equal(lazy.compute(), forest.predict(X[:5000]))
+    forest.predict_spread(da.from_array(X[:100], (10, 2))).compute()
+
+    def arrivals(dask_worker):
+        moves = dask_worker.transfer_incoming_log
+        return sum("bagwood-model" in str(key) for move in moves for key in move["keys"])
+
+    assert tasks_run(client, "bagwood-model") == before + 1
+    assert sum(client.run(arrivals).values()) == 1  # The other worker had it from the scheduler.
+
+
+def test_a_map_needs_neither_the_store_nor_the_estimator(client, tmp_path):
+    forest = RandomForestClassifier(3, store=tmp_path / "run.zarr").fit(*pixels())
+    with client.as_current():
+        lazy = forest.predict(scene().chunk(y=2))
+    expected = load(tmp_path / "run.zarr").predict(scene()).compute()
+    shutil.rmtree(tmp_path / "run.zarr")
+    del forest
+    gc.collect()
+    assert lazy.compute().identical(expected)
+
+
+@pytest.mark.slow
+def test_a_forest_larger_than_a_worker_streams_from_its_store(tmp_path):
+    limit, X = 400e6, np.random.default_rng(0).random((100_000, 1))
+    forest = RandomForestRegressor(200, store=tmp_path / "run.zarr").fit(X, X[::-1, 0])
+    assert sum(trees.nbytes for trees in forest.model_.blocks()) > limit
+    with LocalCluster(n_workers=1, memory_limit=limit, **LOOPBACK) as cluster, Client(cluster) as c:
+        processes = c.run(os.getpid)
+        lazy = forest.predict(da.from_array(X[:200], (100, 1)))
+        assert np.array_equal(lazy.compute(), forest.predict(X[:200]))
+        assert c.run(os.getpid) == processes
+
+        unseen = in_graph(load(tmp_path / "run.zarr", 199).model_).compute()
+    shutil.rmtree(tmp_path / "run.zarr")
+    with pytest.raises(BagwoodError, match="cannot see"):
+        unseen.model.tally(X)
