@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from trainer.data.dataset import Dataset
     from trainer.engine.driver import Training
 
+_LISTED_DEPTH = 10
+"""Levels, or rules; `bagwood show` prints them all."""
+
 
 def _shape(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"\s*(\d+)\s*[xX\u00d7]\s*(\d+)\s*", text)):
@@ -162,7 +165,7 @@ def _listing(training: "Training") -> str:
     from trainer.engine.model import Model
     from trainer.report.listing import tree_text
 
-    return f"\n{tree_text(Model(training.run, 1))}\n"
+    return f"\n{tree_text(Model(training.run, 1), depth=_LISTED_DEPTH)}\n"
 
 
 def _stay() -> None:

@@ -14,6 +14,7 @@ from cluster.tasks import Runner
 from cluster.threads import ThreadRunner
 from trainer.data.dataset import Dataset
 from trainer.engine import plan, tasks
+from trainer.engine.model import Model
 from trainer.engine.prepare import Prepared, prepare
 from trainer.engine.progress import Tracker, Watcher
 from trainer.engine.reduce import reduce_votes
@@ -63,19 +64,18 @@ class Driver:
         n_trees: int,
         out: Address | Callable[[Manifest], Address] | None = None,
         epilogue: Callable[[Training], None] | None = None,
+        earlier: Model | None = None,
     ) -> Training:
-        """With no `out` the run stays in memory. `epilogue` runs while the store is still ours."""
+        """With no `out` the run stays in memory, and starts from the trees of `earlier`.
+
+        `epilogue` runs while the store is still ours.
+        """
         for name, count in {"trees": n_trees, "trees per task": self.trees_per_task}.items():
             if count < 1:
                 raise BagwoodError(f"The number of {name} must be at least 1, not {count}.")
         prepared = prepare(dataset, settings, self.runner, self.threads)
         if out is None:
-            self._check_memory(prepared)
-            run = MemoryRun(prepared.manifest, prepared.answers, n_trees)
-            grown = self._grow(prepared, run, {}, None)
-            scores = reduce_votes(run, n_trees, ThreadRunner(self.threads))
-            run.finish(n_trees, scores)
-            return Training(run, n_trees, grown, scores)
+            return self._train_in_memory(prepared, n_trees, earlier)
 
         # A fit with no store does not pay to import zarr.
         from trainer.store.claim import claim
@@ -87,6 +87,23 @@ class Driver:
             if epilogue:
                 epilogue(training)
             return training
+
+    def _train_in_memory(self, prepared: Prepared, n_trees: int, earlier: Model | None) -> Training:
+        self._check_memory(prepared)
+        run, sound = MemoryRun(prepared.manifest, prepared.answers, n_trees), {}
+        if earlier:
+            if differences := prepared.manifest.differences(earlier.manifest.header):
+                raise BagwoodError(f"The earlier trees were grown with {'; '.join(differences)}.")
+            kept = min(earlier.n_trees, n_trees)
+            run, sound = (
+                MemoryRun.copy_of(earlier.run, kept),
+                dict(earlier.manifest.layout.blocks(kept)),
+            )
+            run.trees = n_trees
+        grown = self._grow(prepared, run, sound, None)
+        scores = reduce_votes(run, n_trees, ThreadRunner(self.threads))
+        run.finish(n_trees, scores)
+        return Training(run, n_trees, grown, scores)
 
     def _train_stored(self, prepared: Prepared, held: "Claim", n_trees: int) -> Training:
         from trainer.store.audit import audit

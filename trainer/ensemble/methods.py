@@ -50,9 +50,12 @@ def settings_for(method: str, n_classes: int, trees: int, **options: Any) -> Set
     def take(kind: Any) -> dict[str, Any]:
         return {f.name: given.pop(f.name) for f in fields(kind) if f.name in given}
 
-    sampling = Sampling(**{"bootstrap": trees > 1 or preset.trees > 1, **take(Sampling)})
+    alone = trees == preset.trees == 1
+    sampling = Sampling(**{"bootstrap": not alone, **take(Sampling)})
     tree_options = {**(preset.classification if n_classes else preset.regression), **take(learner)}
-    rest = {"oob": sampling.leaves_rows_out, **take(Settings)}
+    # The class shares of a tree that stands alone are its leaf's, not one vote of one.
+    voting = "soft" if alone else "majority"
+    rest = {"oob": sampling.leaves_rows_out, "voting": voting, **take(Settings)}
     if given:
         flag = next(iter(given)).replace("_", "-")
         raise BagwoodError(f"--{flag} does not apply to the method {method}.")
