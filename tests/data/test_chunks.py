@@ -100,3 +100,12 @@ def test_windows_cover_a_grid_in_order(most_rows):
     pieces = [grid[window].ravel() for window in windows(grid.shape, (2, 3, 2), most_rows)]
     assert np.concatenate(pieces).tolist() == list(range(60))
     assert max(map(len, pieces)) <= most_rows
+
+
+@pytest.mark.parametrize(("usual", "late"), [("7", "1,234"), ("2024-01-31", "01/02/2024")])
+def test_ambiguity_beyond_the_surveyed_rows_is_not_guessed(tmp_path, usual, late):
+    for name, last in {"train": usual, "test": late}.items():
+        frame = pd.DataFrame({"x": [usual] * 999 + [last], "class": [0, 1] * 500})
+        frame.to_parquet(tmp_path / f"{name}.parquet")
+    with pytest.raises(BagwoodError, match=r"row 1000, column 'x'.*Give --d"):
+        load_dataset(tmp_path / "train.parquet", test=tmp_path / "test.parquet", chunk_bytes=4000)

@@ -123,3 +123,15 @@ def test_limits(load):
         load({"x": 0.5, "class": words[: limits.MAX_CLASSES + 1]})
     with pytest.raises(BagwoodError, match="limit is 1,000,000"):
         dataset_from(np.zeros((1, limits.MAX_COLUMNS + 1), np.int8), [0], task="regression")
+
+
+def test_a_bare_table_whose_labels_may_be_last_is_asked_about(saved):
+    with pytest.raises(BagwoodError, match="--target"):
+        load_dataset(saved("".join(f"{i}.5,3,{i % 2}\n" for i in range(40))))
+
+
+def test_whole_numbers_in_text_stay_narrow_and_exact(saved):
+    X = load_dataset(saved("a,b,class\n0,2,x\n255,1,y\n")).train.X
+    assert X.dtype == np.uint8 and X.tolist() == [[0, 2], [255, 1]]
+    X = load_dataset(saved("a,b,class\n-1,255,x\n128,3000000000,y\n")).train.X
+    assert X.tolist() == [[-1, 255], [128, 3e9]]

@@ -204,3 +204,10 @@ def test_samples_by_features():
     dataset = classify(X, [0, 1, 0])
     assert dataset.schema.names == ["a", "b"] and (dataset.train.X == X.values.T).all()
     assert (matrix_for(dataset.schema, X[::-1]) == X.values.T).all()
+
+
+def test_a_band_is_not_dropped_for_sharing_the_labels_name(scene):
+    bands = scene[0].to_dataset("band")
+    with pytest.raises(BagwoodError, match="y is named 'nir'"):
+        classify(bands, bands["nir"] > 30)
+    assert classify(bands, (bands["nir"] > 30).rename("lush")).schema.names == ["red", "nir"]

@@ -109,6 +109,7 @@ def test_compression(tmp_path, suffix):
         ("1,5,clay,2024-01-01,3,wheat", "line 30 has 6 fields"),
         ('1.5,"clay,2024-01-01,3,wheat', "line 30 "),
         ("deep,clay,2024-01-01,3,wheat", "line 30, column 'depth': 'deep'.*--categorical"),
+        ("-inf,clay,2024-01-01,3,wheat", "line 30, column 'depth': infinity"),
         ("1.5,clay,2024-02-30,3,wheat", "line 30, column 'taken': '2024-02-30' is not a date"),
     ],
 )
@@ -152,6 +153,7 @@ def test_repeated_and_empty_names(saved):
         ("# y a b", "{0} {1}.5 7", "y", ["a", "b"]),
         ("y a b", "{0} {1},5 7", "y", ["a", "b"]),
         ("400,410,kind", "{1}.5,7,kind{0}", "kind", ["400", "410"]),
+        ("2019,2020,", "{1}.5,{0},", "2020", ["2019"]),
         ("0,1,2", "{0},{1}.5,7", "0", ["1", "2"]),
     ],
 )

@@ -24,6 +24,7 @@ FOR_TRAINING_FILES: Advice = {
     **FOR_NEW_FILES,
     "number": "Correct or empty that cell, or name the column in --categorical or --drop.",
     "date": "Correct or empty that cell, or name the column in --categorical or --drop.",
+    "order": "Give --date-order dmy, mdy or ymd; if it is no date, name it in --categorical.",
 }
 FOR_TARGETS: Advice = {
     **FOR_NEW_FILES,

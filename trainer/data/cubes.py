@@ -52,7 +52,7 @@ class Flattened:
 def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> Flattened:
     arrays = X.to_dataset(name="values") if isinstance(X, xr.DataArray) else X
     if isinstance(X, xr.Dataset) and isinstance(y, xr.DataArray) and y.name in X.data_vars:
-        arrays = arrays.drop_vars([y.name])  # The answers are never a feature.
+        arrays = _without_labels(arrays, y)
     if not arrays.data_vars:
         raise BagwoodError("X has no variable to learn from.")
     dims = sample_dimensions(arrays)
@@ -73,6 +73,17 @@ def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> Flattened:
         table = pd.DataFrame(dict(enumerate(c for block in blocks for c in np.asarray(block).T)))
     template = fitting[0].isel({d: 0 for d in fitting[0].dims if d not in dims}, drop=True)
     return Flattened(table, layout.names, layout.named, template.transpose(*dims))
+
+
+def _without_labels(arrays: xr.Dataset, y: xr.DataArray) -> xr.Dataset:
+    """A result inherits its input's name, so y may be the variable of its name or made from it."""
+    same = (arrays[y.name] == y) | y.isnull()
+    if same.ndim != y.ndim or not same.all():
+        raise BagwoodError(
+            f"y is named {y.name!r}, like a variable of X with other values. If that variable "
+            "gives the answers away, drop it from X; if it is a feature, use y.rename('label')."
+        )
+    return arrays.drop_vars([y.name])
 
 
 def has_label(y: Any, values: NDArray[Any]) -> NDArray[np.bool_]:

@@ -27,7 +27,7 @@ BAND = 64
 def encode_cells(column: Column, cells: pa.Array) -> NDArray[np.float64]:
     """Raises BadCell. A level that training never saw is missing."""
     cells = plain(cells)
-    check_flat(column.name, cells.type)
+    check_flat(column.name, cells)
     if column.kind == "category":
         codes = level_codes(cells, column.levels)
         return np.where(codes < 0, np.nan, codes)
@@ -58,7 +58,15 @@ def _check_unambiguous(column: Column, text: pa.Array, values: NDArray[np.float6
         raise BadCell(column.name, text[np.argmax(unsure)].as_py(), fault)
 
 
-def check_flat(name: str, kind: pa.DataType) -> None:
+def check_flat(name: str, cells: pa.Array) -> None:
+    kind = cells.type
+    if "binary" in str(kind) and not pa.types.is_nested(kind):
+        try:
+            as_text(cells)
+        except pa.ArrowException:
+            raise BagwoodError(
+                f"The column {name!r} holds bytes, not text. Leave it out."
+            ) from None
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         raise BagwoodError(
             f"The column {name!r} holds {kind}, not one value a row. Flatten it or leave it out."
@@ -122,7 +130,7 @@ class Encoder:
             if column.kind == "category" or (only_unsettled and column.style):
                 continue
             cells = plain(batch.column(self.positions[index]))
-            check_flat(column.name, cells.type)
+            check_flat(column.name, cells)
             dated = column.kind == "date"
             if not (is_number(cells.type) or is_date(cells.type)):
                 texts = Tally.of([cells]).texts

@@ -54,7 +54,7 @@ class Features:
 
 def chunks_of(source: Source, position: int) -> Iterator[pa.Array]:
     for batch in source.batches([position]):
-        check_flat(source.names[position], (cells := batch.column(position)).type)
+        check_flat(source.names[position], cells := batch.column(position))
         yield cells
 
 

@@ -108,7 +108,7 @@ def tally_columns(source: Source) -> dict[int, Tally]:
     for position in (p for p in range(len(source.names)) if p not in source.dtypes):
         chunks = [batch.column(position) for batch in source.batches([position])]
         for cells in chunks:
-            check_flat(source.names[position], cells.type)
+            check_flat(source.names[position], cells)
         tallies[position] = Tally.of(chunks)
     return tallies
 

@@ -46,11 +46,12 @@ def load_dataset(
     from trainer.data.location import display_name
     from trainer.data.matching import open_new_data
     from trainer.data.opening import open_source, reading
+    from trainer.data.request import Request
     from trainer.data.source import ReadOptions
     from trainer.data.styles import Styles
     from trainer.data.target import TASKS
     from trainer.data.totals import without_totals
-    from trainer.data.training import Request, held_out_rows, training_set
+    from trainer.data.training import held_out_rows, training_set
 
     if task is not None and task not in TASKS:
         raise BagwoodError(f"--task is classification or regression, not {task!r}.")

@@ -62,7 +62,7 @@ def matrix_for(schema: Schema, X: Any) -> NDArray[Any]:
     if isinstance(X, np.ndarray) and names is None:
         if X.shape[1] != len(schema.columns):
             raise BagwoodError(
-                f"X has {X.shape[1]} features, but the model is expecting {len(schema.columns)} "
+                f"X has {X.shape[1]} features, but Bagwood is expecting {len(schema.columns)} "
                 "features as input. Without names, columns are matched by position."
             )
         if X.dtype.kind in "iuf" and schema.all_numbers:

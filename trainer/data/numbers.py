@@ -16,6 +16,10 @@ UNSURE = "?"
 MANY_VALUES = 20
 """With more distinct numbers than this, a column measures something; with fewer it may be codes."""
 
+CLOCK = ":"
+"""The unit of a column of times such as 13:45, which are read as seconds."""
+
+_TIME = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _SIGNS = "$€£¥₹%"
 _PLAIN = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _GROUPED = r"^[-+]?[1-9](\d{{0,2}}([{0} '\x{{2019}}]\d{{3}})+|\d?({0}\d\d)+{0}\d{{3}})([{1}]\d*)?$"
@@ -42,6 +46,8 @@ def parse_numbers(
             pc.cast(cells[:50], pa.float64())  # A cast that fails still goes on to the end.
             return as_floats(cells.cast(pa.float64())), np.zeros(len(cells), bool)
     text = quantity_text(cells)
+    if unit == CLOCK:
+        return _parse_times(text)
     if unit:
         text = pc.replace_substring_regex(text, f" ?{re.escape(unit)} ?", "", max_replacements=1)
     if decimal != ",":
@@ -57,6 +63,14 @@ def parse_numbers(
     good = pc.match_substring_regex(text, _PLAIN)
     values = pc.if_else(good, text, pa.scalar(None, pa.string())).cast(pa.float64())
     return as_floats(values), flags(pc.invert(good))
+
+
+def _parse_times(text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    coded = text.dictionary_encode(null_encoding="encode")
+    times = [_TIME.fullmatch(value or "") for value in coded.dictionary.to_pylist()]
+    seconds = [3600 * int(t[1]) + 60 * int(t[2]) + float(t[3] or 0) if t else np.nan for t in times]
+    values = np.array(seconds, np.float64)[coded.indices.to_numpy()]
+    return values, np.isnan(values) & flags(text.is_valid())
 
 
 def read_numbers(texts: pa.Array, unit: str = "") -> Reading:
@@ -88,6 +102,8 @@ def _has_thousands_commas(texts: pa.Array) -> bool:
 def common_unit(texts: pa.Array) -> str:
     """The unit that most of them carry. Among a few values, "2Story" is taken for a word."""
     sample = [text for text in quantity_text(texts[:200]).to_pylist() if text]
+    if 2 * sum(_TIME.fullmatch(text) is not None for text in sample) > len(sample):
+        return CLOCK
     units = Counter(m[1] or m[2].strip() for m in map(_WITH_UNIT.fullmatch, sample) if m)
     for unit, count in units.most_common(1):
         if 2 * count > len(sample) and (unit in _SIGNS or count > MANY_VALUES):

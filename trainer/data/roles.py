@@ -45,12 +45,8 @@ def read_groups(source: Source, position: int) -> NDArray[np.int32]:
     levels, _ = find_levels(found.field(0).to_pylist(), found.field(1).to_pylist())
     codes = level_codes(cells, levels, remember=False)
     if (codes < 0).any():
-        row = int(np.argmax(codes < 0))
-        for batch in source.batches([position]):
-            if row < len(batch):
-                raise BagwoodError(
-                    f"{batch.place(row)}, column {source.names[position]!r}: the group is "
-                    "missing. Every row needs one; a row on its own can have a group of its own."
-                )
-            row -= len(batch)
+        raise BagwoodError(
+            f"{source.place(int(np.argmax(codes < 0)))}, column {source.names[position]!r}: the "
+            "group is missing. Every row needs one; a row on its own can have a group of its own."
+        )
     return encode_groups(codes)

@@ -145,6 +145,13 @@ class Source:
         """With `parts` filled in, which for text means reading all of it."""
         return self
 
+    def place(self, row: int) -> str:
+        for part in self.parts:
+            if row < part.n_rows:
+                return part.read([]).place(row)
+            row -= part.n_rows
+        raise IndexError(row)
+
     @cached_property
     def head(self) -> Batch:
         """The first rows, with every column."""

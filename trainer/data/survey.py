@@ -10,7 +10,7 @@ from trainer.data.dates import may_be_dates, read_dates
 from trainer.data.levels import find_levels
 from trainer.data.limits import MAX_LEVELS
 from trainer.data.names import listed
-from trainer.data.numbers import MANY_VALUES, Reading, common_unit, read_numbers
+from trainer.data.numbers import CLOCK, MANY_VALUES, Reading, common_unit, read_numbers
 from trainer.data.schema import Column
 from trainer.data.tally import Tally
 from trainer.errors import BagwoodError
@@ -38,7 +38,8 @@ def survey(name: str, tally: Tally, categorical: bool = False) -> Finding:
     if not numbers.present.any():  # Perhaps "-" and "None", which are levels among words.
         return _category(name, tally)
     if _holds(name, "number", tally, numbers):
-        note = f"{name!r} is read as numbers without their {unit!r}." if unit else ""
+        how = "times, in seconds" if unit == CLOCK else f"numbers without their {unit!r}"
+        note = f"{name!r} is read as {how}." if unit else ""
         return Finding(Column(name, unit=unit), numbers, note)
     if may_be_dates(tally.texts) and _holds(name, "date", tally, dates := read_dates(tally.texts)):
         return Finding(Column(name, "date"), dates)

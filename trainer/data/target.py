@@ -76,6 +76,12 @@ def choose_target(source: Source, taken: set[int]) -> tuple[int, str]:
 
 
 def survey_target(name: str, tally: Tally, task: str | None) -> Finding:
+    finding = _survey_target(name, tally, task)
+    check_classes(len(finding.column.levels), name)
+    return finding
+
+
+def _survey_target(name: str, tally: Tally, task: str | None) -> Finding:
     try:
         finding = survey(name, tally)
     except BadCell:

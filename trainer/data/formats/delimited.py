@@ -174,6 +174,7 @@ def _records(
             ended = True
         if ended:
             raise BagwoodError(
-                f"{name}, line {first + done} opens a quote that is not closed. Close or remove it."
+                f"{name}, line {first + done} opens a quote that is not closed, or has a "
+                f"cell of over {csv.field_size_limit():,} characters. Correct that cell."
             )
         yield first + done, first + reader.line_num - 1, row

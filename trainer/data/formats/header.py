@@ -16,6 +16,8 @@ SAMPLE_ROWS = 200
 _QUANTITY = re.compile(
     r"[-+(\N{MINUS SIGN}]?[$€£¥]?([.,]?\d[\d.,'\s/:-]*([eE][-+]?\d+|T[\d:.+-]+Z?)?|[iI]nf)[%)]?"
 )
+_COLOUR = re.compile(r"#[0-9a-fA-F]+")
+_YEAR = re.compile(r"(19|20)\d\d")
 
 Row = Sequence[str]
 
@@ -65,7 +67,7 @@ def is_quantity(cell: str) -> bool:
 
 
 def _is_comment(row: Row) -> bool:
-    return row[0].startswith("#") and row[0] not in MISSING
+    return row[0].startswith("#") and row[0] not in MISSING and not _COLOUR.fullmatch(row[0])
 
 
 def _count(row: Row) -> int:
@@ -148,10 +150,11 @@ def _counts_up(cells: Row, numeric: Sequence[int], body: Sequence[Row]) -> bool:
     step = values[1] - values[0]
     if step < 1 or values != list(range(values[0], values[-1] + 1, step)):
         return False
-    fractions = all(
-        any("." in row[position] for row in body if position < len(row))
-        for position in numeric[1:-1] or numeric[-1:]
-    )
+    below = [row[position] for row in body for position in numeric if position < len(row)]
+    if all(map(_YEAR.fullmatch, cells)):
+        return 2 * sum(_YEAR.fullmatch(cell) is not None for cell in below) < len(below)
+    inner = numeric[1:-1] or numeric[-1:]  # A label may come first or last.
+    fractions = all(any("." in row[p] for row in body if p < len(row)) for p in inner)
     return len(values) >= 5 or (fractions and (values[0], step) == (0, 1))
 
 
