@@ -1,5 +1,6 @@
 """What every kind of cluster is asked for, and what it gives back."""
 
+import asyncio
 import ipaddress
 import logging
 import os
@@ -7,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from distributed import Client, Security
+from distributed import Client, Security, rpc
+from distributed.utils import LoopRunner
 
 from cluster.errors import ClusterError
 from cluster.runner import patience_seconds
 
-CONNECT_SECONDS = 4
+CONNECT_SECONDS = 3
 CLOSE_SECONDS = 2
 
 
@@ -80,15 +81,28 @@ def quiet_logs() -> Iterator[None]:
 @contextmanager
 def open_client(address: str, security: Security | None, advice: str) -> Iterator[Client]:
     """`advice` says what to do if the scheduler cannot be reached."""
-    options: dict[str, Any] = {"security": security, "set_as_default": False}
+    loop = LoopRunner()
+    loop.start()
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, **options)
+        loop.run_sync(_knock, address, security or Security())
+        client = Client(address, security=security, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise ClusterError(
             f"Cannot reach a scheduler at {address} ({one_line(error)}). {advice}"
         ) from error
+    finally:
+        loop.stop()
     try:
         yield client
     finally:
         with suppress(OSError):  # A lost scheduler does not answer a farewell.
             client.close(timeout=CLOSE_SECONDS)
+
+
+async def _knock(address: str, security: Security) -> None:
+    """A client would wait forever for something that accepts a connection and stays silent."""
+    arguments = security.get_connection_args("client")
+    async with rpc(address, connection_args=arguments, timeout=CONNECT_SECONDS) as scheduler:
+        identity = await asyncio.wait_for(scheduler.identity(), 2 * CONNECT_SECONDS)
+    if identity["type"] in ("Worker", "Nanny"):
+        raise ValueError("that is a worker's address")

@@ -6,10 +6,11 @@ import os
 import pickle
 import secrets
 import time
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent import futures
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -28,8 +29,10 @@ BATCHES_PER_THREAD = 3
 TASKS_PER_THREAD = 64
 """More than keeps the threads busy, so that an adaptive cluster sees a reason to grow."""
 RESULTS_HELD = 4
-MOST_ATTEMPTS = 8
+MOST_ATTEMPTS = 12
 """Of one batch. Dask itself tries a task on four workers in each."""
+MOST_DEATHS = 8
+"""Under one batch, while no other batch ends."""
 VERSION_SECONDS = 2.0
 _LOST = object()
 
@@ -99,6 +102,8 @@ class _Job:
     rank: int
     batch: Batch
     attempts: int = 0
+    deaths: Counter[int] = field(default_factory=Counter)
+    """Of workers that held one of its tasks, by the number of batches finished at the time."""
 
 
 class _Window:
@@ -111,6 +116,7 @@ class _Window:
         self.shared = shared
         self.flying: dict[futures.Future[Any], tuple[_Job, Future]] = {}
         self.tasks = 0
+        self.finished = 0
         self.ended: SimpleQueue[futures.Future[Any]] = SimpleQueue()
         # Results wait on the workers until the caller is nearly ready for them.
         self.room_for_results = asyncio.Semaphore(RESULTS_HELD)
@@ -152,6 +158,7 @@ class _Window:
             self.submit(job)
             return
         self.client.loop.add_callback(self.room_for_results.release)
+        self.finished += 1
         self.health.progressed()
         yield job.batch, pickle.loads(result)
 
@@ -172,7 +179,8 @@ class _Window:
             error = future.exception()
             if not isinstance(error, KilledWorker):
                 raise error.with_traceback(future.traceback())
-            if job.attempts >= MOST_ATTEMPTS:
+            job.deaths[self.finished] += error.allowed_failures + 1
+            if job.attempts >= MOST_ATTEMPTS or job.deaths[self.finished] >= MOST_DEATHS:
                 name = error.task[0].removesuffix(f"-{self.health.token}")  # type: ignore
                 raise self.health.keeps_dying(f"A {name} task")
         elif job.attempts >= MOST_ATTEMPTS:

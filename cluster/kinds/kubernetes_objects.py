@@ -53,7 +53,7 @@ def dask_cluster(name: str, namespace: str, settings: Settings, request: Request
     scheduler["args"] += ["--host", "0.0.0.0", "--port", str(SCHEDULER_PORT)]
     scheduler["args"] += ["--dashboard-address", f"127.0.0.1:{DASHBOARD_PORT}"]
     scheduler["ports"] = [{"name": "tcp-comm", "containerPort": SCHEDULER_PORT, "protocol": "TCP"}]
-    scheduler["readinessProbe"] = {"tcpSocket": {"port": SCHEDULER_PORT}, "periodSeconds": 2}
+    scheduler["readinessProbe"] = {"tcpSocket": {"port": "tcp-comm"}, "periodSeconds": 2}
 
     worker = _container("worker", settings, threads, memory)
     worker["args"] += [address, "--name", "$(DASK_WORKER_NAME)", "--nthreads", str(threads)]

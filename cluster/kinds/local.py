@@ -1,5 +1,6 @@
 """Worker processes on this machine, on loopback only."""
 
+import asyncio
 import signal
 import warnings
 from collections.abc import Iterator
@@ -90,13 +91,15 @@ def _stop(cluster: LocalCluster) -> None:
     """Kills the workers, which hold nothing of value: a polite close waits for running tasks."""
 
     async def kill_workers() -> None:
-        for nanny in cluster._created:
-            if nanny.status == Status.running:
-                nanny.status = Status.closing_gracefully  # Or it would start a new worker.
-            if nanny.pid:
-                with suppress(psutil.NoSuchProcess):
-                    psutil.Process(nanny.pid).kill()
+        while cluster.status != Status.closed:  # A worker may be just about to start.
+            for nanny in cluster._created:
+                if nanny.status == Status.running:
+                    nanny.status = Status.closing_gracefully  # Or it would start a new worker.
+                if pid := nanny.pid:
+                    with suppress(psutil.NoSuchProcess):
+                        psutil.Process(pid).kill()
+            await asyncio.sleep(0.05)
 
-    cluster.sync(kill_workers)
+    cluster.loop.add_callback(kill_workers)
     with suppress(TimeoutError):
         cluster.close(timeout=CLOSE_SECONDS)

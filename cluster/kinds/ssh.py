@@ -184,14 +184,15 @@ def _launch_options(settings: Settings, request: Request, hosts: list[_Host]) ->
 @contextmanager
 def _only_our_config() -> Iterator[None]:
     """`SSHCluster` puts Dask's whole config on a command line, and the user's may hold secrets."""
-    users, dask.config.global_config = dask.config.global_config, {}
-    dask.config.set(TUNING, config=dask.config.global_config)
-    # `SSHCluster` learns from the log that a process has started.
-    dask.config.set({"logging.distributed": "info"}, config=dask.config.global_config)
+    ours: dict[str, Any] = {}
+    # It learns from the log that a process has started.
+    dask.config.set({**TUNING, "logging.distributed": "info"}, config=ours)
+    serialize = dask.config.serialize
+    dask.config.serialize = lambda data: serialize(ours)
     try:
         yield
     finally:
-        dask.config.global_config = users
+        dask.config.serialize = serialize
 
 
 async def _launch(options: dict[str, Any], security: Any, links: list[Any]) -> Any:

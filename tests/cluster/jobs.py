@@ -49,11 +49,3 @@ def flatten(outcomes):
 def run_all(runner, batches, value=None):
     with runner.share(value or {"offset": 1}) as shared:
         return list(runner.run(shared, batches))
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return found

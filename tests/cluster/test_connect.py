@@ -14,7 +14,7 @@ from cluster import machine
 from cluster.connect import KINDS, connect
 from cluster.errors import ClusterError
 from cluster.runner import patience_seconds
-from tests.cluster import jobs
+from tests.faults.processes import wait_for
 
 DRIVER = """
 import sys
@@ -64,7 +64,7 @@ def test_a_driver_with_a_busy_port_ends_quietly_and_leaves_no_process(tmp_path, 
             start_new_session=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
-        jobs.wait_until(lambda: (tmp_path / "started").exists() or driver.poll())
+        wait_for(lambda: (tmp_path / "started").exists() or driver.poll())
     children = psutil.Process(driver.pid).children(recursive=True)
     if ending == "kill":
         driver.kill()

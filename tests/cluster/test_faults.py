@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import dask
-import psutil
 import pytest
 
 from cluster.connect import connect
@@ -19,6 +18,7 @@ from cluster.errors import ClusterError
 from cluster.runner import DaskRunner
 from cluster.tasks import Batch, Task
 from tests.cluster import jobs
+from tests.faults.processes import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -46,14 +46,14 @@ class Processes:
     def start_scheduler(self, path=()):
         file = self.folder / "scheduler.json"
         self.scheduler = self.start("scheduler", "--port=0", f"--scheduler-file={file}", path=path)
-        jobs.wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+        wait_for(lambda: file.exists() and file.read_text().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
         self.client = self.stack.enter_context(connect(self.address)).client
 
     def start_worker(self, path=()):
         before = set(self.client.nthreads())
         worker = self.start("worker", self.address, "--no-nanny", "--nthreads=1", path=path)
-        (worker.address,) = jobs.wait_until(lambda: set(self.client.nthreads()) - before)
+        (worker.address,) = wait_for(lambda: set(self.client.nthreads()) - before)
         return worker
 
     def with_package(self, name, version):
@@ -92,11 +92,6 @@ def pause(client, worker):
     client.run(stop_taking_tasks, workers=[worker.address])
 
 
-def worker_pids():
-    children = [child for child in psutil.Process().children() if child.status() != "zombie"]
-    return {child.pid for child in children if "--multiprocessing-fork" in child.cmdline()}
-
-
 def test_the_shared_value_outlives_every_worker(cluster):
     first = cluster.start_worker()
     run_with_fault(DaskRunner(cluster.client), lambda: (first.kill(), cluster.start_worker()))
@@ -106,17 +101,18 @@ def test_killing_every_worker_again_and_again_does_not_fail_a_run():
     # With no failure allowed, each death ends in a KilledWorker for the runner to absorb.
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
-        connect("local", workers=2, threads=1, dashboard_port=0) as local,
+        connect("local", workers=1, threads=1, dashboard_port=0) as local,
     ):
-        runner, outcomes, killed = DaskRunner(local.client), [], set()
-        with runner.share({"offset": 1}) as shared:
-            for outcome in runner.run(shared, jobs.squares(160, 4, 0.03)):
-                outcomes.append(outcome)
-                if len(outcomes) % 8 == 0 and (pids := sorted(worker_pids() - killed)):
-                    os.kill(pids[0], signal.SIGKILL)
-                    killed.add(pids[0])
-    assert jobs.flatten(outcomes) == jobs.expected_squares(160, 4)
-    assert len(killed) > 17
+        runner, done, killed = DaskRunner(local.client), [], set()
+        batches = (Batch(Task("visit", i, jobs.visit, (0.02,))) for i in range(100))
+        with runner.share({}) as shared:
+            for batch, (pid, _) in runner.run(shared, batches):
+                done.append(batch.final.index)
+                if len(killed) < 15 and pid not in killed:
+                    os.kill(pid, signal.SIGKILL)
+                    killed.add(pid)
+    assert sorted(done) == list(range(100))
+    assert len(killed) == 15
 
 
 def test_a_late_worker_takes_a_share(cluster):

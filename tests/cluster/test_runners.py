@@ -12,6 +12,7 @@ from cluster.runner import DaskRunner
 from cluster.tasks import Batch, Capacity, Task
 from cluster.threads import ThreadRunner
 from tests.cluster import jobs
+from tests.faults.processes import wait_for
 
 
 @pytest.fixture(params=["threads", "dask"])
@@ -113,7 +114,7 @@ def test_the_scheduler_sees_each_task_once_and_keeps_none(local):
         return dask_scheduler.task_prefixes["grow-tree"].state_counts["memory"]
 
     assert local.client.run_on_scheduler(counts) == 200
-    jobs.wait_until(
+    wait_for(
         lambda: not local.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
     )
 
@@ -137,7 +138,8 @@ def test_all_workers_share_the_work_and_each_keeps_one_copy_of_a_large_value(loc
 def test_a_batch_that_someone_cancelled_runs_again(local):
     def cancel_once(batches):
         yield from batches
-        local.client.cancel([Future(key, local.client) for key in list(local.client.futures)])
+        finals = [key for key in list(local.client.futures) if key[0].startswith("gather")]
+        local.client.cancel([Future(key, local.client) for key in finals])
 
     outcomes = jobs.run_all(DaskRunner(local.client), cancel_once(jobs.squares(2, 10, 0.02)))
     assert jobs.flatten(outcomes) == jobs.expected_squares(2, 10)

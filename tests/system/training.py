@@ -1,0 +1,59 @@
+"""One `bagwood train` command, and what it must give on every cluster and store."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray
+
+from tests.support import contents
+
+SCORES = ("trees", "test_accuracy", "oob_accuracy")
+
+
+def votes(run):
+    return xarray.open_zarr(run, consolidated=False).votes.to_numpy()
+
+
+@dataclass
+class Training:
+    data: str
+    trees: int
+    votes: Any = None
+    scores: Any = None
+    contents: Any = None
+    kibibytes: int = 0
+
+    @classmethod
+    def with_reference(cls, host, data, trees):
+        training = cls(data, trees)
+        answer = json.loads(training.start(host, "--cluster", "threads").output())
+        training.scores = {name: answer[name] for name in SCORES}
+        training.votes = votes(host.lab.folder / "run")
+        training.contents = contents(host.lab.folder / "run")
+        training.kibibytes = int(host.run("du", "-sk", "run").split()[0])
+        return training
+
+    def start(self, host, *options, out="run", env=None):
+        return host.start(
+            *("python", "-m", "trainer", "train", self.data, "--method", "forest"),
+            *("--trees", self.trees, "--out", out, "--no-report", "--json", *options),
+            env=env,
+        )
+
+    def wait_for_trees(self, driver):
+        """Returns when some trees are stored, and not all."""
+        driver.wait_for(lambda: re.search(r"^[1-9][\d,]*/[\d,]+ trees", driver.text, re.MULTILINE))
+        assert f"{self.trees:,}/{self.trees:,}" not in driver.text
+
+    def check(self, driver, run):
+        """`run` is a folder, or a function that fetches one once the driver has ended."""
+        answer = json.loads(driver.output())
+        assert {name: answer[name] for name in SCORES} == self.scores
+        run = run() if callable(run) else run
+        np.testing.assert_array_equal(votes(run), self.votes, strict=True)
+        assert contents(run) == self.contents
+        assert "Traceback" not in driver.text
+        return answer
