@@ -201,7 +201,7 @@ class Health:
 
     async def _worker_version(self, address: str) -> str | None:
         try:
-            found = await self.client.run(  # type: ignore[misc]
+            found = await self.client.run(
                 importlib.metadata.version, self.package, workers=[address]
             )
         except ModuleNotFoundError:

@@ -78,5 +78,5 @@ class Parcel:
         if (found := importlib.metadata.version(self.package)) != self.version:
             raise mismatch("A worker", self.package, found, self.version)
         # Dask packs small buffers end to end, and compiled code refuses misaligned arrays.
-        self.buffers = [np.require(buffer, requirements="AW") for buffer in self.buffers]
+        self.buffers = [np.require(buffer, requirements=["A", "W"]) for buffer in self.buffers]
         return pickle.loads(self.header, buffers=self.buffers)

@@ -1,40 +1,23 @@
 """The runner on a Dask cluster."""
 
-import asyncio
 import math
 import os
-import pickle
 import secrets
 import time
-from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent import futures
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from queue import Empty, SimpleQueue
 from typing import Any
 
-from distributed import Client, Future, KilledWorker
-from distributed.client import ClosedClientError
+from distributed import Client
 
 from cluster.errors import ClusterError
 from cluster.graphs import Graphs, Shared
-from cluster.health import Health, in_background
+from cluster.health import Health
 from cluster.parcel import Parcel
 from cluster.tasks import Batch, Capacity
+from cluster.window import VERSION_SECONDS, Job, Window
 
 DEFAULT_PATIENCE = 120.0
-FEWEST_BATCHES = 3
-BATCHES_PER_THREAD = 3
-TASKS_PER_THREAD = 64
-"""More than keeps the threads busy, so that an adaptive cluster sees a reason to grow."""
-RESULTS_HELD = 4
-MOST_ATTEMPTS = 12
-"""Of one batch. Dask itself tries a task on four workers in each."""
-MOST_DEATHS = 8
-"""Under one batch, while no other batch ends."""
-VERSION_SECONDS = 2.0
-_LOST = object()
 
 
 def patience_seconds(default: float = DEFAULT_PATIENCE) -> float:
@@ -84,126 +67,14 @@ class DaskRunner:
     def run(self, shared: Shared, batches: Iterable[Batch]) -> Generator[tuple[Batch, Any]]:
         self._health.progressed()
         self._health.refresh()
-        window = _Window(self._graphs, self._health, shared)
+        window = Window(self._graphs, self._health, shared)
         waiting = enumerate(batches)
         try:
             while True:
                 while window.has_room() and (ranked := next(waiting, None)):
-                    window.submit(_Job(*ranked))
+                    window.submit(Job(*ranked))
                 if not window.flying:
                     return
                 yield from window.collect()
         finally:
             window.cancel()
-
-
-@dataclass
-class _Job:
-    rank: int
-    batch: Batch
-    attempts: int = 0
-    deaths: Counter[int] = field(default_factory=Counter)
-    """Of workers that held one of its tasks, by the number of batches finished at the time."""
-
-
-class _Window:
-    """The batches in flight."""
-
-    def __init__(self, graphs: Graphs, health: Health, shared: Shared) -> None:
-        self.graphs = graphs
-        self.health = health
-        self.client = health.client
-        self.shared = shared
-        self.flying: dict[futures.Future[Any], tuple[_Job, Future]] = {}
-        self.tasks = 0
-        self.finished = 0
-        self.ended: SimpleQueue[futures.Future[Any]] = SimpleQueue()
-        # Results wait on the workers until the caller is nearly ready for them.
-        self.room_for_results = asyncio.Semaphore(RESULTS_HELD)
-
-    def has_room(self) -> bool:
-        threads = sum(worker.threads for worker in self.health.workers)
-        return len(self.flying) < FEWEST_BATCHES or (
-            len(self.flying) < BATCHES_PER_THREAD * threads
-            and self.tasks < TASKS_PER_THREAD * threads
-        )
-
-    def submit(self, job: _Job) -> None:
-        job.attempts += 1
-        try:
-            future = self.graphs.submit(self.shared, job.batch, job.rank)
-        except ClosedClientError as error:
-            raise self.health.lost_scheduler() from error
-        fetch = in_background(self.client, self._fetch(future))
-        self.flying[fetch] = job, future
-        self.tasks += len(job.batch.parts) + 1
-        fetch.add_done_callback(self.ended.put)
-
-    def collect(self) -> Iterator[tuple[Batch, Any]]:
-        """Waits a moment, and yields a batch if one has ended."""
-        self.health.check(self.shared.nbytes)
-        try:
-            fetch = self.ended.get(timeout=self.health.interval)
-        except Empty:
-            return
-        job, future = self.flying.pop(fetch)
-        self.tasks -= len(job.batch.parts) + 1
-        try:
-            result = _LOST if fetch.cancelled() else fetch.result()
-            if result is _LOST:
-                self._raise_unless_worth_retrying(job, future)
-        finally:
-            future.release()
-        if result is _LOST:
-            self.submit(job)
-            return
-        self.client.loop.add_callback(self.room_for_results.release)
-        self.finished += 1
-        self.health.progressed()
-        yield job.batch, pickle.loads(result)
-
-    def cancel(self) -> None:
-        for fetch, (_, future) in self.flying.items():
-            with suppress(RuntimeError):  # The client's loop may be closed.
-                fetch.cancel()
-            future.release()
-
-    def _raise_unless_worth_retrying(self, job: _Job, future: Future) -> None:
-        if getattr(future._state.exception, "reason", None) == "scheduler-connection-lost":
-            raise self.health.lost_scheduler()
-        # A worker with the wrong software can fail in any way, so that is ruled out first.
-        self.health.refresh()
-        self.health.check_versions(VERSION_SECONDS)
-        name = job.batch.final.name
-        if future.status == "error":
-            error = future.exception()
-            if not isinstance(error, KilledWorker):
-                raise error.with_traceback(future.traceback())
-            job.deaths[self.finished] += error.allowed_failures + 1
-            if job.attempts >= MOST_ATTEMPTS or job.deaths[self.finished] >= MOST_DEATHS:
-                name = error.task[0].removesuffix(f"-{self.health.token}")  # type: ignore
-                raise self.health.keeps_dying(f"A {name} task")
-        elif job.attempts >= MOST_ATTEMPTS:
-            raise ClusterError(
-                f"The cluster cancelled or lost a {name} task {MOST_ATTEMPTS} times. See the "
-                "scheduler's log, and check that nobody else is restarting the cluster."
-            )
-
-    async def _fetch(self, future: Future) -> Any:
-        """Unlike `Future.result`, this gives up on a frozen worker and is safe to cancel."""
-        timeout = self.health.patience / 4
-        for attempt in range(MOST_ATTEMPTS):
-            await future._state.wait()
-            if future.status in ("error", "cancelled") or self.client.scheduler is None:
-                break
-            gather = self.client.scheduler.gather
-            await self.room_for_results.acquire()
-            try:
-                answer = await asyncio.wait_for(gather(keys=[future.key]), timeout)
-                if answer["status"] == "OK":
-                    return answer["data"][future.key]
-            except OSError:  # A timeout is one too.
-                timeout *= 2
-            self.room_for_results.release()
-            await asyncio.sleep(0.1 * attempt)
-        return _LOST

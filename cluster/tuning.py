@@ -2,9 +2,7 @@
 
 from typing import Any
 
-TRIM_BYTES = 2**26
-
-TUNING: dict[str, Any] = {
+_SETTINGS: dict[str, Any] = {
     # Monitors that wake many times a second and take the GIL from the tasks.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
@@ -14,15 +12,24 @@ TUNING: dict[str, Any] = {
     "distributed.diagnostics.nvml": False,
     # With Dask's 1.1, a thread finishes its tasks before the scheduler has sent the next.
     "distributed.scheduler.worker-saturation": 3,
-    # Dask's 64 KiB makes every task fault its scratch memory in again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": TRIM_BYTES,
+    # All that is large is the shared value. It is always in use, so spilling only copies it.
+    "distributed.worker.memory.target": False,
+    "distributed.worker.memory.spill": False,
 }
+# With Dask's trim threshold of 64 KiB, every task faults its scratch memory in again.
+_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**25), "MALLOC_MMAP_THRESHOLD_": str(2**23)}
+
+TUNING = _SETTINGS | {
+    f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in _ALLOCATOR.items()
+}
+
+# Dask dismisses a nanny whose worker is absent 15 s after a death, even if it is just restarting.
+KEEP_NANNIES = {"distributed.deploy.lost-worker-timeout": 10**9}
 
 
 def tuning_environment() -> dict[str, str]:
     """The same settings, for processes that we do not start ourselves."""
-    return {
+    return _ALLOCATOR | {
         "DASK_" + name.upper().replace(".", "__").replace("-", "_"): str(value)
-        for name, value in TUNING.items()
-        if "environ" not in name
-    } | {"MALLOC_TRIM_THRESHOLD_": str(TRIM_BYTES)}
+        for name, value in _SETTINGS.items()
+    }

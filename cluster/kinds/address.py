@@ -55,4 +55,4 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
 
 async def _preload(client: Client, request: Request) -> None:
     # Only a head start. The runner reports a worker that lacks the modules.
-    await client.run(parcel.preload, request.preload, on_error="ignore")  # type: ignore[misc]
+    await client.run(parcel.preload, request.preload, on_error="ignore")

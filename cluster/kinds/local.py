@@ -20,7 +20,7 @@ from cluster.dashboard import LazyDashboard
 from cluster.errors import ClusterError
 from cluster.settings import memory_bytes
 from cluster.tls import ROLES, load_security
-from cluster.tuning import TUNING
+from cluster.tuning import KEEP_NANNIES, TUNING
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         "preload": list(request.preload),
     }
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(TUNING))
+        stack.enter_context(dask.config.set(TUNING | KEEP_NANNIES))
         with _children_ignore_ctrl_c(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Port .* is already in use")
             cluster = LocalCluster(**options)
@@ -100,6 +100,6 @@ def _stop(cluster: LocalCluster) -> None:
                         psutil.Process(pid).kill()
             await asyncio.sleep(0.05)
 
-    cluster.loop.add_callback(kill_workers)
+    cluster.loop.add_callback(kill_workers)  # type: ignore[union-attr]
     with suppress(TimeoutError):
         cluster.close(timeout=CLOSE_SECONDS)

@@ -59,7 +59,9 @@ class Settings:
 class _Cluster(SLURMCluster):
     def _get_worker_security(self, security: Security) -> Security:
         """dask-jobqueue writes the paths into a shell script as they are."""
-        options = security_options(Path(security.tls_ca_file).parent, "worker")
+        options = security_options(
+            Path(security.get_tls_config_for_role("worker")["ca_file"]).parent, "worker"
+        )
         return Security(**{name: shlex.quote(str(value)) for name, value in options.items()})
 
     def _update_worker_status(self, op: str, msg: Any) -> None:

@@ -23,7 +23,7 @@ from cluster.machine import layout
 from cluster.parcel import mismatch
 from cluster.settings import memory_bytes
 from cluster.tls import AUTHORITY, ROLES, certificates, load_security
-from cluster.tuning import TUNING
+from cluster.tuning import KEEP_NANNIES, TUNING
 
 LOGIN_SECONDS = 10
 START_SECONDS = 60
@@ -66,6 +66,7 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
     with ExitStack() as stack:
         folder = stack.enter_context(certificates(request.tls or settings.tls))
         security = load_security(folder, *ROLES)
+        stack.enter_context(dask.config.set(KEEP_NANNIES))
         loop = LoopRunner()
         loop.start()
         stack.callback(loop.stop)
