@@ -1,8 +1,12 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from trainer.cli import options
+
+if TYPE_CHECKING:
+    from cluster.tasks import Runner
+    from trainer.cli.session import Session
 
 
 @click.command("reproduce")
@@ -21,8 +25,19 @@ from trainer.cli import options
 def command(out: str, seeds: int, cluster: dict[str, Any], as_json: bool) -> None:
     """Run three published studies, and write a page of their figures beside ours."""
     from trainer.cli.session import open_session
-    from trainer.studies.reproduce import reproduce
+    from trainer.studies import write_up
+    from trainer.studies.reproduce import prepare_folder, reproduce
 
+    folder = prepare_folder(out)
     with open_session(**cluster) as session:
-        facts, text = reproduce(session.runner, session.threads, out, seeds, options.say)
-    options.answer(facts, text, as_json)
+        facts = reproduce(lambda: _another_runner(session), folder, seeds, options.say)
+    options.answer(facts, write_up.text(facts), as_json)
+
+
+def _another_runner(session: "Session") -> "Runner":
+    """A Dask runner watches one job at a time."""
+    if not (connection := session.connection):
+        return session.runner
+    from cluster.runner import DaskRunner
+
+    return DaskRunner(connection.client, patience=connection.patience, on_notice=options.say)

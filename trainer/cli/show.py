@@ -7,6 +7,9 @@ import click
 @click.option("--depth", type=click.IntRange(1), help="Only the top levels, or the first rules.")
 def command(run: str, tree: int, depth: int | None) -> None:
     """Print one of RUN's trees as text."""
+    from trainer.engine.model import Model
     from trainer.report.listing import tree_text
+    from trainer.store.stored import open_run
 
-    click.echo(tree_text(run, tree, depth))
+    stored = open_run(run)
+    click.echo(tree_text(Model(stored, stored.trees), tree, depth))  # It need not be finished.

@@ -50,7 +50,7 @@ class Picture(Figure):
     """`width` by `height` inches to draw on, measured from the bottom left, below a title."""
 
     def __init__(self, width: float, height: float, title: str, note: str = "") -> None:
-        width = max(width, 1.15 * width_of(title, SIZE + 1) + 2 * EDGE, 4.0 if note else 0.0)
+        width = max(width, 1.15 * width_of(title, SIZE + 1) + 2 * EDGE, 3.6 if note else 0.0)
         notes = wrapped(" ".join(note.split()), width - 2 * EDGE, 6, SIZE - 1) if note else []
         whole = height + 0.42 + LINE * len(notes)
         super().__init__(figsize=(width, whole), facecolor="white")

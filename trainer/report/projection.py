@@ -14,7 +14,7 @@ from trainer.data.dataset import ChunkedMatrix, Rows
 from trainer.data.schema import Schema
 from trainer.store.exhibits import Plane, Points
 
-_MOST_LEVELS = 8
+_MOST_LEVELS, _MOST_INDICATORS = 8, 20_000
 _MOST_ROWS, _MOST_ROWS_IF_WIDE, _FEWEST_ROWS = 3000, 500, 60
 _WIDE = 400
 _MOST_CELLS = 2**22
@@ -99,17 +99,24 @@ def restore(plane: Plane, positions: NDArray[Any], n_columns: int) -> NDArray[np
         return values
     rows = np.full((len(positions), n_columns), np.nan)
     rows[:, plane.column[numeric]] = values[:, numeric]
-    for column in np.unique(plane.column[~numeric]):
-        terms = np.flatnonzero(plane.column == column)
-        rows[:, column] = plane.level[terms][values[:, terms].argmax(axis=1)]
+    if not numeric.all():
+        # A category takes the level with the highest indicator. Its terms lie side by side.
+        columns, firsts, counts = np.unique(
+            plane.column[~numeric], return_index=True, return_counts=True
+        )
+        terms = firsts[:, None] + np.minimum(np.arange(counts.max()), counts[:, None] - 1)
+        best = firsts + values[:, ~numeric][:, terms].argmax(axis=2)
+        rows[:, columns] = plane.level[~numeric][best]
     return rows
 
 
 def _terms(X: NDArray[Any], schema: Schema) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     terms = [(column, -1) for column in np.flatnonzero(schema.n_levels == 0).tolist()]
-    for column in np.flatnonzero(schema.n_levels).tolist():
+    categories = np.flatnonzero(schema.n_levels).tolist()
+    most = np.clip(_MOST_INDICATORS // max(len(categories), 1), 2, _MOST_LEVELS)
+    for column in categories:
         levels, counts = np.unique(X[X[:, column] >= 0, column], return_counts=True)
-        commonest = levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]
+        commonest = levels[np.argsort(-counts, kind="stable")[:most]]
         terms += [(column, int(level)) for level in commonest]
     columns, levels = np.array(terms, np.int64).reshape(-1, 2).T
     return columns.copy(), levels.copy()

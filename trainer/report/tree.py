@@ -39,13 +39,13 @@ class _Card:
         return max(self.box_width + _GAP, widest(self.below, _SMALL) + _GAP * 1.4)
 
 
-def plot_tree(model: Any, index: int = 0, depth: int | None = None) -> Picture:
+def plot_tree(model: Any, index: int = 0, depth: int | None = None, *, title: str = "") -> Picture:
     """Tree `index`, down to `depth` levels or rules; by default, as much as fits across a page."""
     subject = Subject.of(model)
     if depth is not None and depth < 1:
         raise BagwoodError(f"depth must be at least 1, not {depth}.")
     tree, n_trees = subject.model.tree(index), subject.model.n_trees
-    title = f"Tree {index:,} of {n_trees:,}, counting from 0" if n_trees > 1 else "The tree"
+    title = title or (f"Tree {index:,} (of 0 to {n_trees - 1:,})" if n_trees > 1 else "The tree")
     if subject.model.manifest.settings.learner.name == "obstree":
         return _chain(subject, tree, depth or _RULES_SHOWN, title)
     words = Vocabulary.of(subject)
@@ -101,8 +101,8 @@ def _draw(
     whole = all(node.children or node.leaves == 1 for node in places)
     title += f": {counted(root.leaves, 'leaf')}"
     title += "" if whole else f", top {counted(len(below) - 1, 'level')}"
-    picture = Picture(max(width, 4.4), height, title, note)
-    shift = EDGE + max(4.4 - width, 0) / 2
+    picture = Picture(width, height, title, note)
+    shift = EDGE + (picture.get_figwidth() - width) / 2
     boxes, xs, ys = [], [], []
     for node, (x, level) in places.items():
         card, x, top = cards[node], x + shift, height - drops[level]
