@@ -111,11 +111,11 @@ def best_cut(
     for first in range(0, n_cuts, LANES):
         if is_small:
             cuts = load(codes, first)
-            left_weight = _sum_small(node, sums, codes, cuts)
+            on_left = _sum_small(node, sums, codes, cuts)
         else:
             cuts = count_from(first)
-            left_weight = _sum_buckets(node, sums, first)
-        gain = gains(node, sums, left_weight, floor)
+            on_left = _sum_buckets(node, sums, first)
+        gain = gains(node, sums, on_left, floor)
         better = gain > best
         best, places = where(better, gain, best), where(better, cuts, places)
     improved = best > floor
@@ -147,6 +147,14 @@ def neighbours(codes: Span, size: int, cut: int) -> tuple[int, int]:
         below = maximum(below, where(lanes > cut, -FAR, lanes))
         above = minimum(above, where(lanes > cut, lanes, FAR))
     return highest(below), lowest(above)
+
+
+@step
+def left_weight(codes: Span, size: int, cut: int, weights: Span) -> int:
+    running = fill(0)
+    for i in range(0, size, LANES):
+        running += where(load(codes, i) > cut, 0, load(weights, i))
+    return total(running)
 
 
 @stage

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.errors import BagwoodError
+from trainer.kernels.encode_bytes import encode_bytes
 from trainer.kernels.encoded import Codebook, Encoded
 from trainer.kernels.jit import kernel, step
 from trainer.kernels.span import Span, frozen, spans, tail
@@ -42,30 +43,39 @@ def encode(X: NDArray[Any], codebook: Codebook, threads: int = 1) -> Encoded:
     table = Encoded.empty(codebook, len(X))
 
     def encode_group(group: slice) -> None:
-        starts = codebook.starts[group.start : group.stop + 1]
-        width, n_cells = len(starts) - 1, min(4 * int(np.diff(starts).max()), _MAX_CELLS)
-        columns = _Columns(
-            frozen(codebook.decoded),
-            frozen(starts),
-            frozen(codebook.is_wide[group]),
-            frozen(codebook.slots[group]),
-            frozen(codebook.has_missing[group]),
-            first_codes=np.empty((width, n_cells), np.uint16),
-            scales=np.empty(width),
-            reaches=np.empty(width, np.int64),
-        )
-        _lay_grids(columns, codebook.quantised[group].copy())
-        scratch = np.empty(_BATCH, np.int64)
-        for top, tile in tiles(X[:, group]):
-            stray = _encode_tile(tile, columns, table.narrow, table.wide, top, scratch)
-            if stray >= 0:
-                raise BagwoodError(
-                    f"Column {group.start + stray} changed while it was being read; "
-                    "train on data that nothing else is writing."
-                )
+        by_bytes = X.itemsize == 1 and not codebook.is_wide[group].any()
+        stray = (encode_bytes if by_bytes else _encode_reals)(X, group, table)
+        if stray >= 0:
+            raise BagwoodError(
+                f"Column {group.start + stray} changed while it was being read; "
+                "train on data that nothing else is writing."
+            )
 
     over_column_groups(encode_group, X, threads)
     return table
+
+
+def _encode_reals(X: NDArray[Any], group: slice, table: Encoded) -> int:
+    book = table.codebook
+    starts = book.starts[group.start : group.stop + 1]
+    width, n_cells = len(starts) - 1, min(4 * int(np.diff(starts).max()), _MAX_CELLS)
+    columns = _Columns(
+        frozen(book.decoded),
+        frozen(starts),
+        frozen(book.is_wide[group]),
+        frozen(book.slots[group]),
+        frozen(book.has_missing[group]),
+        first_codes=np.empty((width, n_cells), np.uint16),
+        scales=np.empty(width),
+        reaches=np.empty(width, np.int64),
+    )
+    _lay_grids(columns, frozen(book.quantised[group]))
+    scratch = np.empty(_BATCH, np.int64)
+    for top, tile in tiles(X[:, group]):
+        stray = _encode_tile(tile, columns, table.narrow, table.wide, top, scratch)
+        if stray >= 0:
+            return stray
+    return -1
 
 
 @step

@@ -93,6 +93,12 @@ class Encoded(_PicklesFieldsOnly):
         table = cls.empty(codebook, len(array))
         for packed, columns in table._parts(np.ascontiguousarray(array)):
             transpose(packed, columns)
+        # Kernels index by code without a check.
+        highest = np.empty(codebook.n_features, np.int64)
+        highest[codebook.is_wide] = table.wide.max(axis=1, initial=0)
+        highest[~codebook.is_wide] = table.narrow.max(axis=1, initial=0)
+        if (highest >= np.diff(codebook.starts)).any():
+            raise ValueError("packed rows hold codes that their codebook lacks")
         return table
 
     @property

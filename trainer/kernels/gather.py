@@ -5,6 +5,7 @@ every code that way, so it reads a row-major copy, where its rows stay cached fo
 """
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -28,7 +29,7 @@ SLOT, IS_WIDE, MISSING_CODE, KIND = range(4)
 FACTS = 4
 LISTED, QUANTISED, CATEGORY = range(3)
 
-_CACHED_BYTES = 2**19
+_CACHED_BYTES = 2**20
 _MAX_COPY_BYTES = 2**28
 
 
@@ -50,26 +51,42 @@ class Table(NamedTuple):
 def copy_bytes(n_rows: int, row_bytes: int) -> int:
     """The size of the row-major copy of a table; 0 if it gets none."""
     size = n_rows * row_bytes
-    return size if 8 * _CACHED_BYTES < size <= _MAX_COPY_BYTES and row_bytes < n_rows else 0
+    return size if 4 * _CACHED_BYTES < size <= _MAX_COPY_BYTES and row_bytes < n_rows else 0
+
+
+_tables: WeakKeyDictionary[Encoded, Table] = WeakKeyDictionary()
 
 
 def table_of(encoded: Encoded) -> Table:
+    """With no row-major copy. Remembered, because every tree asks for it."""
+    if (table := _tables.get(encoded)) is None:
+        book = encoded.codebook
+        kinds = np.where(book.n_levels > 0, CATEGORY, book.quantised * QUANTISED)
+        facts = np.column_stack([book.slots, book.is_wide, np.diff(book.starts) - 1, kinds])
+        table = _tables[encoded] = Table(
+            facts=frozen(facts, np.int32),
+            narrow=frozen(encoded.narrow),
+            wide=frozen(encoded.wide),
+            n_rows=encoded.n_rows,
+            narrow_by_row=np.empty(0, np.uint8),
+            wide_by_row=np.empty(0, np.uint16),
+            row_bytes=int(book.row_bytes),
+            by_row_up_to=0,
+            decoded=frozen(book.decoded),
+            starts=frozen(book.starts),
+        )
+    return table
+
+
+def table_to_grow_on(encoded: Encoded) -> Table:
     book = encoded.codebook
-    kinds = np.where(book.n_levels > 0, CATEGORY, book.quantised * QUANTISED)
-    facts = np.column_stack([book.slots, book.is_wide, np.diff(book.starts) - 1, kinds])
-    copied = copy_bytes(encoded.n_rows, book.row_bytes) > 0
-    by_row = encoded.packed().reshape(-1) if copied else np.empty(0, np.uint8)
-    return Table(
-        facts=frozen(facts, np.int32),
-        narrow=frozen(encoded.narrow),
-        wide=frozen(encoded.wide),
-        n_rows=encoded.n_rows,
+    if not copy_bytes(encoded.n_rows, book.row_bytes):
+        return table_of(encoded)
+    by_row = encoded.packed().reshape(-1)
+    return table_of(encoded)._replace(
         narrow_by_row=by_row[2 * book.n_wide :],
         wide_by_row=by_row.view(np.uint16),
-        row_bytes=book.row_bytes,
-        by_row_up_to=_CACHED_BYTES // max(book.row_bytes, 64) if copied else 0,
-        decoded=frozen(book.decoded),
-        starts=frozen(book.starts),
+        by_row_up_to=_CACHED_BYTES // max(book.row_bytes, 64),
     )
 
 

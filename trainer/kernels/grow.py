@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from trainer.kernels.cut import left_weight
 from trainer.kernels.gather import CATEGORY, FACTS, KIND, Table, gather_codes
 from trainer.kernels.jit import kernel, step
 from trainer.kernels.node import (
@@ -18,12 +19,13 @@ from trainer.kernels.record import (
     add_levels,
     add_shares,
     add_split,
+    decode_thresholds,
+    gap_of,
     list_used_features,
-    threshold_of,
 )
 from trainer.kernels.score import Node
 from trainer.kernels.span import Span, spans, tail
-from trainer.kernels.split import MISSING_LEFT, NONE_MISSING, find_split
+from trainer.kernels.split import MISSING_LEFT, NONE_MISSING, Split, find_split
 from trainer.kernels.workspace import MAX_BUCKETS, Draws, Output, Rows, Rules, Spare, Sums
 
 _MIN_BUCKETS = 64
@@ -37,6 +39,32 @@ def _bucket_count(size: int, n_planes: int, sample_size: int) -> int:
     if size >= _ROWS_PER_PLANE_FOR_MAX_BUCKETS * n_planes or _TOP_OF_TREE * size >= sample_size:
         return MAX_BUCKETS
     return _MIN_BUCKETS
+
+
+@step
+def _record(
+    out: Output,
+    table: Table,
+    node: Node,
+    split: Split,
+    worth: float,
+    rows: Span,
+    codes: Span,
+    free: Span,
+    sums: Sums,
+    spare: Spare,
+) -> None:
+    """`worth` turns the split's gain into its weighted fall in impurity."""
+    missing_left = 2 * left_weight(codes, node.size, split.cut, sums.weights) >= node.weight
+    if table.facts[FACTS * split.feature + KIND] == CATEGORY:
+        gather_codes(table, split.feature, rows, node.size, free)
+        missing_left = add_levels(out, table, split, codes, free, node.size, missing_left, spare)
+        gap = np.nan
+    else:
+        gap = gap_of(split, codes, node.size)
+        if split.missing != NONE_MISSING:
+            missing_left = split.missing == MISSING_LEFT
+    add_split(out, split.feature, gap, missing_left, split.gain * worth)
 
 
 @kernel
@@ -88,24 +116,9 @@ def grow_tree(
                 table, rules, node, node_rows, start, sums, draws, spare
             )
             if split.feature >= 0:
-                on_category = table.facts[FACTS * split.feature + KIND] == CATEGORY
-                if on_category:
-                    gather_codes(table, split.feature, node_rows, size, free)
-                n_left, left_weight = partition(
-                    rows, start, size, codes, split.cut, sums.weights, spare
-                )
-                missing_left = 2 * left_weight >= weight
-                if on_category:
-                    threshold = np.nan
-                    missing_left = add_levels(
-                        out, table, split, codes, free, size, missing_left, spare
-                    )
-                else:
-                    threshold = threshold_of(table, split, codes, size)
-                    if split.missing != NONE_MISSING:
-                        missing_left = split.missing == MISSING_LEFT
-                gain = split.gain * worth if split.gain else 0.0
-                add_split(out, split.feature, threshold, missing_left, gain)
+                _record(out, table, node, split, worth, node_rows, codes, free, sums, spare)
+                lists = node_rows, tail(rows.mass, start), node_labels
+                n_left = partition(lists, size, codes, split.cut, spare.moved)
                 pending = tail(stack, 2 * n_waiting)
                 pending[0], pending[1] = size - n_left, depth + 1
                 pending[2], pending[3] = n_left, depth + 1
@@ -115,4 +128,5 @@ def grow_tree(
             value = add_shares(out, rows, start, size, real_weight, sums.classes, n_planes, spare)
         add_leaf(out, value, real_weight)
         start += size
+    decode_thresholds(out, table)
     list_used_features(out)

@@ -1,4 +1,4 @@
-"""Eight int32 or float32 numbers that kernels work on at once, with Python's operators.
+"""Eight integers or floats that kernels work on at once, with Python's operators.
 
 Each operation is one of LLVM's portable vector instructions, exact or correctly rounded lane by
 lane, so every processor gives the same bits. A plain number beside lanes stands for eight of
@@ -20,6 +20,13 @@ LANES = 8
 Lanes = Any
 
 _INT = ir.IntType(32)
+_SET_FIRST = bytes(
+    lane
+    for mask in range(2**LANES)
+    for wanted in (1, 0)
+    for lane in range(LANES)
+    if mask >> lane & 1 == wanted
+)
 
 
 class _LanesType(types.Type):
@@ -36,6 +43,7 @@ class _LanesModel(models.PrimitiveModel):
 
 _INTS = _LanesType(types.int32, _INT)
 _FLOATS = _LanesType(types.float32, ir.FloatType())
+_DOUBLES = _LanesType(types.float64, ir.DoubleType())
 _MASK = _LanesType(types.boolean, ir.IntType(1))
 
 
@@ -65,11 +73,10 @@ def _define(operators: tuple[Any, ...], on_ints: str, on_floats: str = "") -> No
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lanes = lanes_of(*signature.args)
         a, b = (_spread(context, builder, args[i], signature.args[i], lanes) for i in (0, 1))
+        real = lanes in (_FLOATS, _DOUBLES)
         if compares:
-            return (builder.fcmp_ordered if lanes == _FLOATS else builder.icmp_signed)(
-                on_ints, a, b
-            )
-        return getattr(builder, on_floats if lanes == _FLOATS else on_ints)(a, b)
+            return (builder.fcmp_ordered if real else builder.icmp_signed)(on_ints, a, b)
+        return getattr(builder, on_floats if real else on_ints)(a, b)
 
     for function in operators:
         type_callable(function)(lambda _: typer)
@@ -186,19 +193,20 @@ def _extreme(sign: str) -> Callable[..., Any]:
 minimum, maximum = _extreme("<"), _extreme(">")
 
 
+def _lanes_of(span: Any) -> _LanesType:
+    return {types.float64: _DOUBLES, types.float32: _FLOATS}.get(span.dtype, _INTS)
+
+
 @_operation
 def load(_: Any, span: Any, start: Any) -> Any:
-    """`span[start : start + 8]`, of 32-bit integers or of narrower unsigned ones."""
+    """`span[start : start + 8]`, for a span of floats or of 32-bit integers."""
+    lanes = _lanes_of(span)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        stored = ir.VectorType(ir.IntType(span.dtype.bitwidth), LANES)
-        at = builder.bitcast(
-            address(context, builder, args[0], args[1], LANES), stored.as_pointer()
-        )
-        lanes = builder.load(at, align=1)
-        return lanes if stored == _INTS.vector else builder.zext(lanes, _INTS.vector)
+        at = address(context, builder, args[0], args[1], LANES)
+        return builder.load(builder.bitcast(at, lanes.vector.as_pointer()), align=1)
 
-    return _INTS(span, types.intp), emit
+    return (lanes(span, types.intp), emit) if span.dtype.bitwidth == lanes.dtype.bitwidth else None
 
 
 @_operation
@@ -218,25 +226,28 @@ def gather(_: Any, span: Any, stride: Any, indices: Any, start: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = address(context, builder, args[2], args[3], count=LANES)
-        lanes = ir.VectorType(ir.IntType(span.dtype.bitwidth), LANES)(None)
+        lanes = ir.VectorType(context.get_data_type(span.dtype), LANES)(None)
         for lane in range(LANES):
             index = builder.zext(builder.load(builder.gep(first, [_INT(lane)])), args[1].type)
             at = address(context, builder, args[0], builder.mul(index, args[1]))
             lanes = builder.insert_element(lanes, builder.load(at), _INT(lane))
-        return builder.zext(lanes, _INTS.vector)
+        return builder.zext(lanes, _INTS.vector) if span.dtype.bitwidth < 32 else lanes
 
-    return _INTS(span, types.intp, indices, types.intp), emit
+    return _lanes_of(span)(span, types.intp, indices, types.intp), emit
 
 
 @_operation
-def permute(_: Any, lanes: Any, order: Any) -> Any:
-    """`lanes[order]`, where `order` holds numbers below 8."""
+def set_first(_: Any, lanes: Any, mask: Any) -> Any:
+    """The lanes that `mask` sets, in order, and then the others."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result = _INTS.vector(None)
+        orders = context.insert_const_bytes(builder.module, _SET_FIRST, "set_first")
+        orders = builder.bitcast(orders, ir.VectorType(ir.IntType(8), LANES).as_pointer())
+        order = builder.load(builder.gep(orders, [_mask_bits(builder, args[1])]), align=1)
+        order, result = builder.zext(order, _INTS.vector), _INTS.vector(None)
         for lane in range(LANES):
-            picked = builder.extract_element(args[0], builder.extract_element(args[1], _INT(lane)))
+            picked = builder.extract_element(args[0], builder.extract_element(order, _INT(lane)))
             result = builder.insert_element(result, picked, _INT(lane))
         return result
 
-    return _INTS(_INTS, _INTS), emit
+    return _INTS(_INTS, _MASK), emit

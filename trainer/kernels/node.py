@@ -125,6 +125,7 @@ def class_node(
     squares, entropy, largest = 0.0, 0.0, 0.0
     for plane in range(n_planes):
         share = sums.totals[plane] * unit
+        sums.real_totals[plane] = sums.totals[plane]
         squares += share * share
         largest = max(largest, share)
         sums.factors[plane] = unit * unit
@@ -172,6 +173,6 @@ def scale_deviations(
         sums.amounts[i] = int(share * _FULL_SCALE)
         balance += sums.amounts[i]
     store(sums.amounts, size, fill(0))
-    sums.totals[0] = balance
+    sums.real_totals[0] = balance
     sums.factors[0] = 1.0 / (squares * _FULL_SCALE * _FULL_SCALE) if squares else 0.0
     return squares * (spread / weight) * (spread / weight) if scale else 0.0

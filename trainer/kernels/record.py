@@ -21,6 +21,7 @@ from trainer.kernels.workspace import (
     Spare,
 )
 
+_CODE_BITS = 16
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -62,17 +63,30 @@ def add_shares(
 
 
 @step
-def threshold_of(table: Table, split: Split, codes: Span, size: int) -> float:
+def gap_of(split: Split, codes: Span, size: int) -> float:
+    """The codes on both sides of the cut, as one number; infinite if one side is only missing."""
     below, above = neighbours(codes, size, split.cut)
     if above > split.high:
         return np.inf
     if below < split.low:
         return -np.inf
-    values = tail(table.decoded, table.starts[split.feature])
-    if table.facts[FACTS * split.feature + KIND] == QUANTISED:
-        return values[(below + above - 1) >> 1]  # Only here do codes and raw values agree.
-    middle = values[below] / 2 + values[above] / 2
-    return middle if values[below] <= middle < values[above] else values[below]
+    return float(below << _CODE_BITS | above)
+
+
+@step
+def decode_thresholds(out: Output, table: Table) -> None:
+    """Turns each gap into a value. In one loop, the cache misses overlap."""
+    for split in range(out.filled[SPLITS]):
+        if np.isfinite(out.threshold[split]):
+            feature, gap = out.split_feature[split], int(out.threshold[split])
+            below, above = gap >> _CODE_BITS, gap & (2**_CODE_BITS - 1)
+            if table.facts[FACTS * feature + KIND] == QUANTISED:
+                # Only at a code's own value do codes and raw values agree.
+                below = above = (below + above - 1) >> 1
+            values = tail(table.decoded, table.starts[feature])
+            middle = values[below] / 2 + values[above] / 2
+            inside = (values[below] <= middle) & (middle < values[above])
+            out.threshold[split] = middle if inside else values[below]
 
 
 @stage
@@ -111,10 +125,10 @@ def add_levels(
 
 
 @step
-def add_split(out: Output, feature: int, threshold: float, missing_left: bool, gain: float) -> None:
+def add_split(out: Output, feature: int, gap: float, missing_left: bool, gain: float) -> None:
     split = out.filled[SPLITS]
-    out.feature[split + out.filled[LEAVES]] = feature
-    out.threshold[split], out.missing_left[split] = threshold, missing_left
+    out.feature[split + out.filled[LEAVES]] = out.split_feature[split] = feature
+    out.threshold[split], out.missing_left[split] = gap, missing_left
     out.gains[feature] = max(out.gains[feature], 0.0) + gain
     out.filled[SPLITS] += 1
 

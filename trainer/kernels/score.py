@@ -72,7 +72,7 @@ def gains(node: Node, sums: Sums, left_weight: Lanes, floor: float) -> Lanes:
     # The second of two planes mirrors the first, or is only the weight.
     for plane in range(node.n_planes if node.n_planes > 2 else 1):
         sums_left = to_floats(load(sums.left, LANES * plane))
-        imbalance = sums_left * node.weight - left * to_floats(fill(sums.totals[plane]))
+        imbalance = sums_left * node.weight - left * sums.real_totals[plane]
         squares += imbalance * imbalance * sums.factors[plane]
     gain = squares / (left * right)
     if node.criterion != ENTROPY:

@@ -10,6 +10,7 @@ import operator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from llvmlite.ir import FunctionType
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -78,6 +79,7 @@ if TYPE_CHECKING:
 
     def spans(held: Held) -> Held: ...
     def tail(span: Span, start: int) -> Span: ...
+    def rarely(condition: Any) -> bool: ...
 
 else:
 
@@ -100,6 +102,19 @@ else:
             return cgutils.make_anonymous_struct(builder, [at, size])
 
         return span(span, types.intp), emit
+
+    @intrinsic
+    def rarely(_, condition):
+        """The condition, with a hint to keep the registers for the other branch."""
+
+        def emit(context, builder, signature, args):
+            bit = args[0].type
+            expect = builder.module.declare_intrinsic(
+                "llvm.expect", [bit], FunctionType(bit, [bit] * 2)
+            )
+            return builder.call(expect, [args[0], bit(0)])
+
+        return types.boolean(types.boolean), emit
 
 
 @type_callable(operator.getitem)

@@ -62,14 +62,17 @@ def find_split(
     draws: Draws,
     spare: Spare,
 ) -> tuple[Split, Span, Span]:
-    """Returns the split, the codes that its cut applies to, and the other buffer of codes."""
+    """Returns the split, the codes that its cut applies to, and the other buffer of codes.
+
+    A split's merit is its gain less its handicap. Drawing goes on until one has any.
+    """
     codes, best_codes = spare.codes, spare.other_codes
     best, merit, blur = Split(-1, 0.0, 0, NONE_MISSING, 0, FAR), NO_GAIN, 1
     n_features, n_drawn, feature, side = len(draws.order), 0, 0, NONE_MISSING
     while merit < node.ceiling * _AS_GOOD:
         if side == MISSING_RIGHT:
             side = MISSING_LEFT
-        elif n_drawn == n_features or (n_drawn >= rules.max_features and best.feature >= 0):
+        elif n_drawn == n_features or (n_drawn >= rules.max_features and merit >= 0):
             break
         else:
             # The first of equals wins, and the order is random even when all features are tried.

@@ -5,20 +5,18 @@ depends only on the table's length, so neither chunking nor the order of merges 
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trainer.errors import BagwoodError
+from trainer.kernels.distinct import SCRAMBLE, distinct_values, in_order
+from trainer.kernels.encode_bytes import distinct_bytes
 from trainer.kernels.encoded import MAX_LEVELS, MAX_VALUES
-from trainer.kernels.jit import kernel, step
-from trainer.kernels.span import Span, spans, tail
-from trainer.kernels.tiles import over_column_groups, tiles
+from trainer.kernels.tiles import over_column_groups
 
 _LANDMARKS = MAX_VALUES - 1
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
-_SMALLEST_SET = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +31,6 @@ class Summary:
     has_missing: NDArray[np.bool_]
     n_levels: NDArray[np.int64]
     total_rows: int
-
-
-class _Sets(NamedTuple):
-    """A hash set for each column of a group."""
-
-    members: Span
-    """(column, member). Member 0 is unused, and a set stops at one more than `MAX_VALUES`."""
-    places: Span
-    """(column, hash): a member's index, or 0."""
-    sizes: Span
-    capacities: Span
-    """How much of `places` is in use: a power of two, which grows with the set."""
-    has_missing: Span
-    lowest: Span
-    highest: Span
 
 
 def summarise(
@@ -109,23 +92,28 @@ def _landmark_rows(total_rows: int) -> NDArray[np.int64]:
     if total_rows <= MAX_VALUES:
         return np.empty(0, np.int64)
     bounds = np.arange(_LANDMARKS + 1) * total_rows // _LANDMARKS
-    hashes = np.arange(_LANDMARKS, dtype=np.uint64) * _SCRAMBLE
-    hashes = (hashes ^ hashes >> np.uint64(29)) * _SCRAMBLE >> np.uint64(32)
+    hashes = np.arange(_LANDMARKS, dtype=np.uint64) * SCRAMBLE
+    hashes = (hashes ^ hashes >> np.uint64(29)) * SCRAMBLE >> np.uint64(32)
     return bounds[:-1] + hashes.astype(np.int64) % np.diff(bounds)
 
 
 def _summarise_columns(
     X: NDArray[Any], landmarks: NDArray[np.int64], n_levels: NDArray[np.int64], first_column: int
 ) -> tuple[NDArray[Any], ...]:
-    sets = _distinct(X)
-    infinite = np.flatnonzero((sets.lowest == -np.inf) | (sets.highest == np.inf))
-    if len(infinite):
-        raise BagwoodError(
-            f"Column {first_column + infinite[0]} holds infinity; "
-            "replace it with a finite number, or with NaN if it is missing."
-        )
-    overflowed = sets.sizes > MAX_VALUES
-    values, sizes = _listed(sets)
+    if X.itemsize == 1:
+        values, sizes = distinct_bytes(X)
+        has_missing, highest = np.zeros(len(sizes), bool), np.empty(0)
+    else:
+        sets = distinct_values(X)
+        infinite = np.flatnonzero((sets.lowest == -np.inf) | (sets.highest == np.inf))
+        if len(infinite):
+            raise BagwoodError(
+                f"Column {first_column + infinite[0]} holds infinity; "
+                "replace it with a finite number, or with NaN if it is missing."
+            )
+        values, sizes = in_order(sets), sets.sizes
+        has_missing, highest = sets.has_missing, sets.highest
+    overflowed = sizes > MAX_VALUES
     columns = _columns(sizes)
     limits = n_levels[columns]
     strays = (limits > 0) & ((values < 0) | (values >= limits) | (values != np.floor(values)))
@@ -136,83 +124,16 @@ def _summarise_columns(
         )
     marks = np.zeros(len(values), bool)
     if len(landmarks) or overflowed.any():
-        listed = np.split(values, np.cumsum(sizes)[:-1])
-        flags = []
+        listed, flags = np.split(values, np.cumsum(sizes)[:-1]), []
         for column, picked in enumerate(X[landmarks].T):
-            seen = np.unique(picked).astype(np.float64) + 0.0
-            seen = seen[~np.isnan(seen)]
+            seen = np.sort(picked.astype(np.float64) + 0.0)
+            seen = seen[_changes(seen) & ~np.isnan(seen)]
             if overflowed[column]:
-                listed[column] = np.unique(np.append(seen, sets.highest[column]))
-            flags.append(np.zeros(len(listed[column]), bool))
-            flags[-1][np.searchsorted(listed[column], seen)] = True
+                listed[column] = np.append(seen[seen < highest[column]], highest[column])
+                flags.append(np.arange(len(listed[column])) < len(seen))
+            else:
+                flags.append(np.zeros(len(listed[column]), bool))
+                flags[-1][np.searchsorted(listed[column], seen)] = True
         values, marks = np.concatenate(listed), np.concatenate(flags)
         sizes = np.array([len(column) for column in listed])
-    return values, marks, sizes, overflowed, sets.has_missing
-
-
-def _distinct(X: NDArray[Any]) -> _Sets:
-    n_rows, width = X.shape
-    most = min(n_rows, MAX_VALUES + 1, 256**X.itemsize)
-    room = 1 << (4 * most).bit_length()
-    sets = _Sets(
-        members=np.empty((width, most + 1)),
-        places=np.empty((width, room), np.int32),
-        sizes=np.zeros(width, np.int64),
-        capacities=np.full(width, min(room, _SMALLEST_SET)),
-        has_missing=np.zeros(width, bool),
-        lowest=np.full(width, np.inf),
-        highest=np.full(width, -np.inf),
-    )
-    sets.places[:, :_SMALLEST_SET] = 0
-    for _, tile in tiles(X):
-        _collect(tile, sets)
-    return sets
-
-
-def _listed(sets: _Sets) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    members = sets.members[:, 1 : sets.sizes.max() + 1]
-    used = np.arange(members.shape[1]) < sets.sizes[:, None]
-    return np.sort(np.where(used, members, np.inf))[used], sets.sizes
-
-
-@step
-def _place(value: float, members: Span, places: Span, capacity: int) -> int:
-    """Where `value` is, or else the free place where it belongs."""
-    bits = np.float64(value).view(np.uint64)
-    scrambled = (bits ^ (bits >> np.uint64(32))) * _SCRAMBLE
-    place = np.int64(scrambled >> np.uint64(40)) & (capacity - 1)
-    while places[place] != 0 and members[places[place]] != value:
-        place = (place + 1) & (capacity - 1)
-    return int(place)
-
-
-@kernel
-def _collect(tile: NDArray[np.float64], held: _Sets) -> None:
-    sets, room = spans(held), held.places.shape[1]
-    width, height = tile.shape
-    for column in range(width):
-        cells = tail(spans(tile), column * height)
-        members = tail(sets.members, column * held.members.shape[1])
-        places = tail(sets.places, column * room)
-        size, capacity = sets.sizes[column], sets.capacities[column]
-        lowest, highest = sets.lowest[column], sets.highest[column]
-        for row in range(height):
-            value = cells[row] + 0.0  # Makes -0.0 into 0.0.
-            if value != value:
-                sets.has_missing[column] = True
-                continue
-            if size <= MAX_VALUES:
-                place = _place(value, members, places, capacity)
-                if places[place] != 0:
-                    continue
-                size += 1
-                members[size], places[place] = value, size
-                if 16 * size > capacity and capacity < room:  # Sparse, so that probes are rare.
-                    capacity = min(4 * capacity, room)
-                    for place in range(capacity):
-                        places[place] = 0
-                    for member in range(1, size + 1):
-                        places[_place(members[member], members, places, capacity)] = member
-            lowest, highest = min(lowest, value), max(highest, value)
-        sets.sizes[column], sets.capacities[column] = size, capacity
-        sets.lowest[column], sets.highest[column] = lowest, highest
+    return values, marks, sizes, overflowed, has_missing

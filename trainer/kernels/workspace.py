@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from trainer.kernels.lanes import LANES
 from trainer.kernels.span import Span
@@ -53,6 +52,7 @@ class Sums(NamedTuple):
     classes: Span
     """The class of each plane."""
     totals: Span
+    real_totals: Span
     factors: Span
     """Per plane: what its squared imbalance is worth."""
     histogram: Span
@@ -75,7 +75,6 @@ class Spare(NamedTuple):
     per_level: Span
     level_reals: Span
     stack: Span
-    left_first: Span
 
 
 class Draws(NamedTuple):
@@ -90,6 +89,7 @@ class Output(NamedTuple):
     """Room for the stored fields, and how many entries each has so far."""
 
     feature: Span
+    split_feature: Span
     threshold: Span
     missing_left: Span
     level_count: Span
@@ -109,15 +109,6 @@ class Output(NamedTuple):
 SPLITS, LEAVES, MIXED, LEVEL_SETS, LEVELS, USED = range(6)
 
 
-def _left_first() -> NDArray[np.uint8]:
-    """Per mask: its set lanes in order, then the others."""
-    unset = (np.arange(2**LANES)[:, None] >> np.arange(LANES)) & 1 == 0
-    return np.argsort(unset, axis=1, kind="stable").astype(np.uint8)
-
-
-_LEFT_FIRST = _left_first()
-
-
 def new_sums(n_rows: int, n_classes: int) -> Sums:
     n_planes = max(min(n_classes, n_rows), 2)
     return Sums(
@@ -126,6 +117,7 @@ def new_sums(n_rows: int, n_classes: int) -> Sums:
         by_class=np.empty(3 * SMALL_NODE, np.int32),
         classes=np.empty(n_planes + 1, np.int32),
         totals=np.empty(n_planes, np.int32),
+        real_totals=np.empty(n_planes, np.float32),
         factors=np.empty(n_planes, np.float32),
         histogram=np.zeros(n_planes * PLANE, np.int32),
         left=np.empty((n_planes + 1) * LANES, np.int32),
@@ -137,7 +129,7 @@ def new_spare(n_rows: int, n_classes: int, n_levels: int) -> Spare:
     return Spare(
         codes=np.empty(n_rows + LANES, np.int32),
         other_codes=np.empty(n_rows + LANES, np.int32),
-        moved=np.empty(3 * (n_rows + LANES), np.int32),
+        moved=np.empty(3 * (n_rows + 2 * LANES), np.int32),
         reals=np.empty(n_rows),
         keys=np.empty(max(n_classes, n_levels + 1) + 1, np.int64),
         per_class=np.zeros(n_classes, np.int32),
@@ -145,7 +137,6 @@ def new_spare(n_rows: int, n_classes: int, n_levels: int) -> Spare:
         per_level=np.zeros(n_levels + 1, np.int32),
         level_reals=np.empty(n_levels + 1),
         stack=np.empty(2 * (n_rows + 1), np.int32),
-        left_first=_LEFT_FIRST,
     )
 
 
@@ -161,6 +152,7 @@ def new_output(n_rows: int, n_features: int, level_room: int) -> Output:
     """Room for a leaf per row. Pages that a tree does not reach are never touched."""
     return Output(
         feature=np.empty(2 * n_rows, np.int32),
+        split_feature=np.empty(n_rows, np.int32),
         threshold=np.empty(n_rows),
         missing_left=np.empty(n_rows, np.uint8),
         level_count=np.empty(n_rows, np.int32),

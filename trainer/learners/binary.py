@@ -21,8 +21,11 @@ from numpy.typing import NDArray
 
 from trainer.errors import DamagedRunError
 from trainer.kernels.encoded import Encoded
+from trainer.kernels.gather import table_of
+from trainer.kernels.routes import link_nodes, new_routes
 from trainer.kernels.span import frozen
-from trainer.kernels.traverse import LINKS, Codes, Routes, link_nodes, route_codes, route_raw
+from trainer.kernels.traverse import new_batch, route_raw
+from trainer.kernels.traverse_codes import new_lists, route_codes
 from trainer.learners.block import TreeBlock
 from trainer.learners.contract import common_fields
 from trainer.learners.nodes import Node, from_nodes, to_nodes
@@ -30,7 +33,7 @@ from trainer.learners.nodes import Node, from_nodes, to_nodes
 __all__ = ["BinaryRouter", "Node", "binary_fields", "from_nodes", "to_nodes"]
 
 _BATCH_BYTES = 2**18
-_MIN_BATCH, _MAX_BATCH = 128, 2048
+_MIN_BATCH, _MAX_BATCH = 128, 1024
 
 
 def binary_fields(n_classes: int) -> dict[str, str]:
@@ -46,25 +49,23 @@ def binary_fields(n_classes: int) -> dict[str, str]:
 
 class BinaryRouter:
     def __init__(self, block: TreeBlock) -> None:
-        arrays = block.arrays
+        arrays, self._n_trees = block.arrays, len(block)
         features = frozen(arrays["feature"], np.int32)
         thresholds = frozen(arrays["threshold"], np.float64)
-        node_starts = frozen(block.starts["feature"], np.int64)
-        self._n_columns = int(features.max(initial=-1)) + 1
-        self._routes = Routes(
-            roots=np.empty(len(block), np.int32),
-            links=np.empty((len(thresholds), LINKS), np.int32),
-            thresholds=thresholds,
-            level_starts=_level_starts(thresholds, arrays["level_count"], len(arrays["levels"])),
-            levels=frozen(arrays["levels"], np.uint16),
+        starts = frozen(block.starts["feature"], np.int64)
+        self._n_columns = int(features.max(initial=0)) + 1
+        self._routes = new_routes(
+            self._n_trees + 2 * len(thresholds),
+            frozen(arrays["missing_left"], np.uint8),
+            _level_starts(thresholds, arrays["level_count"], len(arrays["levels"])),
+            frozen(arrays["levels"], np.uint16),
         )
-        missing_left = frozen(arrays["missing_left"], np.uint8)
-        pending = np.empty(len(thresholds) + 2, np.int64)
+        pending = np.empty(len(thresholds) + 1, np.int32)
         if not (
-            len(node_starts) == len(block) + 1
-            and 0 <= node_starts.min() <= node_starts.max() <= len(features)
-            and len(missing_left) == len(thresholds) == len(arrays["leaf_value"]) - len(block)
-            and link_nodes(features, node_starts, missing_left, self._routes, pending)
+            len(starts) == self._n_trees + 1
+            and len(arrays["missing_left"]) == len(thresholds)
+            and len(arrays["leaf_value"]) == len(thresholds) + self._n_trees
+            and link_nodes(features, starts, thresholds, self._routes, pending)
         ):
             raise DamagedRunError("The stored nodes do not form whole trees; train the run again.")
 
@@ -76,24 +77,19 @@ class BinaryRouter:
         n_rows, n_columns = X.shape
         cells, down, across = (X.T, 1, n_rows) if X.flags.f_contiguous else (X, n_columns, 1)
         batch = min(max(_BATCH_BYTES // max(n_columns * X.itemsize, 1), _MIN_BATCH), _MAX_BATCH)
-        out = np.empty((len(self._routes.roots), n_rows), np.uint32)
-        work = np.empty(2 * batch, np.int64)
-        route_raw(self._routes, frozen(cells).reshape(-1), down, across, work, out)
+        batch = min(batch, 2**30 // down + 1)
+        out = np.empty((self._n_trees, n_rows), np.uint32)
+        route_raw(self._routes, frozen(cells).reshape(-1), down, across, new_batch(batch), out)
         return out
 
     def training_leaves(self, table: Encoded, rows: NDArray[np.uint32]) -> NDArray[np.uint32]:
         self._check_width(table.n_features)
-        rows, book = frozen(rows, np.uint32), table.codebook
+        rows = frozen(rows, np.uint32)
         if len(rows) and rows.max() >= table.n_rows:
             raise IndexError(f"row {rows.max()} is beyond a table of {table.n_rows}")
-        codes = Codes(
-            frozen(table.narrow),
-            frozen(table.wide),
-            table.n_rows,
-            *map(frozen, (book.is_wide, book.slots, book.decoded, book.starts)),
-        )
-        out = np.empty((len(self._routes.roots), len(rows)), np.uint32)
-        route_codes(self._routes, codes, rows, np.empty(2 * _MAX_BATCH, np.int64), out)
+        out = np.empty((self._n_trees, len(rows)), np.uint32)
+        stack = np.empty(2 * len(rows) + 2, np.uint32)
+        route_codes(self._routes, table_of(table), rows, new_lists(len(rows)), stack, out)
         return out
 
     def _check_width(self, n_columns: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from trainer.errors import BagwoodError
 from trainer.kernels import workspace
-from trainer.kernels.gather import table_of
+from trainer.kernels.gather import table_to_grow_on
 from trainer.kernels.grow import grow_tree
 from trainer.kernels.lanes import LANES
 from trainer.kernels.span import frozen
@@ -26,6 +26,8 @@ _CRITERIA = {
     "log_loss": workspace.ENTROPY,
     "squared_error": workspace.SQUARED_ERROR,
 }
+_LARGEST = 1e100  # A weight times a squared target stays finite.
+_LEVELS_PER_ROW = 8  # A tree that lists more is grown again, with the room that it needs.
 _NO_REALS = frozen(np.empty(0))
 
 
@@ -122,7 +124,7 @@ class DeepTree:
 
 class DeepGrower:
     def __init__(self, data: TrainingSet, rules: Rules) -> None:
-        self._rules, self._table = rules, table_of(data.table)
+        self._rules, self._table = rules, table_to_grow_on(data.table)
         self._n_features = data.table.n_features
         self._n_levels = int(data.table.codebook.n_levels.max())
         self._labels = frozen(data.y if data.n_classes else (), np.int32)
@@ -131,12 +133,14 @@ class DeepGrower:
             raise ValueError(f"{data.table.n_rows} rows cannot have targets of {np.shape(data.y)}")
         if not (np.all(self._labels >= 0) and np.all(self._labels < data.n_classes)):
             raise ValueError(f"labels must be indices of {data.n_classes} classes")
-        if not np.isfinite(self._targets).all():
-            raise BagwoodError("The target holds NaN or infinity; drop those rows.")
+        if not (np.abs(self._targets) < _LARGEST).all():
+            raise BagwoodError(
+                f"Targets must be numbers within ±{_LARGEST:g}; rescale or drop rows."
+            )
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         size, n_classes = len(sample.rows), self._rules.n_classes
-        level_room = 8 * size if self._n_levels else 0
+        level_room = _LEVELS_PER_ROW * size if self._n_levels else 0
         while True:
             out = workspace.new_output(size, self._n_features, level_room)
             grow_tree(
@@ -161,19 +165,17 @@ class DeepGrower:
         # The kernel checks no index and divides by weights.
         if not size or sample.rows.max() >= self._table.n_rows or sample.counts.min() < 1:
             raise ValueError("a sample needs rows of the table, each drawn at least once")
-        index, mass = np.zeros(size + LANES, np.uint32), np.zeros(size + LANES, np.int32)
+        index, mass = np.zeros(size + LANES, np.uint32), np.zeros(size + LANES, np.uint32)
         index[:size] = sample.rows
         real_weights = _NO_REALS
         if sample.weights is not None and (sample.weights != 1).any():
             real_weights = frozen(sample.counts * sample.weights, np.float64)
-            if not (real_weights.min() > 0 and real_weights.sum() < 1e300):
-                raise BagwoodError(
-                    "Weights must be positive, with a sum below 1e300; rescale them."
-                )
+            if not (real_weights.min() > 0 and real_weights.sum() < _LARGEST):
+                raise BagwoodError(f"Weights must be positive and sum to under {_LARGEST:g}.")
         elif sample.counts.sum(dtype=np.uint64) > MAX_SAMPLE_ROWS:
             real_weights = frozen(sample.counts, np.float64)
         mass[:size] = np.arange(size) if len(real_weights) else sample.counts
-        return Rows(index, mass, np.empty(size + LANES, np.int32), real_weights, self._targets)
+        return Rows(index, mass, np.empty(size + LANES, np.uint32), real_weights, self._targets)
 
 
 def _trimmed(out: Output, n_classes: int) -> Tree:

@@ -83,6 +83,7 @@ def _leaf_nodes(tree: Tree, n_classes: int) -> list[Node]:
     shares = np.zeros((len(leaves), n_classes))
     shares[np.arange(len(leaves)), values] = 1
     shares[tree["mixed_leaf"], tree["mixed_class"]] = tree["mixed_share"]
+    shares /= shares.sum(axis=1, keepdims=True)
     for node, class_weights in zip(leaves, shares * weights[:, None], strict=True):
         node.class_weights = class_weights
     return leaves

@@ -1,0 +1,93 @@
+"""The compile cache, on a copy of `jit.py` with two toy kernels, in fresh processes."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from trainer.kernels import jit
+
+INNER = """
+from toy.kernels.jit import step
+
+@step
+def amount():
+    return {}
+"""
+OUTER = """
+from toy.kernels.inner import amount
+from toy.kernels.jit import kernel
+
+@kernel
+def add(x):
+    return x + amount()
+"""
+CALL = "from toy.kernels.outer import add; print(add(1), len(add.stats.cache_hits))"
+
+
+@pytest.fixture
+def kernels(tmp_path):
+    folder = tmp_path / "toy" / "kernels"
+    folder.mkdir(parents=True)
+    shutil.copy(jit.__file__, folder)
+    (folder / "inner.py").write_text(INNER.format(10))
+    (folder / "outer.py").write_text(OUTER)
+    return folder
+
+
+def call(root):
+    """The kernel's answer, and whether it came from the cache."""
+    env = {**os.environ, "NUMBA_CACHE_DIR": str(root / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+    answer, hits = subprocess.check_output([sys.executable, "-c", CALL], cwd=root, env=env).split()
+    return int(answer), bool(int(hits))
+
+
+def test_the_cache_serves_until_an_imported_kernel_changes(kernels, tmp_path):
+    assert call(tmp_path) == (11, False)
+    assert call(tmp_path) == (11, True)
+    (kernels / "inner.py").write_text(INNER.format(20))
+    assert call(tmp_path) == (21, False)
+
+
+def test_a_cache_that_cannot_be_written_costs_only_a_compilation(kernels, tmp_path):
+    (tmp_path / "cache").write_text("A file is in the way, even for root.")
+    assert call(tmp_path) == (11, False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_truncated_cache_heals(kernels, tmp_path, pattern, kept):
+    call(tmp_path)
+    (file,) = (tmp_path / "cache").rglob(pattern)
+    data = file.read_bytes()
+    file.write_bytes(data[: int(kept * len(data))])
+    assert call(tmp_path) == (11, False)
+    assert call(tmp_path) == (11, True)
+
+
+def rerun(*arguments, **variables):
+    command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *arguments]
+    root = Path(__file__).parents[2]
+    done = subprocess.run(command, cwd=root, env={**os.environ, **variables}, capture_output=True)
+    assert done.returncode == 0, done.stdout.decode()
+
+
+@pytest.mark.slow
+def test_the_tree_kernels_stay_in_bounds():
+    rerun(
+        "tests/kernels/test_span.py",
+        "tests/kernels/test_codebook.py",
+        "tests/kernels/test_split.py",
+        "tests/learners/test_binary.py",
+        "tests/learners/test_deep.py",
+        NUMBA_BOUNDSCHECK="1",
+    )
+
+
+@pytest.mark.slow
+def test_trees_do_not_depend_on_the_processor():
+    rerun("tests/learners/test_deep.py::test_trees_are_pinned", NUMBA_CPU_NAME="generic")
