@@ -165,6 +165,6 @@ def test_public_tables_straight_from_their_files(
     facts = json.loads(bagwood(f"{line} --cluster threads --no-report --json"))
     assert facts[measure] >= least
     bagwood("predict run.zarr data.csv --out out.csv")
-    rows = pd.read_csv("data.csv")
+    rows = pd.read_csv("data.csv", keep_default_na=False)  # "None" is a level here.
     expected = load("run.zarr").predict(rows).tolist()
     assert pd.read_csv("out.csv").prediction.tolist() == pytest.approx(expected)

@@ -44,7 +44,7 @@ def tasks_run(client, prefix):
 
 
 def large_forest(trees):
-    """0.44 MB a tree."""
+    """0.37 MB a tree."""
     X = np.random.default_rng(0).random((20_000, 2))
     return RandomForestRegressor(trees, random_state=0).fit(X, X[::-1, 0]), X
 
@@ -73,7 +73,7 @@ def test_a_search_grows_every_tree_on_the_cluster(client, n_jobs):
 
 @pytest.mark.slow
 def test_the_model_reaches_each_worker_once(client):
-    forest, X = large_forest(50)
+    forest, X = large_forest(60)
     assert sum(trees.nbytes for trees in forest.model_.blocks()) > 20e6
     before = tasks_run(client, "bagwood-model")
     lazy = forest.predict(da.from_array(X[:5000], (10, 2)))
@@ -103,16 +103,16 @@ def test_a_map_needs_neither_the_store_nor_the_estimator(client, tmp_path):
 
 @pytest.mark.slow
 def test_a_forest_larger_than_a_worker_streams_from_its_store(tmp_path):
-    limit, X = 400e6, np.random.default_rng(0).random((100_000, 1))
-    forest = RandomForestRegressor(200, store=tmp_path / "run.zarr").fit(X, X[::-1, 0])
+    limit, X = 400e6, np.random.default_rng(0).random((100_000, 2))
+    forest = RandomForestRegressor(240, store=tmp_path / "run.zarr").fit(X, X[::-1, 0])
     assert sum(trees.nbytes for trees in forest.model_.blocks()) > limit
     with LocalCluster(n_workers=1, memory_limit=limit, **LOOPBACK) as cluster, Client(cluster) as c:
         processes = c.run(os.getpid)
-        lazy = forest.predict(da.from_array(X[:200], (100, 1)))
+        lazy = forest.predict(da.from_array(X[:200], (100, 2)))
         assert np.array_equal(lazy.compute(), forest.predict(X[:200]))
         assert c.run(os.getpid) == processes
 
-        unseen = in_graph(load(tmp_path / "run.zarr", 199).model_).compute()
+        unseen = in_graph(load(tmp_path / "run.zarr").model_).compute()
     shutil.rmtree(tmp_path / "run.zarr")
     with pytest.raises(BagwoodError, match="cannot see"):
         unseen.model.tally(X)

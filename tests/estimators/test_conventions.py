@@ -113,11 +113,12 @@ def test_threads_leave_room_for_other_jobs():
     assert Parallel(2, prefer="threads")(delayed(thread_count)(n) for n in (None, 2)) == [1, 2]
 
 
-def test_warm_start_extends_the_same_forest():
+def test_warm_start_extends_the_same_forest(capsys):
     X, y = arrays()
     growing = forest(3, warm_start=True, oob_score=True, random_state=None).fit(X, y)
     seed = growing.model_.manifest.settings.seed
-    growing.set_params(n_estimators=60).fit(X, y)
+    growing.set_params(n_estimators=60, verbose=1).fit(X, y)
+    assert capsys.readouterr().err.startswith("[bagwood] 3/60 trees")
     assert trees_of(growing) == trees_of(forest(60, oob_score=True, random_state=seed).fit(X, y))
     with pytest.raises(BagwoodError, match="other training rows"):
         growing.fit(X + 1, y)
@@ -189,6 +190,7 @@ def test_attributes_exist_only_when_they_are_true():
         {"n_jobs": 0},
         {"max_leaf_nodes": 8},
         {"ccp_alpha": 0.1},
+        {"min_weight_fraction_leaf": 0.7},
         {"monotonic_cst": np.ones(6)},
         {"criterion": "squared_error"},
         {"bootstrap": "no"},

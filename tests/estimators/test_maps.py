@@ -153,3 +153,16 @@ def test_a_missing_band_is_named_before_any_work(forest):
             forest.predict(form)
     with pytest.raises(BagwoodError, match="unclear"):
         forest.predict(xr.DataArray(np.ones((3, 3, 5))))
+
+
+def test_one_pixel_one_band_and_a_plain_table(forest):
+    cube, (X, y) = scene(), pixels()
+    for form in (cube, cube.to_dataset("band")):
+        assert forest.predict(form.isel(x=1, y=2)).item() == forest.predict(cube)[2, 1]
+    of_red = fitted(X[["red"]], y)
+    assert np.array_equal(of_red.predict(cube[0].rename("red")), of_red.predict(cube))
+    answer = forest.predict(xr.DataArray(X / 1, dims=("sample", "feature")))
+    assert (answer.chunks, answer.dtype) == (None, y.dtype)
+    assert np.array_equal(answer, forest.predict(X))
+    with pytest.raises(BagwoodError, match="trained on: 'nir', 'swir'"):
+        forest.predict(cube.to_dataset("band")[["red"]])

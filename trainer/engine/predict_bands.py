@@ -52,6 +52,12 @@ class Bands:
         return array
 
 
+def is_one_pixel(schema: Schema, cube: Cube) -> bool:
+    if isinstance(cube, xr.Dataset):
+        return not any(array.ndim for array in cube.data_vars.values())
+    return cube.ndim == 0 or (cube.ndim == 1 and schema.names != [cube.name])
+
+
 def find_bands(schema: Schema, cube: Cube) -> Bands:
     """Reads no pixel, and refuses a cube that lacks a band."""
     arrays = _candidates(schema, cube)
@@ -87,7 +93,8 @@ def find_bands(schema: Schema, cube: Cube) -> Bands:
 def _candidates(schema: Schema, cube: Cube) -> xr.Dataset:
     """The variables that may hold bands. A scalar one, such as the CRS, becomes a coordinate."""
     if isinstance(cube, xr.DataArray):
-        arrays = cube.to_dataset(name="values" if cube.ndim > 1 else cube.name or "values")
+        is_the_band = schema.names == [cube.name] and labelled.band_dimension(cube) is None
+        arrays = cube.to_dataset(name=cube.name if is_the_band else "values")
     else:
         arrays = cube.set_coords([key for key, array in cube.data_vars.items() if not array.ndim])
         if schema.target not in schema.names and schema.target in arrays.data_vars:
@@ -107,8 +114,8 @@ def _candidates(schema: Schema, cube: Cube) -> xr.Dataset:
 
 def _sample_dimensions(schema: Schema, arrays: xr.Dataset) -> tuple[Hashable, ...]:
     largest = max(arrays.data_vars.values(), key=lambda array: array.ndim)
-    if None not in find_names(schema.names, list(map(str, arrays.data_vars))):
-        return largest.dims
+    if find_names([str(largest.name)], schema.names) != [None] and largest.name != "values":
+        return largest.dims  # Each variable is a band.
     if len(arrays.data_vars) > 1:
         return labelled.sample_dimensions(arrays)
     named = [

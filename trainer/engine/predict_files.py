@@ -33,8 +33,9 @@ Tag = TypeVar("Tag")
 Write = Callable[[Runner], str]
 
 _TASK_ROWS = 2**14
-_STREAMING_TASK_ROWS = 2**18
+_STREAMING_TASK_ROWS = 2**16
 """More, since every task reads the whole of a forest that is too large to keep."""
+_SMALL_FOREST_BYTES = 2**26
 _TASK_CELLS = 2**21
 _TASKS_PER_THREAD = 4
 
@@ -44,9 +45,9 @@ def prediction_into(
     out: str, run: str, data: str, n_trees: int | None = None, **reading: Any
 ) -> Iterator[Write]:
     """Refuses what it can before any cluster starts. The function says what it wrote."""
-    model = Model(open_run(run), n_trees)
+    model = Model(open_run(run), n_trees, kept_bytes=room_for_trees())
     schema = model.manifest.schema
-    rows = _TASK_ROWS if trees_fit(model, room_for_trees()) else _STREAMING_TASK_ROWS
+    rows = _TASK_ROWS if trees_fit(model, _SMALL_FOREST_BYTES) else _STREAMING_TASK_ROWS
     rows = min(rows, _TASK_CELLS // (schema.n_classes or 1))
     if (cube := _small_chunked_cube(data)) is not None:
         if reading.get("carry"):

@@ -23,7 +23,7 @@ from trainer.data.schema import Schema
 from trainer.engine.blockwise import over_blocks
 from trainer.engine.model import Model
 from trainer.engine.predict import Outputs, outputs_of
-from trainer.engine.predict_bands import Bands, Cube, find_bands
+from trainer.engine.predict_bands import Bands, Cube, find_bands, is_one_pixel
 from trainer.engine.predict_pixels import map_block
 from trainer.errors import BagwoodError
 
@@ -31,7 +31,10 @@ Window = tuple[slice, ...]
 
 
 def lazy_map(model: Model, cube: Cube, output: str) -> xr.DataArray:
+    """Samples along one dimension that are not in chunks are a table, and are answered at once."""
     schema = model.manifest.schema
+    if is_one_pixel(schema, cube):
+        return lazy_map(model, cube.expand_dims("pixel"), output).isel(pixel=0)
     bands = find_bands(schema, cube)
     legend = None
     if output == "prediction" and schema.n_classes:
@@ -41,6 +44,10 @@ def lazy_map(model: Model, cube: Cube, output: str) -> xr.DataArray:
     answers = bands.on_grid(
         over_blocks(function, model, bands.layers, output, dtype), output, schema
     )
+    if len(bands.dims) == 1 and not dask.is_dask_collection(cube):
+        answers.load()
+        if legend is not None and answers.notnull().all():
+            return answers.astype(schema.labels.dtype)
     if legend is not None and legend.dtype.kind == "f" and schema.labels.dtype.kind in "biu":
         stored = _stored_legend(schema)
         answers.encoding.update(dtype=stored.dtype, _FillValue=stored[-1])

@@ -42,11 +42,7 @@ class TreeEstimator(BaseEstimator):
         watcher = resources.print_progress if self.verbose else None
         with resources.open_runner(self.client, threads) as runner:
             driver = Driver(runner, threads, trees_per_task, watcher)
-            training = driver.train(dataset, settings, n_trees, out)
-        if earlier and (changes := training.run.manifest.differences(earlier.manifest.header)):
-            raise BagwoodError(
-                f"warm_start only adds trees to the same forest, and that had {'; '.join(changes)}."
-            )
+            training = driver.train(dataset, settings, n_trees, out, earlier=earlier)
         fitted = Fitted(Model(training.run, n_trees), training.scores)
         return self._adopt(fitted, X)
 
