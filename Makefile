@@ -39,7 +39,7 @@ test: $(DEVELOPER)
 test-slow: $(DEVELOPER)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "slow and not system"
 
-test-system: $(DEVELOPER)
+test-system: $(DEVELOPER) $(call installed,kubernetes)
 	$(BIN)/pytest -q -m system
 
 check: $(DEVELOPER)

@@ -123,7 +123,7 @@ class ChunkedSource:
 
     def worker_bytes(self, rows_per_tree: int, threads: int, subsampled: bool) -> int:
         n_rows, n_columns = self.matrix.shape
-        reading = 3 * 8 * n_columns * int(np.diff(self.matrix.starts).max())
+        reading = 4 * 8 * n_columns * int(np.diff(self.matrix.starts).max())
         held = 2 * n_rows
         if subsampled:
             held = oob_row_count(n_rows, rows_per_tree) + 3 * threads * rows_per_tree
