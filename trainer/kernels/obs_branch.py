@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from trainer.kernels.bitset import ALL_TERMS, RowBits, Terms, weigh_rule
 from trainer.kernels.jit import kernel, step
-from trainer.kernels.obs_refine import best_pattern, break_ties, trim
+from trainer.kernels.obs_refine import best_pattern, break_ties, term_price, trim
 from trainer.kernels.obs_score import goal_for, trusted_score
 from trainer.kernels.obs_search import search
 
@@ -13,6 +13,14 @@ from trainer.kernels.obs_search import search
 @step
 def _leaf(view: RowBits, rule: Terms, label: int) -> tuple[float, float]:
     return weigh_rule(view, rule, len(rule), ALL_TERMS, label, np.empty_like(view.everyone))
+
+
+@step
+def _price(rule: Terms) -> float:
+    price = 0.0
+    for term in rule:
+        price += term_price(term)
+    return price
 
 
 @kernel
@@ -44,6 +52,6 @@ def find_rule(
         # A rule that is right only because earlier branches took its mistakes fails on new rows.
         kept = min(1.0, (all_own + 1) * (own + other + 1) / ((own + 1) * (all_own + all_other + 1)))
         found = trusted_score(goal, own, other, (kept * kept) * (kept * kept))
-        if found < best_score or (found == best_score and len(rule) < len(best)):
+        if found < best_score or (found == best_score and _price(rule) < _price(best)):
             best, best_score = rule, found
     return best

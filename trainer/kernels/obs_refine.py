@@ -16,8 +16,11 @@ from trainer.kernels.bitset import (
 from trainer.kernels.jit import stage, step
 from trainer.kernels.obs_score import Goal, score
 
-# In rows of the whole sample: a term that shuts out a single one is not worth its place.
-_TERM_PRICE = 1.5
+
+@step
+def term_price(term: int) -> float:
+    """Less than a row, so it only settles ties: fewer terms first, then fewer absent ones."""
+    return 0.5 if term & 1 else 0.515625
 
 
 @stage
@@ -102,7 +105,8 @@ def break_ties(view: RowBits, whole: RowBits, label: int, start: Terms, max_term
         for place in range(min(size + 1, max_terms)):
             own, other = weigh_rule(view, rule, size, place, label, here)
             whole_own, whole_other = weigh_rule(whole, rule, size, place, label, there)
-            fit = whole_own - whole_other + _TERM_PRICE
+            saved = term_price(rule[place]) if place < size else 0.0
+            fit = whole_own - whole_other + saved
             if place < size and size > 1 and other <= leaf_other and fit > best_fit:
                 best_fit, best_place, best_term = fit, place, -1
             weigh_features(view, here, label, sums)
@@ -111,7 +115,7 @@ def break_ties(view: RowBits, whole: RowBits, label: int, start: Terms, max_term
                 kept, strays = _meeting(sums, own, other, term)
                 if kept >= leaf_own and strays <= leaf_other:
                     kept, strays = _meeting(whole_sums, whole_own, whole_other, term)
-                    fit = kept - strays - (_TERM_PRICE if place == size else 0.0)
+                    fit = kept - strays + saved - term_price(term)
                     if fit > best_fit:
                         best_fit, best_place, best_term = fit, place, term
         if best_place < 0:

@@ -36,8 +36,8 @@ def _entropy(own: float, other: float) -> float:
 @stage
 def goal_for(view: RowBits, label: int, share_left: float, completeness: float) -> Goal:
     own, other = weigh(view, view.everyone, label)
-    # A class that fills most rows gets no credit for purity that it had anyway.
-    cost = LN2 / _entropy(own, other) if own > other > 0 else 1.0
+    # Else a leaf that takes every row would be complete, and could win without separating any.
+    cost = max(1.0, completeness / _entropy(own, other)) if other > 0 else 1.0
     return Goal(label, share_left * cost, share_left * (completeness + _SIZE_BONUS) / own)
 
 

@@ -97,7 +97,7 @@ class CartBuilder:
         merged = _weakest_link(node, first, second)
         if node.cp > price:
             return merged
-        node.feature, node.left, node.right = -1, None, None
+        node.feature, node.levels, node.left, node.right = -1, None, None, None
         return _Subtree(node, risk, 0)
 
     def _split(self, node: CartNode, places: Places) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from trainer.errors import BagwoodError
 
 
@@ -31,7 +33,8 @@ def settle_number(learner: object, name: str, low: float = -math.inf) -> None:
     object.__setattr__(learner, name, float(value))
 
 
-def settle_choice(learner: object, name: str, choices: Sequence[str | None]) -> None:
+def settle_choice(learner: object, name: str, choices: Sequence[str | bool | None]) -> None:
     value = getattr(learner, name)
-    if not isinstance(value, str | None) or value not in choices:
+    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
         raise BagwoodError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+    object.__setattr__(learner, name, choices[choices.index(value)])

@@ -38,7 +38,8 @@ def _held_out_errors(
     builder: CartBuilder, prices: NDArray[np.float64], price: float, folds: NDArray[np.int64]
 ) -> NDArray[np.float64]:
     # A row of the table holds for a range of prices, and is tried in the middle of it.
-    trials = np.concatenate([[10 * prices[0] or np.inf], np.sqrt(prices[:-1] * prices[1:])])
+    top = 10 * prices[0] if len(prices) > 1 else np.inf
+    trials = np.concatenate([[top], np.sqrt(prices[:-1] * prices[1:])])
     errors, last_weight = np.zeros(len(prices)), builder.weights.sum()
     for fold in np.unique(folds):
         kept = np.flatnonzero(folds != fold)

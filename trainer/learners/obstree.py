@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from trainer.errors import BagwoodError
+from trainer.kernels.rng import derive_seed
 from trainer.learners.block import Tree, TreeBlock
-from trainer.learners.cart_settings import settle_folds, settle_number, settle_whole
+from trainer.learners.cart_settings import settle_choice, settle_folds, settle_number, settle_whole
 from trainer.learners.contract import Sample, TrainingSet, common_fields
 from trainer.learners.obstree_chain import SEARCH_ROWS, ChainBuilder, Effort
 from trainer.learners.obstree_features import binarise, cuts_per_column
@@ -42,6 +43,8 @@ class ObsTree:
     max_branches: int = 1000
     xval: int = 5
     """Folds that choose the depth; with 0 the chain ends where training error is least."""
+    random_cuts: bool = False
+    """With no `threshold`, moves each column's cuts at random, so that bagged trees differ more."""
 
     def __post_init__(self) -> None:
         if self.threshold is not None:
@@ -52,11 +55,12 @@ class ObsTree:
         settle_whole(self, "max_terms", 1, 20)
         settle_whole(self, "max_branches", 1)
         settle_folds(self, "xval")
+        settle_choice(self, "random_cuts", (False, True))
 
     @classmethod
     def for_bagging(cls, **settings: Any) -> "ObsTree":
-        """A quick search and no depth selection: the vote mends what either would."""
-        return cls(**{"starts": 3, "steps": 3, "xval": 0, **settings})
+        """Quick and varied trees: the vote mends what a long search or a cut chain would."""
+        return cls(**{"starts": 3, "steps": 3, "xval": 0, "random_cuts": True, **settings})
 
     def fields(self, n_classes: int) -> dict[str, str]:
         return common_fields(n_classes) | OBSTREE_FIELDS
@@ -90,7 +94,8 @@ class ObsTreeGrower:
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         settings = self.settings
-        features, packed = binarise(self.data.table, sample, settings.threshold)
+        cuts_seed = derive_seed(int(seed)) if settings.random_cuts else None
+        features, packed = binarise(self.data.table, sample, settings.threshold, cuts_seed)
         y = self.data.y[sample.rows].astype(np.int32)
         weights = sample.counts * (1.0 if sample.weights is None else sample.weights)
         mean_draw = weights.sum() / sample.counts.sum()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from trainer.kernels.bitset import Words, mark_ranges
 from trainer.kernels.encoded import Codebook, Encoded
+from trainer.kernels.sample import draw_evenly
 from trainer.learners.contract import Sample
 from trainer.learners.obstree_rules import Feature
 
@@ -24,12 +25,22 @@ def cuts_per_column(n_columns: int) -> int:
 
 
 def binarise(
-    table: Encoded, sample: Sample, threshold: float | None
+    table: Encoded, sample: Sample, threshold: float | None, seed: np.uint64 | None = None
 ) -> tuple[list[Feature], Words]:
-    """The features that vary in the sample, and a (row, word) matrix with a bit for each."""
-    if threshold is None:
-        threshold = _mid_grey(table, sample)
-    found = [list(_features(table, j, sample, threshold)) for j in range(table.n_features)]
+    """The features that vary in the sample, and a (row, word) matrix with a bit for each.
+
+    A seed moves each column's default cuts at random.
+    """
+    shifts = np.full(table.n_features, 0.5)
+    if seed is not None:
+        shifts = draw_evenly(np.full(1, seed, np.uint64), 1024, table.n_features) / 1024
+    thresholds = [threshold] * table.n_features
+    if threshold is None and (greys := _grey_range(table, sample)):
+        thresholds = ((1 - shifts) * greys[0] + shifts * greys[1]).tolist()
+    found = [
+        list(_features(table, column, sample, thresholds[column], shifts[column]))
+        for column in range(table.n_features)
+    ]
     features = [feature for column in found for feature, _ in column]
     packed, first = np.zeros((len(sample.rows), -(-len(features) // 64)), np.uint64), 0
     for column, ranged in enumerate(found):
@@ -40,8 +51,8 @@ def binarise(
     return features, packed
 
 
-def _mid_grey(table: Encoded, sample: Sample) -> float | None:
-    """The middle of the range, if the rows look like pictures on a plain background."""
+def _grey_range(table: Encoded, sample: Sample) -> tuple[float, float] | None:
+    """The least and greatest value, if the rows look like pictures on a plain background."""
     book = table.codebook
     sizes = np.diff(book.starts) - 1
     if book.n_features < _FEWEST_PIXELS or book.n_levels.any() or sizes.max() < _FEWEST_GREYS:
@@ -56,11 +67,11 @@ def _mid_grey(table: Encoded, sample: Sample) -> float | None:
         codes = table.column(column)[sample.rows]
         at_ends += int((codes == 0).sum()) if lowest == low else 0
         at_ends += int((codes == sizes[column] - 1).sum()) if highest == high > lowest else 0
-    return float(low / 2 + high / 2) if 4 * at_ends >= len(sample.rows) * book.n_features else None
+    return (low, high) if 4 * at_ends >= len(sample.rows) * book.n_features else None
 
 
 def _features(
-    table: Encoded, column: int, sample: Sample, threshold: float | None
+    table: Encoded, column: int, sample: Sample, threshold: float | None, shift: float
 ) -> Iterator[Ranged]:
     book = table.codebook
     missing = book.missing_code(column)
@@ -69,7 +80,7 @@ def _features(
     if not len(codes):
         return
     if not book.n_levels[column]:
-        for code, value in _cuts(book, column, codes, draws[codes], threshold):
+        for code, value in _cuts(book, column, codes, draws[codes], threshold, shift):
             yield Feature(column, value, "above", gaps), (code + 1, missing - 1)
     elif len(codes) > 1:
         commonest = np.argsort(-draws[codes], kind="stable")[:_MOST_LEVELS]
@@ -85,6 +96,7 @@ def _cuts(
     codes: NDArray[np.int64],
     draws: NDArray[np.number],
     threshold: float | None,
+    shift: float,
 ) -> Iterator[tuple[int, float]]:
     """The last code below each cut, and its threshold. A quantised column is cut at a value."""
     values, quantised = book.values(column), book.quantised[column]
@@ -95,7 +107,7 @@ def _cuts(
         return
     places, most = np.arange(len(codes) - 1), cuts_per_column(book.n_features)
     if len(places) > most:
-        quantiles = np.arange(1, most + 1) * draws.sum() / (most + 1)
+        quantiles = (np.arange(most) + 2 * shift) * draws.sum() / (most + 1)
         places = np.unique(np.cumsum(draws).searchsorted(quantiles).clip(0, places[-1]))
     for below, above in zip(values[codes[places]], values[codes[places + 1]], strict=True):
         middle = below / 2 + above / 2

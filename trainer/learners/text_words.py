@@ -65,8 +65,8 @@ def aligned(rows: Sequence[Sequence[str]], left: Sequence[int] = ()) -> list[str
 def _short(value: float) -> str:
     """All the digits of a number that was written in decimal, or else about seven."""
     rounded = float(f"{value:.15g}")
-    if rounded != float(f"{value:.13g}"):
-        whole_digits = len(f"{abs(value):.0f}") if math.isfinite(value) else 0
+    whole_digits = len(f"{abs(value):.0f}")
+    if rounded != float(f"{value:.13g}") or whole_digits > 13:
         rounded = float(f"{value:.{max(7, min(whole_digits + 1, 17))}g}")
     # The step below a midpoint of 0 is 0 for a reader.
     return repr(rounded if abs(rounded) > math.ulp(0) else 0.0).removesuffix(".0")
