@@ -18,7 +18,7 @@ from trainer.kernels.image_warp import Maps, unchanged, warp
 from trainer.learners.contract import Sample
 
 # By default, as many copies as keep the table within these limits, and at least one.
-_USUAL_COPIES, _USUAL_ROWS, _USUAL_BYTES = 31, 180_000, 2**28
+_USUAL_COPIES, _USUAL_ROWS, _USUAL_BYTES = 31, 150_000, 2**28
 _MOST_ROWS = 2**31 - 1
 _BATCH_IMAGES, _BATCH_PIXELS = 64, 2**19
 
@@ -136,7 +136,7 @@ class ImageLayer:
 
     @property
     def _floor(self) -> float:
-        """The ink at the near end of the range: 0, or less where the background is a middle grey."""
+        """The ink at the near end of the range: 0, or less if the background is a middle grey."""
         return min((end - self.background) / self._full_ink for end in (self.low, self.high))
 
     @property

@@ -48,7 +48,7 @@ def _resample(images: Batch, places: Planes) -> Batch:
     zero, one = np.float32(0), np.float32(1)
     tall, wide = np.float32(height), np.float32(width)
     middle_y, middle_x = np.float32((height + 1) / 2), np.float32((width + 1) / 2)
-    out = np.empty(places.shape[1:], np.float32)
+    out = np.empty_like(places[0])
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
             for image in range(count):
