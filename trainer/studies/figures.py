@@ -64,8 +64,8 @@ def _usps(results: Results) -> Iterator[Facts]:
         ("bagging", "20 bagged trees", 0.8844, ".4f"),
         ("forest", "Random forest of 50 trees", 0.9407, ".4f"),
     ):
-        ours = [training.scores["test"].score for training in results.trainings[trial]]
-        yield _figure(f"{trial}_accuracy", "ensembles", f"{label}: accuracy", theirs, ours, form)
+        scores = [training.scores["test"].score for training in results.trainings[trial]]
+        yield _figure(f"{trial}_accuracy", "ensembles", f"{label}: accuracy", theirs, scores, form)
     for kind, label, (branches, training_errors, test_error) in (
         ("plain", "OBSTree", (163, 17, 0.1505)),
         ("penalty", "OBSTree, penalty", (150, 25, 0.1425)),

@@ -34,6 +34,6 @@ TRIALS = {
     "obstree-penalty": Trial("usps", "obstree", 1, {"threshold": 0.0, "completeness": 0.75}),
     "cart-pruned": Trial("usps", "cart", 1, {"minsplit": 5, "cp": 0.0, "prune": "best"}),
     "large-forest": Trial("usps", "forest", 500),
-    "obstree-bagged": Trial("usps", "obstree", 100, {"threshold": 0.0}),
+    "obstree-bagged": Trial("usps", "obstree", 100),
     "image-forest": Trial("usps", "forest", 500, {"image": ImageLayer(16, 16)}),
 }
