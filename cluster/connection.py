@@ -12,7 +12,9 @@ from pathlib import Path
 from distributed import Client, Security, rpc
 from distributed.utils import LoopRunner
 
+from cluster import parcel
 from cluster.errors import ClusterError
+from cluster.health import in_background
 from cluster.runner import patience_seconds
 
 CONNECT_SECONDS = 3
@@ -97,6 +99,16 @@ def open_client(address: str, security: Security | None, advice: str) -> Iterato
     finally:
         with suppress(OSError):  # A lost scheduler does not answer a farewell.
             client.close(timeout=CLOSE_SECONDS)
+
+
+def start_preloading(client: Client, modules: Sequence[str]) -> None:
+    """Only a head start, which nobody waits for. The runner reports a worker that lacks them."""
+
+    async def preload() -> None:
+        await client.run(parcel.preload, modules, on_error="ignore")
+
+    if modules:
+        in_background(client, preload())
 
 
 async def _knock(address: str, security: Security) -> None:

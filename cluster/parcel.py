@@ -5,6 +5,7 @@ the caller's modules, no task runs on another version of them, and whatever a va
 itself stays in the process that built it.
 """
 
+import asyncio
 import importlib
 import importlib.metadata
 import pickle
@@ -32,10 +33,13 @@ def mismatch(who: str, package: str, theirs: str | None, ours: str) -> ClusterEr
     )
 
 
-def preload(modules: Sequence[str]) -> None:
-    with _importing:
-        for module in modules:
-            importlib.import_module(module)
+async def preload(modules: Sequence[str]) -> None:
+    def load() -> None:
+        with _importing:
+            for module in modules:
+                importlib.import_module(module)
+
+    await asyncio.to_thread(load)  # The worker's own thread must keep up its heartbeat.
 
 
 class Parcel:

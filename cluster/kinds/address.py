@@ -1,17 +1,23 @@
 """A scheduler that is already running."""
 
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from distributed import Client
+from distributed.comm import unparse_host_port
 
-from cluster import parcel
-from cluster.connection import Connection, Request, is_loopback, open_client, tunnel_note
+from cluster.connection import (
+    Connection,
+    Request,
+    is_loopback,
+    open_client,
+    start_preloading,
+    tunnel_note,
+)
 from cluster.errors import ClusterError
-from cluster.health import in_background
 from cluster.tls import load_security
 
 
@@ -37,22 +43,24 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         "and give its certificates with --tls FOLDER."
     )
     with open_client(address, security, advice) as client:
-        if request.preload:
-            in_background(client, _preload(client, request))
+        start_preloading(client, request.preload)
         host = urlsplit(address).hostname or ""
         notes = []
         if request.workers or request.threads or request.memory_limit:
             notes.append("A running cluster keeps its own workers, threads and memory limits.")
         url = None
         if port := client.scheduler_info().get("services", {}).get("dashboard"):
-            url = f"http://127.0.0.1:{port}/status"
-            if not is_loopback(host):
+            if _answers(host, port):
+                url = f"http://{unparse_host_port(host, port)}/status"
+            else:
+                url = f"http://127.0.0.1:{port}/status"
                 notes.append(tunnel_note(host, port))
         if address.startswith("tcp://") and not is_loopback(host):
             notes.append("This cluster has no TLS: anyone who can reach it can run code on it.")
         yield Connection(client, url, tuple(notes))
 
 
-async def _preload(client: Client, request: Request) -> None:
-    # Only a head start. The runner reports a worker that lacks the modules.
-    await client.run(parcel.preload, request.preload, on_error="ignore")
+def _answers(host: str, port: int) -> bool:
+    with suppress(OSError), socket.create_connection((host, port), timeout=0.5):
+        return True
+    return False

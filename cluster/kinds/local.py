@@ -15,7 +15,15 @@ from distributed import LocalCluster
 from distributed.core import Status
 
 from cluster import machine
-from cluster.connection import CLOSE_SECONDS, Connection, Request, log_level, one_line, open_client
+from cluster.connection import (
+    CLOSE_SECONDS,
+    Connection,
+    Request,
+    log_level,
+    one_line,
+    open_client,
+    start_preloading,
+)
 from cluster.dashboard import LazyDashboard
 from cluster.errors import ClusterError
 from cluster.settings import memory_bytes
@@ -48,7 +56,6 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         "scheduler_kwargs": {"dashboard": False},
         "security": security,
         "silence_logs": log_level(),
-        "preload": list(request.preload),
     }
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(TUNING | KEEP_NANNIES))
@@ -67,6 +74,7 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
             ) from error
         advice = "Check that a firewall allows connections on loopback."
         client = stack.enter_context(open_client(cluster.scheduler_address, security, advice))
+        start_preloading(client, request.preload)
         yield Connection(client, f"http://127.0.0.1:{cluster.scheduler.http_server.port}/status")
 
 

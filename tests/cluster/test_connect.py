@@ -26,7 +26,8 @@ from tests.cluster import jobs
 
 try:
     with connect("local", workers=1, dashboard_port=int(sys.argv[2]), preload=["wave"]) as local:
-        assert all(local.client.run(lambda: "wave" in sys.modules).values())
+        while not all(local.client.run(lambda: "wave" in sys.modules).values()):
+            pass
         print(local.dashboard_url, flush=True)
         task = Task("touch", 0, jobs.touch, (Path(sys.argv[1]), 600))
         jobs.run_all(DaskRunner(local.client), [Batch(task)])

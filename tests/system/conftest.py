@@ -15,10 +15,9 @@ def lab(tmp_path):
 
 @pytest.fixture(scope="session")
 def training(tmp_path_factory):
-    """USPS where it can be had. The bundled digits grow faster, so they need more trees."""
-    data, trees = ("usps", 1000) if "BAGWOOD_DATA" in os.environ else ("digits", 2000)
+    data = "usps" if "BAGWOOD_DATA" in os.environ else "digits"
     lab = Lab(tmp_path_factory.mktemp("reference"))
     try:
-        return Training.with_reference(lab.driver, data, trees)
+        return Training.with_reference(lab.driver, data, trees=1000)
     finally:
         lab.close()

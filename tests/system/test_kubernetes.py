@@ -20,6 +20,12 @@ contexts: [{name: lab, context: {cluster: lab, user: admin, namespace: forests}}
 clusters: [{name: lab, cluster: {server: "https://127.0.0.1:6443", insecure-skip-tls-verify: true}}]
 users: [{name: admin, user: {token: lab-token}}]
 """
+WAIT_UNTIL_READY = """
+import httpx, time
+client = httpx.Client(verify=False, timeout=60, headers={"Authorization": "Bearer lab-token"})
+while not client.get("https://127.0.0.1:6443/readyz").is_success:
+    time.sleep(0.5)
+"""
 # The namespace refuses any pod that Kubernetes' strictest standard would.
 SET_UP = """
 import importlib.resources, kr8s, yaml
@@ -51,10 +57,11 @@ def host(lab):
         *("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=api"),
         *("--bind-address=127.0.0.1", f"--advertise-address={host.address}"),
         *("--token-auth-file=tokens", "--service-cluster-ip-range=10.77.1.0/24"),
-        *("--service-account-issuer=lab", "--service-account-key-file=accounts/client.key"),
+        *("--service-account-issuer=lab", "--service-account-key-file=accounts/client.pem"),
         "--service-account-signing-key-file=accounts/client.key",
     )
-    server.wait_for_text("Resetting endpoints")
+    host.wait_for_port(server, 6443)
+    host.run("python", "-c", WAIT_UNTIL_READY)
     return host
 
 

@@ -37,8 +37,8 @@ def test_a_killed_worker_and_a_cut_link_change_no_vote(lab, scheduler, training)
         assert_certificate_required(lab.driver, host)
 
     options = ("--cluster", ADDRESS, "--tls", "tls")
-    driver = training.start(lab.driver, *options, out="runs/run", env={"BAGWOOD_PATIENCE": "40"})
-    training.wait_for_trees(driver)
+    patience = {"BAGWOOD_PATIENCE": "40"}
+    driver = training.start_until_midway(lab.driver, *options, out="runs/run", env=patience)
     kill(workers[0])
     lab.cut_off(hosts[1])
 
@@ -60,7 +60,7 @@ def test_a_client_without_the_clusters_certificate_is_refused(lab, scheduler, tr
 def test_a_cut_link_to_the_scheduler_ends_in_a_message(lab, scheduler, training):
     start_dask(lab.add_host("worker"), "worker", ADDRESS).wait_for_text("Registered to")
     options = ("--cluster", ADDRESS, "--tls", "tls")
-    driver = training.start(lab.driver, *options, out="runs/run", env={"BAGWOOD_PATIENCE": "15"})
-    training.wait_for_trees(driver)
+    patience = {"BAGWOOD_PATIENCE": "15"}
+    driver = training.start_until_midway(lab.driver, *options, out="runs/run", env=patience)
     lab.cut_off(scheduler)
     assert "Lost the scheduler" in driver.failure()

@@ -50,8 +50,7 @@ def download(host):
 
 
 def test_a_run_in_s3_refuses_a_second_driver_and_resumes_after_a_kill(host, training):
-    first = training.start(host, "--workers", "1", out=RUN)
-    training.wait_for_trees(first)
+    first = training.start_until_midway(host, "--workers", "1", out=RUN)
     first.signal(signal.SIGSTOP)  # So that it cannot finish before the second has looked.
     second = training.start(host, "--cluster", "threads", out=RUN)
     assert "Another driver" in second.failure()

@@ -45,8 +45,7 @@ with connect("slurm.yaml") as slurm:
             seen.add(job)
             if len(seen) == 2:
                 break
-    events = [event for _, event in slurm.client.get_events("all")]
-    print([event["expected"] for event in events if event["action"] == "remove-worker"])
+    print(min(seen))
 """
 
 
@@ -91,7 +90,10 @@ def test_slurm_scales_up_gives_the_same_votes_and_cancels_its_jobs(lab, node, tr
 
 def test_a_worker_retires_before_its_walltime_and_is_replaced(lab, node):
     cluster_file(lab, workers=1, walltime="1:00")
-    assert node.run("python", "-c", OUTLIVE_A_JOB) == "[True]\n"
+    first = node.run("python", "-c", OUTLIVE_A_JOB).strip()
+    log = (lab.folder / f"shared folder/bagwood-{first}.log").read_text()
+    assert "worker-lifetime-reached" in log
+    assert "TIME LIMIT" not in log
 
 
 def test_a_job_that_slurm_refuses_is_one_line(lab, node, training):

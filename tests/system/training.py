@@ -1,7 +1,6 @@
 """One `bagwood train` command, and what it must give on every cluster and store."""
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,14 @@ import xarray
 from tests.support import contents
 
 SCORES = ("trees", "test_accuracy", "oob_accuracy")
+_WATCH = """
+import sys, time
+from tests.faults.processes import committed
+print("watching")
+while not committed(sys.argv[1]):
+    time.sleep(0.1)
+print("stored")
+"""
 
 
 def votes(run):
@@ -43,10 +50,13 @@ class Training:
             env=env,
         )
 
-    def wait_for_trees(self, driver):
-        """Returns when some trees are stored, and not all."""
-        driver.wait_for(lambda: re.search(r"^[1-9][\d,]*/[\d,]+ trees", driver.text, re.MULTILINE))
-        assert f"{self.trees:,}/{self.trees:,}" not in driver.text
+    def start_until_midway(self, host, *options, out, env=None):
+        """Returns the driver as soon as its first trees are stored."""
+        watcher = host.start("python", "-u", "-c", _WATCH, out)
+        watcher.wait_for_text("watching")
+        driver = self.start(host, *options, out=out, env=env)
+        driver.wait_for(lambda: "stored" in watcher.text)
+        return driver
 
     def check(self, driver, run):
         """`run` is a folder, or a function that fetches one once the driver has ended."""
