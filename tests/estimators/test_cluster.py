@@ -10,7 +10,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, SchedulerPlugin
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
@@ -34,13 +34,21 @@ def client(cluster):
 
 
 def tasks_run(client, prefix):
-    """Since the cluster started."""
+    """Since the first call."""
 
-    def count(dask_scheduler):
-        ended = {move.key for move in dask_scheduler.transition_log if move.finish == "memory"}
-        return sum(prefix in str(key) for key in ended)
+    class Ledger(SchedulerPlugin):
+        name, idempotent = "ledger", True
 
-    return client.run_on_scheduler(count)
+        def __init__(self):
+            self.ended = []
+
+        def transition(self, key, start, finish, *_, **__):
+            if (start, finish) == ("processing", "memory"):
+                self.ended.append(str(key))
+
+    client.register_plugin(Ledger())
+    ended = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.plugins["ledger"].ended)
+    return sum(prefix in key for key in ended)
 
 
 def large_forest(trees):
@@ -103,8 +111,8 @@ def test_a_map_needs_neither_the_store_nor_the_estimator(client, tmp_path):
 
 @pytest.mark.slow
 def test_a_forest_larger_than_a_worker_streams_from_its_store(tmp_path):
-    limit, X = 400e6, np.random.default_rng(0).random((100_000, 2))
-    forest = RandomForestRegressor(240, store=tmp_path / "run.zarr").fit(X, X[::-1, 0])
+    limit, X = 600e6, np.random.default_rng(0).random((100_000, 2))
+    forest = RandomForestRegressor(340, store=tmp_path / "run.zarr").fit(X, X[::-1, 0])
     assert sum(trees.nbytes for trees in forest.model_.blocks()) > limit
     with LocalCluster(n_workers=1, memory_limit=limit, **LOOPBACK) as cluster, Client(cluster) as c:
         processes = c.run(os.getpid)

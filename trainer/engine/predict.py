@@ -92,7 +92,7 @@ class Consignment:
         if trees_fit(model, room):
             model = bare_model(model.manifest, model.blocks())
         else:
-            model = Model(model.run, model.n_trees, kept_bytes=room)
+            model = Model(model.run, model.n_trees, kept_bytes=room // 2)
         state = {**vars(self), "_model": model, "_store_seen": model.run.in_memory}
         return pickle.dumps(state, protocol=5)
 

@@ -120,6 +120,7 @@ class OBSTreeClassifier(SingleTree):
     max_terms: int = 16
     max_branches: int = 1000
     xval: int | None = None
+    random_cuts: bool | None = None
 
     @property
     def rules_(self) -> list[obstree.Rule]:
