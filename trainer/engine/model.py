@@ -74,6 +74,7 @@ class Model:
             each: Any = pool.map if threads > 1 and len(tiles) > 1 else map
             for ready in self._ready(each):
                 list(each(vote, tiles, tallies, [ready] * len(tiles)))
+                ready.clear()  # Before the next block is read.
         return Tally.join(tallies)
 
     def _ready(self, each: Any) -> Iterator[list[tuple[TreeBlock, Router]]]:
@@ -85,11 +86,11 @@ class Model:
         yield list(kept.values())
         size = sum(trees.nbytes for trees, _ in kept.values())
         for block in blocks[len(kept) :]:
-            loaded = self._load(block)
-            size += loaded[0].nbytes
+            loaded = [self._load(block)]
+            size += loaded[0][0].nbytes
             if size <= self._kept_bytes:
-                self._kept[block[0]] = loaded
-            yield [loaded]
+                self._kept[block[0]] = loaded[0]
+            yield loaded
 
     def _load(self, block: tuple[int, int]) -> tuple[TreeBlock, Router]:
         trees = self.run.read_trees(*block)

@@ -13,6 +13,8 @@ from trainer.store.manifest import Layout
 
 _BLOCK_SECONDS = 2.0
 _BLOCK_BYTES = 2**24
+_TREE_BYTES_PER_ROW = 20
+"""Of a full-depth regression tree, the largest kind."""
 _MOST_BLOCK_TREES = 50
 _LEAST_OOB_ROWS = 100_000
 _PROCESS_BYTES = 200 * 2**20
@@ -35,7 +37,7 @@ def plan_layout(
 ) -> Layout:
     """Slow or large trees get small blocks, so that a crash costs seconds and a block is small."""
     seconds = settings.learner.tree_seconds(rows_per_tree, n_features)
-    size = voting_rows * voting.bytes_per_vote + 8 * rows_per_tree
+    size = voting_rows * voting.bytes_per_vote + _TREE_BYTES_PER_ROW * rows_per_tree
     trees = int(max(1, min(_MOST_BLOCK_TREES, _BLOCK_SECONDS / seconds, _BLOCK_BYTES / size)))
     row_bytes = max(trees * voting.bytes_per_vote, 8 * voting.n_classes)
     fields = settings.learner.fields(voting.n_classes)
