@@ -120,9 +120,13 @@ class Encoded(_PicklesFieldsOnly):
     def packed(self) -> NDArray[np.uint8]:
         """(row, byte): any selection of these rows can be given to `from_packed`."""
         array = np.zeros((self.n_rows, self.codebook.row_bytes), np.uint8)
+        self.pack_into(array)
+        return array
+
+    def pack_into(self, array: NDArray[np.uint8]) -> None:
+        """Its rows may be longer than `row_bytes`, by an even number."""
         for packed, columns in self._parts(array):
             transpose(columns, packed)
-        return array
 
     def _parts(self, array: NDArray[np.uint8]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
         n_wide = len(self.wide)

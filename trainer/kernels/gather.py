@@ -23,12 +23,14 @@ from trainer.kernels.lanes import (
     store,
     where,
 )
-from trainer.kernels.span import Span, frozen, tail
+from trainer.kernels.span import Span, frozen, prefetch, tail
 
 SLOT, IS_WIDE, MISSING_CODE, KIND = range(4)
 FACTS = 4
 LISTED, QUANTISED, CATEGORY = range(3)
 
+_LINE = 64
+_AHEAD = 32
 _CACHED_BYTES = 2**20
 _MAX_COPY_BYTES = 2**28
 
@@ -48,9 +50,14 @@ class Table(NamedTuple):
     starts: Span
 
 
+def _pitch(row_bytes: int) -> int:
+    """A short row is padded so that it never straddles two cache lines."""
+    return 1 << (row_bytes - 1).bit_length() if row_bytes < _LINE else row_bytes
+
+
 def copy_bytes(n_rows: int, row_bytes: int) -> int:
     """The size of the row-major copy of a table; 0 if it gets none."""
-    size = n_rows * row_bytes
+    size = n_rows * _pitch(int(row_bytes))
     return size if 4 * _CACHED_BYTES < size <= _MAX_COPY_BYTES and row_bytes < n_rows else 0
 
 
@@ -70,7 +77,7 @@ def table_of(encoded: Encoded) -> Table:
             n_rows=encoded.n_rows,
             narrow_by_row=np.empty(0, np.uint8),
             wide_by_row=np.empty(0, np.uint16),
-            row_bytes=int(book.row_bytes),
+            row_bytes=0,
             by_row_up_to=0,
             decoded=frozen(book.decoded),
             starts=frozen(book.starts),
@@ -82,11 +89,15 @@ def table_to_grow_on(encoded: Encoded) -> Table:
     book = encoded.codebook
     if not copy_bytes(encoded.n_rows, book.row_bytes):
         return table_of(encoded)
-    by_row = encoded.packed().reshape(-1)
+    pitch = _pitch(book.row_bytes)
+    memory = np.zeros(encoded.n_rows * pitch + _LINE, np.uint8)
+    by_row = memory[-memory.ctypes.data % _LINE :][: encoded.n_rows * pitch]
+    encoded.pack_into(by_row.reshape(-1, pitch))
     return table_of(encoded)._replace(
         narrow_by_row=by_row[2 * book.n_wide :],
         wide_by_row=by_row.view(np.uint16),
-        by_row_up_to=_CACHED_BYTES // max(book.row_bytes, 64),
+        row_bytes=pitch,
+        by_row_up_to=_CACHED_BYTES // max(pitch, _LINE),
     )
 
 
@@ -114,3 +125,23 @@ def gather_codes(table: Table, feature: int, rows: Span, size: int, codes: Span)
     if is_wide:
         return _gather(tail(table.wide, slot * table.n_rows), 1, rows, size, codes)
     return _gather(tail(table.narrow, slot * table.n_rows), 1, rows, size, codes)
+
+
+@step
+def _prefetch(column: Span, per_line: int, rows: Span, size: int) -> None:
+    if rows[size - 1] - rows[0] < size * per_line:
+        for row in range(rows[0], min(rows[size - 1], rows[0] + _AHEAD * per_line), per_line):
+            prefetch(column, row)
+    else:
+        for i in range(min(size, _AHEAD)):
+            prefetch(column, rows[i])
+
+
+@step
+def prefetch_codes(table: Table, feature: int, rows: Span, size: int) -> None:
+    """Asks for the first cache lines that `gather_codes` will read from the feature's column."""
+    start = table.facts[FACTS * feature + SLOT] * table.n_rows
+    if table.facts[FACTS * feature + IS_WIDE]:
+        _prefetch(tail(table.wide, start), _LINE // 2, rows, size)
+    else:
+        _prefetch(tail(table.narrow, start), _LINE, rows, size)

@@ -26,6 +26,7 @@ from trainer.kernels.span import Span, tail
 from trainer.kernels.workspace import ENTROPY, PLANE, SMALL_NODE, Rows, Sums
 
 _FULL_SCALE = 2.0**29
+_FEW_CLASSES = 4
 
 
 @step
@@ -67,8 +68,15 @@ def count_classes(labels: Span, size: int, sums: Sums, per_class: Span) -> int:
     """Fills `sums.classes` and `sums.totals`, and returns how many classes are present."""
     n_present = 0
     if size > 2 * len(per_class):
-        for i in range(size):
-            per_class[labels[i]] += sums.weights[i]
+        if len(per_class) <= _FEW_CLASSES:  # Adding row by row, each would wait for the last.
+            for label in range(len(per_class)):
+                running = fill(0)
+                for i in range(0, size, LANES):
+                    running += where(load(labels, i) == label, load(sums.weights, i), 0)
+                per_class[label] = total(running)
+        else:
+            for i in range(size):
+                per_class[labels[i]] += sums.weights[i]
         for label in range(len(per_class)):
             sums.classes[n_present] = label
             n_present += per_class[label] != 0
@@ -87,8 +95,12 @@ def count_classes(labels: Span, size: int, sums: Sums, per_class: Span) -> int:
 def assign_planes(labels: Span, size: int, n_planes: int, sums: Sums, per_class: Span) -> None:
     for plane in range(n_planes):
         per_class[sums.classes[plane]] = plane
-    for i in range(size):
-        sums.amounts[i] = per_class[labels[i]] * PLANE
+    if n_planes == 2:
+        for i in range(0, size, LANES):
+            store(sums.amounts, i, where(load(labels, i) == sums.classes[0], 0, fill(PLANE)))
+    else:
+        for i in range(size):
+            sums.amounts[i] = per_class[labels[i]] * PLANE
     if size <= SMALL_NODE:
         _sort_by_class(labels, size, n_planes, sums, per_class)
     for plane in range(n_planes):

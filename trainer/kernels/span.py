@@ -10,7 +10,7 @@ import operator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from llvmlite.ir import FunctionType
+from llvmlite.ir import FunctionType, VoidType
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -80,6 +80,7 @@ if TYPE_CHECKING:
     def spans(held: Held) -> Held: ...
     def tail(span: Span, start: int) -> Span: ...
     def rarely(condition: Any) -> bool: ...
+    def prefetch(span: Span, index: int) -> None: ...
 
 else:
 
@@ -115,6 +116,19 @@ else:
             return builder.call(expect, [args[0], bit(0)])
 
         return types.boolean(types.boolean), emit
+
+    @intrinsic
+    def prefetch(_, span, index):
+        """Starts to load `span[index]` into the cache."""
+
+        def emit(context, builder, signature, args):
+            at = builder.bitcast(address(context, builder, *args), cgutils.voidptr_t)
+            read_data_and_keep = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
+            kind = FunctionType(VoidType(), [at.type, *[cgutils.int32_t] * 3])
+            hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            builder.call(hint, [at, *read_data_and_keep])
+
+        return types.none(span, types.intp), emit
 
 
 @type_callable(operator.getitem)

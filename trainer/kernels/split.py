@@ -9,7 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from trainer.kernels.cut import FAR, NO_GAIN, best_cut, clamp, nth_code, refine
-from trainer.kernels.gather import CATEGORY, FACTS, KIND, MISSING_CODE, Table, gather_codes
+from trainer.kernels.gather import (
+    CATEGORY,
+    FACTS,
+    KIND,
+    MISSING_CODE,
+    Table,
+    gather_codes,
+    prefetch_codes,
+)
 from trainer.kernels.jit import stage, step
 from trainer.kernels.lanes import LANES, fill, highest, load, maximum, store, where
 from trainer.kernels.levels import chance_gain, rank_levels
@@ -52,6 +60,20 @@ def _place_missing(
 
 
 @step
+def _pick(draws: Draws, n_drawn: int) -> int:
+    return n_drawn + int(np.int64(next_below(draws.state, len(draws.order) - n_drawn)))
+
+
+@step
+def _peek(draws: Draws, n_drawn: int) -> int:
+    """The feature that will be drawn next."""
+    state = draws.state[0]
+    feature = draws.order[_pick(draws, n_drawn)]
+    draws.state[0] = state
+    return feature
+
+
+@step
 def find_split(
     table: Table,
     rules: Rules,
@@ -76,7 +98,7 @@ def find_split(
             break
         else:
             # The first of equals wins, and the order is random even when all features are tried.
-            pick = n_drawn + np.int64(next_below(draws.state, n_features - n_drawn))
+            pick = _pick(draws, n_drawn)
             feature, side = draws.order[pick], NONE_MISSING
             draws.order[pick], draws.order[n_drawn] = draws.order[n_drawn], feature
             n_drawn += 1
@@ -86,6 +108,8 @@ def find_split(
         if low == high:
             draws.constant_until[feature] = start + node.size
             continue
+        if node.size > table.by_row_up_to and n_drawn < rules.max_features:
+            prefetch_codes(table, _peek(draws, n_drawn), rows, node.size)
         first, last, handicap = low, high, 0.0
         if table.facts[FACTS * feature + KIND] == CATEGORY:
             first, last = 0, rank_levels(node, sums, codes, spare) - 1
