@@ -50,8 +50,9 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
             api = loop.run_sync(_create, name, folder, settings, request, undo)
             pod = loop.run_sync(_ready_scheduler, api, name, patience)
         except _FAILURES as error:
+            cause = str(error).partition("\n")[0] or one_line(error)
             raise ClusterError(
-                f"Kubernetes did not start the cluster ({one_line(error)}). Check that "
+                f"Kubernetes did not start the cluster ({cause}). Check that "
                 "`kubectl get daskclusters` works: it needs the Dask operator and your login."
             ) from error
         port = loop.run_sync(_forward, pod, objects.SCHEDULER_PORT, 0, undo)

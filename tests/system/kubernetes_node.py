@@ -28,7 +28,7 @@ async def forward_port(request):
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
 
     async def answer():
-        while data := await reader.read(2**16):
+        while data := await reader.read(2**15):  # As the kubelet; kr8s refuses over 64 KiB.
             await socket.send_bytes(b"\0" + data)
         await socket.close()
 
