@@ -41,7 +41,7 @@ def test_the_page_follows_a_run_live_from_the_dashboards_menu(local, tab, tmp_pa
     from playwright.sync_api import expect
 
     page = ProgressPage(local.client, local.dashboard_url)
-    tab.goto(local.dashboard_url, wait_for="commit")
+    tab.goto(local.dashboard_url, wait_until="commit")
     link = tab.get_by_role("link", name="Bagwood")
     assert page.url.endswith("/" + link.get_attribute("href"))
 
