@@ -1,5 +1,6 @@
 """Dask settings for the clusters that we start, whose tasks may last only milliseconds."""
 
+import gc
 from typing import Any
 
 _SETTINGS: dict[str, Any] = {
@@ -10,6 +11,8 @@ _SETTINGS: dict[str, Any] = {
     "distributed.admin.system-monitor.disk": False,
     "distributed.admin.system-monitor.interval": "1s",
     "distributed.diagnostics.nvml": False,
+    # Dask keeps its last 1,000 bundles of messages on each link, for debugging.
+    "distributed.admin.low-level-log-length": 20,
     # With Dask's 1.1, a thread finishes its tasks before the scheduler has sent the next.
     "distributed.scheduler.worker-saturation": 3,
     # All that is large is the shared value. It is always in use, so spilling only copies it.
@@ -25,6 +28,16 @@ TUNING = _SETTINGS | {
 
 # Dask dismisses a nanny whose worker is absent 15 s after a death, even if it is just restarting.
 KEEP_NANNIES = {"distributed.deploy.lost-worker-timeout": 10**9}
+
+# Workers on one machine are alike, so each can hold a longer queue and report less often.
+LOCAL_TUNING = {"distributed.scheduler.worker-saturation": 10}
+_REPORT_SECONDS = 0.008
+
+
+def dask_setup(worker: Any) -> None:
+    """Dask calls this in each local worker."""
+    worker.batched_stream.interval = _REPORT_SECONDS
+    gc.set_threshold(20_000)
 
 
 def tuning_environment() -> dict[str, str]:

@@ -28,7 +28,7 @@ from cluster.dashboard import LazyDashboard
 from cluster.errors import ClusterError
 from cluster.settings import memory_bytes
 from cluster.tls import ROLES, load_security
-from cluster.tuning import KEEP_NANNIES, TUNING
+from cluster.tuning import KEEP_NANNIES, LOCAL_TUNING, TUNING
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,12 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         "host": "127.0.0.1",
         "dashboard_address": f"127.0.0.1:{request.dashboard_port}",
         "scheduler_kwargs": {"dashboard": False},
+        "preload": ["cluster.tuning"],
         "security": security,
         "silence_logs": log_level(),
     }
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(TUNING | KEEP_NANNIES))
+        stack.enter_context(dask.config.set(TUNING | LOCAL_TUNING | KEEP_NANNIES))
         with _children_ignore_ctrl_c(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Port .* is already in use")
             cluster = LocalCluster(**options)
