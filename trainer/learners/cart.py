@@ -20,9 +20,9 @@ from trainer.learners.cart_nodes import (
     prune,
     store,
 )
-from trainer.learners.cart_settings import settle_choice, settle_folds, settle_number, settle_whole
 from trainer.learners.cart_table import grow_with_table
 from trainer.learners.contract import Sample, TrainingSet
+from trainer.learners.setting_checks import settle_choice, settle_folds, settle_number, settle_whole
 
 __all__ = ["Cart", "CpRow", "best_row", "cart_nodes", "cp_table", "prune"]
 

@@ -8,7 +8,6 @@ import numpy as np
 from trainer.errors import BagwoodError
 from trainer.kernels.rng import derive_seed
 from trainer.learners.block import Tree, TreeBlock
-from trainer.learners.cart_settings import settle_choice, settle_folds, settle_number, settle_whole
 from trainer.learners.contract import Sample, TrainingSet, common_fields
 from trainer.learners.obstree_chain import SEARCH_ROWS, ChainBuilder, Effort
 from trainer.learners.obstree_features import binarise, cuts_per_column
@@ -21,6 +20,7 @@ from trainer.learners.obstree_rules import (
     rules,
     store,
 )
+from trainer.learners.setting_checks import settle_choice, settle_folds, settle_number, settle_whole
 
 __all__ = ["Feature", "ObsTree", "Rule", "matches", "rules"]
 
