@@ -2,7 +2,8 @@ import numba
 import numpy as np
 import pytest
 
-from trainer.kernels.lanes import bits, load, running_sums, set_first, store
+from trainer.kernels.lanes import bits, running_sums, set_first
+from trainer.kernels.moves import load, store
 from trainer.kernels.span import frozen, spans, tail
 
 

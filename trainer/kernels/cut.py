@@ -15,15 +15,14 @@ from trainer.kernels.lanes import (
     fill,
     float_bits,
     highest,
-    load,
     lowest,
     maximum,
     minimum,
     running_sums,
-    store,
     total,
     where,
 )
+from trainer.kernels.moves import load, store
 from trainer.kernels.score import Node, gains
 from trainer.kernels.span import Span, tail
 from trainer.kernels.workspace import BATCH, PLANE, SMALL_NODE, SQUARED_ERROR, Sums

@@ -11,18 +11,8 @@ import numpy as np
 
 from trainer.kernels.encoded import Encoded
 from trainer.kernels.jit import step
-from trainer.kernels.lanes import (
-    LANES,
-    count_from,
-    fill,
-    gather,
-    highest,
-    lowest,
-    maximum,
-    minimum,
-    store,
-    where,
-)
+from trainer.kernels.lanes import LANES, count_from, fill, highest, lowest, maximum, minimum, where
+from trainer.kernels.moves import gather, store
 from trainer.kernels.span import Span, frozen, prefetch, tail
 
 SLOT, IS_WIDE, MISSING_CODE, KIND = range(4)

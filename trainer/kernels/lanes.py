@@ -14,12 +14,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from trainer.kernels.span import address
-
 LANES = 8
 Lanes = Any
 
-_INT = ir.IntType(32)
+INT32 = ir.IntType(32)
 _SET_FIRST = bytes(
     lane
     for mask in range(2**LANES)
@@ -29,33 +27,33 @@ _SET_FIRST = bytes(
 )
 
 
-class _LanesType(types.Type):
+class LanesType(types.Type):
     def __init__(self, dtype: Any, element: ir.Type) -> None:
         self.dtype, self.vector = dtype, ir.VectorType(element, LANES)
         super().__init__(f"Lanes({dtype})")
 
 
-@register_model(_LanesType)
+@register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
         super().__init__(manager, lanes, lanes.vector)
 
 
-_INTS = _LanesType(types.int32, _INT)
-_FLOATS = _LanesType(types.float32, ir.FloatType())
-_DOUBLES = _LanesType(types.float64, ir.DoubleType())
-_MASK = _LanesType(types.boolean, ir.IntType(1))
+INTS = LanesType(types.int32, INT32)
+FLOATS = LanesType(types.float32, ir.FloatType())
+DOUBLES = LanesType(types.float64, ir.DoubleType())
+_MASK = LanesType(types.boolean, ir.IntType(1))
 
 
 def _constant(values: Any) -> ir.Constant:
-    return ir.Constant(_INTS.vector, list(values))
+    return ir.Constant(INTS.vector, list(values))
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: _LanesType) -> Any:
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> Any:
     if kind == lanes:
         return value
     value = context.cast(builder, value, kind, lanes.dtype)
-    one = builder.insert_element(lanes.vector(None), value, _INT(0))
+    one = builder.insert_element(lanes.vector(None), value, INT32(0))
     return builder.shuffle_vector(one, one, _constant([0] * LANES))
 
 
@@ -64,7 +62,7 @@ def _define(operators: tuple[Any, ...], on_ints: str, on_floats: str = "") -> No
     compares = not on_ints.isidentifier()
 
     def lanes_of(*kinds: Any) -> Any:
-        return next((kind for kind in kinds if isinstance(kind, _LanesType)), None)
+        return next((kind for kind in kinds if isinstance(kind, LanesType)), None)
 
     def typer(a: Any, b: Any) -> Any:
         lanes = lanes_of(a, b)
@@ -73,16 +71,16 @@ def _define(operators: tuple[Any, ...], on_ints: str, on_floats: str = "") -> No
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lanes = lanes_of(*signature.args)
         a, b = (_spread(context, builder, args[i], signature.args[i], lanes) for i in (0, 1))
-        real = lanes in (_FLOATS, _DOUBLES)
+        real = lanes in (FLOATS, DOUBLES)
         if compares:
             return (builder.fcmp_ordered if real else builder.icmp_signed)(on_ints, a, b)
         return getattr(builder, on_floats if real else on_ints)(a, b)
 
     for function in operators:
         type_callable(function)(lambda _: typer)
-        lower_builtin(function, _LanesType, _LanesType)(emit)
-        lower_builtin(function, _LanesType, types.Number)(emit)
-        lower_builtin(function, types.Number, _LanesType)(emit)
+        lower_builtin(function, LanesType, LanesType)(emit)
+        lower_builtin(function, LanesType, types.Number)(emit)
+        lower_builtin(function, types.Number, LanesType)(emit)
 
 
 _define((operator.add, operator.iadd), "add", "fadd")
@@ -97,7 +95,7 @@ _define((operator.gt,), ">")
 _define((operator.eq,), "==")
 
 
-def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
+def operation(define: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(define)
 
 
@@ -105,7 +103,7 @@ def _unary(takes: Any, gives: Any, build: Callable[[Any, Any], Any]) -> Callable
     def define(_: Any, value: Any) -> Any:
         return gives(takes), lambda context, builder, signature, args: build(builder, args[0])
 
-    return _operation(define)
+    return operation(define)
 
 
 def _call(builder: Any, name: str, result: ir.Type, *args: Any) -> Any:
@@ -115,10 +113,10 @@ def _call(builder: Any, name: str, result: ir.Type, *args: Any) -> Any:
 
 def _reduction(name: str) -> Callable[..., Any]:
     def build(builder: Any, lanes: Any) -> Any:
-        result = _call(builder, f"llvm.vector.reduce.{name}.v8i32", _INT, lanes)
+        result = _call(builder, f"llvm.vector.reduce.{name}.v8i32", INT32, lanes)
         return builder.sext(result, ir.IntType(64))
 
-    return _unary(_INTS, types.int64, build)
+    return _unary(INTS, types.int64, build)
 
 
 def _running_sums(builder: Any, lanes: Any) -> Any:
@@ -128,7 +126,7 @@ def _running_sums(builder: Any, lanes: Any) -> Any:
         (zero, zero, 0, 1, zero, zero, 4, 5),
         (zero, zero, zero, zero, 3, 3, 3, 3),
     ):
-        earlier = builder.shuffle_vector(lanes, _INTS.vector(None), _constant(picks))
+        earlier = builder.shuffle_vector(lanes, INTS.vector(None), _constant(picks))
         lanes = builder.add(lanes, earlier)
     return lanes
 
@@ -142,25 +140,25 @@ def _mask_count(builder: Any, mask: Any) -> Any:
 
 
 def _counting(builder: Any, first: Any) -> Any:
-    one = builder.insert_element(_INTS.vector(None), first, _INT(0))
+    one = builder.insert_element(INTS.vector(None), first, INT32(0))
     return builder.add(
         builder.shuffle_vector(one, one, _constant([0] * LANES)), _constant(range(8))
     )
 
 
 lowest, highest, total = _reduction("smin"), _reduction("smax"), _reduction("add")
-running_sums = _unary(_INTS, _INTS, _running_sums)
-count_from = _unary(types.int32, _INTS, _counting)
+running_sums = _unary(INTS, INTS, _running_sums)
+count_from = _unary(types.int32, INTS, _counting)
 bits = _unary(_MASK, types.int64, _mask_bits)
 count = _unary(_MASK, types.int64, _mask_count)
-to_floats = _unary(_INTS, _FLOATS, lambda builder, lanes: builder.sitofp(lanes, _FLOATS.vector))
-float_bits = _unary(_FLOATS, _INTS, lambda builder, lanes: builder.bitcast(lanes, _INTS.vector))
-from_bits = _unary(_INTS, _FLOATS, lambda builder, lanes: builder.bitcast(lanes, _FLOATS.vector))
+to_floats = _unary(INTS, FLOATS, lambda builder, lanes: builder.sitofp(lanes, FLOATS.vector))
+float_bits = _unary(FLOATS, INTS, lambda builder, lanes: builder.bitcast(lanes, INTS.vector))
+from_bits = _unary(INTS, FLOATS, lambda builder, lanes: builder.bitcast(lanes, FLOATS.vector))
 
 
-@_operation
+@operation
 def fill(_: Any, value: Any) -> Any:
-    lanes = _FLOATS if isinstance(value, types.Float) else _INTS
+    lanes = FLOATS if isinstance(value, types.Float) else INTS
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _spread(context, builder, args[0], value, lanes)
@@ -168,9 +166,9 @@ def fill(_: Any, value: Any) -> Any:
     return lanes(value), emit
 
 
-@_operation
+@operation
 def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
-    lanes = yes if isinstance(yes, _LanesType) else no
+    lanes = yes if isinstance(yes, LanesType) else no
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         choices = (_spread(context, builder, args[i], signature.args[i], lanes) for i in (1, 2))
@@ -182,61 +180,18 @@ def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
 def _extreme(sign: str) -> Callable[..., Any]:
     def define(_: Any, lanes: Any, other: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            a, b = args[0], _spread(context, builder, args[1], other, _INTS)
+            a, b = args[0], _spread(context, builder, args[1], other, INTS)
             return builder.select(builder.icmp_signed(sign, a, b), a, b)
 
-        return _INTS(_INTS, other), emit
+        return INTS(INTS, other), emit
 
-    return _operation(define)
+    return operation(define)
 
 
 minimum, maximum = _extreme("<"), _extreme(">")
 
 
-def _lanes_of(span: Any) -> _LanesType:
-    return {types.float64: _DOUBLES, types.float32: _FLOATS}.get(span.dtype, _INTS)
-
-
-@_operation
-def load(_: Any, span: Any, start: Any) -> Any:
-    """`span[start : start + 8]`, for a span of floats or of 32-bit integers."""
-    lanes = _lanes_of(span)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        at = address(context, builder, args[0], args[1], LANES)
-        return builder.load(builder.bitcast(at, lanes.vector.as_pointer()), align=1)
-
-    return (lanes(span, types.intp), emit) if span.dtype.bitwidth == lanes.dtype.bitwidth else None
-
-
-@_operation
-def store(_: Any, span: Any, start: Any, lanes: Any) -> Any:
-    """`span[start : start + 8] = lanes`, for a span of 32-bit integers."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        at = address(context, builder, args[0], args[1], count=LANES)
-        builder.store(args[2], builder.bitcast(at, _INTS.vector.as_pointer()), align=1)
-
-    return (types.none(span, types.intp, _INTS), emit) if span.dtype.bitwidth == 32 else None
-
-
-@_operation
-def gather(_: Any, span: Any, stride: Any, indices: Any, start: Any) -> Any:
-    """`span[stride * indices[start : start + 8]]`, by plain loads: gather opcodes are slower."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = address(context, builder, args[2], args[3], count=LANES)
-        lanes = ir.VectorType(context.get_data_type(span.dtype), LANES)(None)
-        for lane in range(LANES):
-            index = builder.zext(builder.load(builder.gep(first, [_INT(lane)])), args[1].type)
-            at = address(context, builder, args[0], builder.mul(index, args[1]))
-            lanes = builder.insert_element(lanes, builder.load(at), _INT(lane))
-        return builder.zext(lanes, _INTS.vector) if span.dtype.bitwidth < 32 else lanes
-
-    return _lanes_of(span)(span, types.intp, indices, types.intp), emit
-
-
-@_operation
+@operation
 def set_first(_: Any, lanes: Any, mask: Any) -> Any:
     """The lanes that `mask` sets, in order, and then the others."""
 
@@ -244,10 +199,10 @@ def set_first(_: Any, lanes: Any, mask: Any) -> Any:
         orders = context.insert_const_bytes(builder.module, _SET_FIRST, "set_first")
         orders = builder.bitcast(orders, ir.VectorType(ir.IntType(8), LANES).as_pointer())
         order = builder.load(builder.gep(orders, [_mask_bits(builder, args[1])]), align=1)
-        order, result = builder.zext(order, _INTS.vector), _INTS.vector(None)
+        order, result = builder.zext(order, INTS.vector), INTS.vector(None)
         for lane in range(LANES):
-            picked = builder.extract_element(args[0], builder.extract_element(order, _INT(lane)))
-            result = builder.insert_element(result, picked, _INT(lane))
+            picked = builder.extract_element(args[0], builder.extract_element(order, INT32(lane)))
+            result = builder.insert_element(result, picked, INT32(lane))
         return result
 
-    return _INTS(_INTS, _MASK), emit
+    return INTS(INTS, _MASK), emit

@@ -10,17 +10,8 @@ import math
 import numpy as np
 
 from trainer.kernels.jit import stage, step
-from trainer.kernels.lanes import (
-    LANES,
-    count_from,
-    fill,
-    float_bits,
-    highest,
-    load,
-    store,
-    total,
-    where,
-)
+from trainer.kernels.lanes import LANES, count_from, fill, float_bits, highest, total, where
+from trainer.kernels.moves import load, store
 from trainer.kernels.score import Node, plogp
 from trainer.kernels.span import Span, tail
 from trainer.kernels.workspace import ENTROPY, PLANE, SMALL_NODE, Rows, Sums

@@ -1,7 +1,8 @@
 """Moves a node's rows to its two children, eight at a time, keeping their order."""
 
 from trainer.kernels.jit import step
-from trainer.kernels.lanes import LANES, count, count_from, load, set_first, store
+from trainer.kernels.lanes import LANES, count, count_from, set_first
+from trainer.kernels.moves import load, store
 from trainer.kernels.span import Span, tail
 
 

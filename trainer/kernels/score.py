@@ -11,16 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trainer.kernels.jit import step
-from trainer.kernels.lanes import (
-    LANES,
-    Lanes,
-    bits,
-    fill,
-    float_bits,
-    from_bits,
-    load,
-    to_floats,
-)
+from trainer.kernels.lanes import LANES, Lanes, bits, fill, float_bits, from_bits, to_floats
+from trainer.kernels.moves import load
 from trainer.kernels.workspace import ENTROPY, Sums
 
 _LN_2 = 0.6931471805599453

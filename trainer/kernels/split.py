@@ -19,8 +19,9 @@ from trainer.kernels.gather import (
     prefetch_codes,
 )
 from trainer.kernels.jit import stage, step
-from trainer.kernels.lanes import LANES, fill, highest, load, maximum, store, where
+from trainer.kernels.lanes import LANES, fill, highest, maximum, where
 from trainer.kernels.levels import chance_gain, rank_levels
+from trainer.kernels.moves import load, store
 from trainer.kernels.rng import next_below
 from trainer.kernels.score import Node
 from trainer.kernels.span import Span

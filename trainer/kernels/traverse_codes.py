@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from trainer.kernels.gather import FACTS, MISSING_CODE, Table, gather_codes
 from trainer.kernels.jit import kernel, step
-from trainer.kernels.lanes import LANES, load, store, where
+from trainer.kernels.lanes import LANES, where
+from trainer.kernels.moves import load, store
 from trainer.kernels.partition import partition
 from trainer.kernels.routes import CHILD, FEATURE, WORDS, Routes, next_node
 from trainer.kernels.span import Span, spans, tail

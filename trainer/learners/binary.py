@@ -33,7 +33,7 @@ from trainer.learners.nodes import Node, from_nodes, to_nodes
 __all__ = ["BinaryRouter", "Node", "binary_fields", "from_nodes", "to_nodes"]
 
 _BATCH_BYTES = 2**18
-_MIN_BATCH, _MAX_BATCH = 128, 1024
+_MIN_BATCH, _MAX_BATCH = 128, 256
 
 
 def binary_fields(n_classes: int) -> dict[str, str]:
@@ -74,12 +74,10 @@ class BinaryRouter:
         self._check_width(X.shape[1])
         if not X.dtype.isnative or X.dtype.char not in "bBhHiIlLqQfd":
             X = X.astype(np.uint8 if X.dtype == bool else np.float64)
-        n_rows, n_columns = X.shape
-        cells, down, across = (X.T, 1, n_rows) if X.flags.f_contiguous else (X, n_columns, 1)
-        batch = min(max(_BATCH_BYTES // max(n_columns * X.itemsize, 1), _MIN_BATCH), _MAX_BATCH)
-        batch = min(batch, 2**30 // down + 1)
-        out = np.empty((self._n_trees, n_rows), np.uint32)
-        route_raw(self._routes, frozen(cells).reshape(-1), down, across, new_batch(batch), out)
+        batch = min(max(_BATCH_BYTES // (X.shape[1] * X.itemsize), _MIN_BATCH), _MAX_BATCH)
+        batch = min(batch, 2**30 // X.shape[1] + 1)
+        out = np.empty((self._n_trees, len(X)), np.uint32)
+        route_raw(self._routes, frozen(X), new_batch(batch), out)
         return out
 
     def training_leaves(self, table: Encoded, rows: NDArray[np.uint32]) -> NDArray[np.uint32]:
