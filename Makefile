@@ -1,6 +1,6 @@
 # Set on the command line: make train-cluster NB=1000 METHOD=forest
-NB := 100
-METHOD :=
+NB ?=
+METHOD ?=
 DATA :=
 TARGET :=
 CLUSTER :=
@@ -19,14 +19,14 @@ flag = $(if $(value $2),$1=$(call quoted,$2))
 installed = $(VENV)/.installed-$1
 
 # Clusters other than local ones, and S3, each need their extra.
-cluster_kind := $(if $(wildcard $(value CLUSTER)),$(shell sed -n 's/^kind: *//p' $(call quoted,CLUSTER)))
-extras := $(filter ssh slurm kubernetes,$(cluster_kind)) $(if $(filter s3://%,$(value OUT)),s3)
+cluster_kind := $(if $(value CLUSTER),$(shell grep -is '^kind:' $(call quoted,CLUSTER) | tr -c a-zA-Z ' '))
+extras := $(filter ssh slurm kubernetes,$(cluster_kind)) $(if $(filter s3://%,$(value OUT) $(value DATA)),s3)
 DEVELOPER := $(foreach extra,dev s3 ssh slurm,$(call installed,$(extra)))
 
 .PHONY: train-cluster install test test-slow test-system check reproduce bench
 
 train-cluster: $(foreach extra,base $(extras),$(call installed,$(extra)))
-	@exec $(BIN)/bagwood train --trees=$(call quoted,NB) $(call flag,--method,METHOD) \
+	@exec $(BIN)/bagwood train $(call flag,--trees,NB) $(call flag,--method,METHOD) \
 		$(call flag,--target,TARGET) $(call flag,--cluster,CLUSTER) \
 		$(call flag,--workers,WORKERS) $(call flag,--out,OUT) $(ARGS) \
 		$(if $(value DATA),-- $(call quoted,DATA),--fallback=digits usps)

@@ -1,5 +1,6 @@
 """The same data, settings and seed give the same trees and votes, however the work is shared."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -95,3 +96,18 @@ def test_a_table_that_changes_after_its_survey_is_refused():
     matrix = replace(chunked(data.train.X, [0, 200]), loaders=[lambda: next(readings)])
     with pytest.raises(BagwoodError, match="changed during the run"):
         train(replace(data, train=replace(data.train, X=matrix)), 1)
+
+
+def test_the_driver_reads_a_table_that_the_workers_cannot(client):
+    data, driver_process = toy(), os.getpid()
+
+    def load():
+        if os.getpid() != driver_process:
+            raise BagwoodError("The table is not on this machine.")
+        return data.train.X
+
+    matrix = replace(chunked(data.train.X, [0, 200]), loaders=[load])
+    remote = train(
+        replace(data, train=replace(data.train, X=matrix)), 5, None, Driver(DaskRunner(client))
+    )
+    assert contents(remote.run) == contents(train(data, 5).run)

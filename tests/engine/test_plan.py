@@ -31,15 +31,15 @@ def test_slow_trees_get_small_blocks():
 
 
 def test_a_run_that_cannot_fit_names_settings_that_do():
-    def need(rows, threads, subsampled):
+    def need(rows, threads):
         return 1000 * rows * threads
 
     with pytest.raises(BagwoodError, match="cannot fit") as refusal:
-        check_memory(Capacity(4, 2, 10**9), need, 10**6, 10**6, False)
+        check_memory(Capacity(4, 2, 10**9), need, 10**6, True)
     rows = int(re.search(r"--max-samples (\d+)", str(refusal.value))[1])
     memory = float(re.search(r"each worker ([\d.]+) GB", str(refusal.value))[1])
-    check_memory(Capacity(4, 2, 10**9), need, rows, 10**6, True)
-    check_memory(Capacity(4, 2, int(memory * 1e9)), need, 10**6, 10**6, False)
+    check_memory(Capacity(4, 2, 10**9), need, rows, True)
+    check_memory(Capacity(4, 2, int(memory * 1e9)), need, 10**6, True)
 
 
 def test_a_fingerprint_sees_values_and_their_places_but_not_their_type():

@@ -75,7 +75,18 @@ def test_balanced_class_weights_even_out_the_draws():
 
 def test_balanced_subsample_evens_out_each_sample():
     sample, _ = Sampler(Sampling(class_weight="balanced_subsample"), Y, 3).draw(np.uint64(0))
-    assert np.bincount(Y[sample.rows], sample.counts * sample.weights) == pytest.approx(1000 / 3)
+    assert np.bincount(Y[sample.rows], sample.counts) == pytest.approx(1000 / 3, abs=1)
+
+
+def test_a_heavy_row_is_out_of_bag_as_often_as_a_light_one():
+    sampler = Sampler(Sampling(class_weight="balanced"), Y, 3)
+    bags = np.concatenate([sampler.draw(np.uint64(tree))[1] for tree in range(200)])
+    assert np.bincount(Y[bags]) / np.bincount(Y) / 200 == pytest.approx(0.632, abs=0.02)
+
+
+def test_class_weights_count_after_sampling_by_class():
+    counts = draws(strategy="balanced", class_weight=(1, 1, 4))[0]
+    assert np.bincount(Y, counts).tolist() == [25, 25, 100]
 
 
 def test_without_the_bootstrap_weights_count_in_the_tree():

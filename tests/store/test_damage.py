@@ -34,6 +34,7 @@ TREES_LOST = {
     "vote_count/c/0/0": 0,
     "truth/c/0": 0,
     "votes/zarr.json": 0,
+    "oob/zarr.json": 0,
     "model/zarr.json": 0,
     "zarr.json": 0,
 }
@@ -83,6 +84,12 @@ def test_a_sound_chunk_of_another_run_is_damage(path, out, tmp_path):
     train(toy(), 60, tmp_path / "other", seed=1)
     shutil.copy(tmp_path / "other" / path, out / path)
     assert audit(open_run(out)).damage == ["trees 0 to 49"]
+    assert any(counts is None for counts in answers(out))
+
+
+def test_a_run_that_lost_its_root_keeps_its_length(out):
+    (out / "zarr.json").unlink()
+    assert train(toy(), 20, out).trees_grown == 0 and open_run(out).finished == 60
 
 
 def test_a_missing_regression_vote_is_not_an_abstention(tmp_path):

@@ -36,6 +36,11 @@ def test_a_silent_driver_is_taken_over(left, run):
     assert not lease.holders(run.location)
 
 
+def test_a_copy_of_a_live_run_is_free(run, tmp_path):
+    with claim(run.location, run.manifest):
+        assert train(toy(), 3, shutil.copytree(run.name, tmp_path / "copy")).trees_grown == 1
+
+
 def test_a_ticket_is_good_only_for_the_live_store_of_its_driver(run, tmp_path):
     stale_copy = shutil.copytree(run.name, tmp_path / "copy")
     with claim(run.location, run.manifest) as held:

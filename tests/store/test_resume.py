@@ -1,13 +1,16 @@
 import errno
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
+import pandas
 import pytest
 import xarray
 from zarr.storage import LocalStore
 
 from tests.support import contents, dataset_of, files_of, toy, train
+from trainer.data.load import load_dataset
 from trainer.engine.driver import Driver, default_address
 from trainer.engine.model import Model
 from trainer.engine.save import save_run
@@ -90,6 +93,7 @@ def test_a_place_that_holds_anything_else_is_left_untouched(name, out):
     assert (files_of(out.parent), set(out.parent.rglob("*"))) == before
 
 
+@pytest.mark.slow
 def test_a_failure_at_any_write_loses_no_committed_tree(tmp_path, monkeypatch):
     expected, real_set = contents(train(toy(), 60).run), LocalStore.set
     allowed = [np.inf]
@@ -101,20 +105,19 @@ def test_a_failure_at_any_write_loses_no_committed_tree(tmp_path, monkeypatch):
         await real_set(self, key, value)
 
     monkeypatch.setattr(LocalStore, "set", failing_set)
-    out, driver = tmp_path / "run", Driver.on_threads(1)
-    train(toy(), 20, out)
+    train(toy(), 20, tmp_path / "start")
     for writes in range(1000):
-        before, allowed[0] = sum(audit(open_run(out)).sound.values()), writes
+        out, allowed[0] = shutil.copytree(tmp_path / "start", tmp_path / str(writes)), writes
         try:
-            train(toy(), 60, out, driver)
+            train(toy(), 60, out, Driver.on_threads(1))
             break
         except BagwoodError as error:
             assert "No space left" in str(error)
-        found = audit(open_run(out))
-        assert not found.damage and sum(found.sound.values()) >= before
-        for stale in out.glob("lease/*.driver"):
-            stale.unlink()
-    assert writes > 30 and contents(out) == expected
+        found, allowed[0] = audit(open_run(out)), np.inf
+        assert not found.damage and sum(found.sound.values()) >= 20
+        assert train(toy(), 60, out).trees_grown <= 60 - sum(found.sound.values())
+        assert contents(out) == expected
+    assert writes > 40
 
 
 def test_an_unfinished_run_answers_only_for_trees_it_has(out):
@@ -128,7 +131,30 @@ def test_an_unfinished_run_answers_only_for_trees_it_has(out):
         Model(open_run(out))
     with pytest.raises(BagwoodError, match="missing"):
         Model(open_run(out), 1000).tally(toy().test.X)
+    assert train(toy(), 20, out).trees_grown == 0
     assert contents(out, 50) == contents(train(toy(), 50).run)
+
+
+def test_a_refused_setting_does_not_take_the_place(out):
+    with pytest.raises(BagwoodError, match="gini"):
+        train(toy(0), 5, out, criterion="gini")
+    assert not out.exists()
+
+
+@pytest.mark.parametrize("name", ["a::b", "file:x", "[50%] #1?"])
+def test_a_folder_may_have_any_name(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert [train(toy(), 2, name).trees_grown for _ in range(2)] == [2, 0]
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_the_same_table_in_another_file_is_the_same_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pandas.DataFrame(toy().train.X.round(2), columns=list("abcdef")).assign(y=toy().train.y)
+    table.to_csv("first.csv", index=False, sep=";", decimal=",")
+    table.to_parquet("second.parquet")
+    runs = [train(load_dataset(f), 2, default_address) for f in ("first.csv", "second.parquet")]
+    assert [run.trees_grown for run in runs] == [2, 0]
 
 
 def test_a_tree_that_votes_the_first_class_everywhere_counts(out):

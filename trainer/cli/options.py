@@ -25,6 +25,8 @@ def size(text: str) -> int | float | str:
     """A count, a share such as 0.5, or a word such as sqrt."""
     if text.isdigit():
         return int(text)
+    if text.endswith("%"):
+        return float(text[:-1]) / 100
     return text.lower() if text[:1].isalpha() else float(text)
 
 

@@ -38,7 +38,7 @@ _SETTINGS = Group(
     "chosen",
     option("--seed", type=int, help="0 by default."),
     option("--voting", type=choice("majority", "soft"), help="soft: mean leaf probability."),
-    option("--max-samples", type=size, metavar="N|SHARE", help="Rows drawn per tree."),
+    option("--max-samples", type=size, metavar="N|SHARE", help="Rows (or groups) per tree."),
     option("--bootstrap/--no-bootstrap", default=None, help="Draw with replacement."),
     option("--sampling", "strategy", type=choice("plain", "stratified", "balanced")),
     option("--class-weight", type=choice("balanced", "balanced_subsample")),

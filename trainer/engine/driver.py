@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from glob import glob
 from typing import TYPE_CHECKING
 
 from cluster.tasks import Runner
@@ -31,9 +32,10 @@ Address = str | os.PathLike[str]
 
 
 def default_address(manifest: Manifest) -> str:
-    """Other data or settings get another folder; more trees do not."""
+    """Other data or settings get another folder; more trees, or a renamed file, do not."""
     name = re.sub(r"[^\w-]+", "-", manifest.dataset.partition(".")[0]).strip("-")[:40] or "table"
-    return f"runs/{name}-{manifest.settings.method}-{manifest.identity[:8]}.zarr"
+    ending = f"-{manifest.settings.method}-{manifest.identity[:8]}.zarr"
+    return min(glob(f"runs/*{ending}"), default=f"runs/{name}{ending}")
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Driver:
     ) -> Training:
         """With no `out` the run stays in memory, and starts from the trees of `earlier`.
 
-        `epilogue` runs while the store is still ours.
+        `epilogue` gets the whole run, while its store is still ours.
         """
         for name, count in {"trees": n_trees, "trees per task": self.trees_per_task}.items():
             if count < 1:
@@ -82,14 +84,16 @@ class Driver:
         from trainer.store.location import Location
 
         location = Location(out(prepared.manifest) if callable(out) else out)
-        with claim(location, prepared.manifest, lambda: self._check_memory(prepared)) as held:
-            training = self._train_stored(prepared, held, n_trees)
+        with claim(location, prepared.manifest, lambda: self._check(prepared)) as held:
+            whole = self._train_stored(prepared, held, n_trees)
             if epilogue:
-                epilogue(training)
-            return training
+                epilogue(whole)
+            if whole.n_trees == n_trees:
+                return whole
+            return replace(whole, n_trees=n_trees, scores=self._reduce(held, n_trees))
 
     def _train_in_memory(self, prepared: Prepared, n_trees: int, earlier: Model | None) -> Training:
-        self._check_memory(prepared)
+        self._check(prepared)
         run, sound = MemoryRun(prepared.manifest, prepared.answers, n_trees), {}
         if earlier:
             if differences := prepared.manifest.differences(earlier.manifest.header):
@@ -106,27 +110,22 @@ class Driver:
         return Training(run, n_trees, grown, scores)
 
     def _train_stored(self, prepared: Prepared, held: "Claim", n_trees: int) -> Training:
-        from trainer.store.audit import audit
-
+        """Finishes the run, which may have more than `n_trees`."""
         run = held.run
-        run.lay_out(n_trees, prepared.answers)
-        grown = self._grow(prepared, run, audit(run).sound if held.resumed else {}, held)
-        ticket = held.ticket if self.runner.remote else None
-        scores = reduce_votes(run, run.trees, self.runner, ticket)
+        grown = self._grow(prepared, run, held.begin(n_trees, prepared.answers), held)
+        scores = self._reduce(held, run.trees)
         held.check()
         run.finish(run.trees, scores)
-        if n_trees < run.trees:
-            scores = reduce_votes(run, n_trees, self.runner, ticket)
-        return Training(run, n_trees, grown, scores)
+        return Training(run, run.trees, grown, scores)
 
-    def _check_memory(self, prepared: Prepared) -> None:
-        plan.check_memory(
-            self.runner.capacity(),
-            prepared.worker_bytes,
-            prepared.rows_per_tree,
-            prepared.manifest.n_rows,
-            prepared.job.lesson.subsampled,
-        )
+    def _reduce(self, held: "Claim", n_trees: int) -> dict[str, Scores]:
+        ticket = held.ticket if self.runner.remote else None
+        return reduce_votes(held.run, n_trees, self.runner, ticket)
+
+    def _check(self, prepared: Prepared) -> None:
+        prepared.try_learner()
+        capacity, n_draws = self.runner.capacity(), prepared.job.sampler.n_draws
+        plan.check_memory(capacity, prepared.worker_bytes, n_draws, self.runner.remote)
 
     def _grow(
         self, prepared: Prepared, run: Run, sound: dict[int, int], held: "Claim | None"

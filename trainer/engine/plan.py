@@ -1,6 +1,5 @@
 """Decisions that need no cluster and no store: block sizes, what is left to grow, what fits."""
 
-from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -56,6 +55,11 @@ def oob_row_count(n_rows: int, rows_per_tree: int) -> int:
     return min(n_rows, max(_LEAST_OOB_ROWS, 4 * rows_per_tree))
 
 
+def is_subsample(n_rows: int, rows_per_tree: int) -> bool:
+    """Small enough that a tree had better read its rows than a worker hold the table."""
+    return 2 * rows_per_tree <= n_rows
+
+
 def missing_steps(layout: Layout, n_trees: int, sound: dict[int, int]) -> list[Step]:
     steps = []
     for block, count in layout.blocks(n_trees):
@@ -66,30 +70,23 @@ def missing_steps(layout: Layout, n_trees: int, sound: dict[int, int]) -> list[S
 
 
 def check_memory(
-    capacity: Capacity,
-    need: Callable[[int, int, bool], int],
-    rows_per_tree: int,
-    n_rows: int,
-    subsampled: bool,
+    capacity: Capacity, need: Callable[[int, int], int], n_draws: int, remote: bool
 ) -> None:
-    """`need(rows per tree, threads, subsampled)` is what a worker holds, in bytes."""
+    """`need(draws per tree, threads)` is what a worker holds, in bytes."""
     if capacity.worker_memory is None:
         return
     threads, limit = capacity.worker_threads, capacity.worker_memory
     room = limit * _USABLE_MEMORY - _PROCESS_BYTES
-    needed = need(rows_per_tree, threads, subsampled)
+    needed = need(n_draws, threads)
     if needed <= room:
         return
-    enough = (needed + _PROCESS_BYTES) / _USABLE_MEMORY
-    remedies = [f"give each worker {enough / 1e9 + 0.05:.1f} GB (--memory-limit)"]
-    if threads > 1 and need(rows_per_tree, 1, subsampled) <= room:
-        remedies.append("use one thread per worker (--threads 1)")
-    sizes = range(1, min(rows_per_tree, n_rows))
-    fits = bisect_left(sizes, True, key=lambda rows: need(rows, threads, True) > room)
-    if fits >= 100:
-        rounded = int(str(fits)[:2].ljust(len(str(fits)), "0"))
-        remedies.append(f"grow each tree on fewer rows (--max-samples {rounded})")
+    enough = f"{(needed + _PROCESS_BYTES) / _USABLE_MEMORY / 1e9 + 0.05:.1f} GB"
+    remedies = [f"give each worker {enough} (--memory-limit)" if remote else f"find {enough}"]
+    if threads > 1 and need(n_draws, 1) <= room:
+        remedies.append("use one thread (--threads 1)")
+    round_sizes = [digits * 10**power for power in range(9) for digits in range(10, 100, 5)]
+    if fitting := [n for n in round_sizes if n < n_draws and need(n, threads) <= room]:
+        remedies.append(f"grow each tree on fewer rows (--max-samples {fitting[-1]})")
     raise BagwoodError(
-        f"This run cannot fit in a worker's {limit / 1e9:.2f} GB of memory: "
-        f"{', or '.join(remedies)}."
+        f"This run cannot fit in {limit / 1e9:.2f} GB of memory: {', or '.join(remedies)}."
     )

@@ -19,6 +19,7 @@ from trainer.ensemble.votes import Voting
 from trainer.errors import BagwoodError
 from trainer.kernels.codebook import encode_table
 from trainer.kernels.sample import draw_distinct
+from trainer.learners.contract import TrainingSet
 from trainer.store.manifest import Manifest
 from trainer.store.run import Answers
 
@@ -30,20 +31,31 @@ class Prepared:
     job: Job
     manifest: Manifest
     answers: dict[str, Answers]
-    rows_per_tree: int
 
-    def worker_bytes(self, rows_per_tree: int, threads: int, subsampled: bool) -> int:
+    def worker_bytes(self, n_draws: int, threads: int) -> int:
+        """What a worker would hold if each tree made `n_draws`."""
         job, manifest = self.job, self.manifest
-        tree = job.settings.learner.tree_bytes(
-            rows_per_tree, manifest.n_features, job.voting.n_classes
-        )
-        votes = sum(manifest.side_rows.values()) * job.voting.bytes_per_vote
+        drawn, voters = job.sampler.rows_in(n_draws), sum(manifest.side_rows.values())
+        shape = _with_copies(job.settings, drawn), manifest.n_features
+        tree = job.settings.learner.tree_bytes(*shape, job.voting.n_classes)
+        block = plan.plan_layout(job.settings, job.voting, *shape, voters).block_trees
         return (
-            job.source.worker_bytes(rows_per_tree, threads, subsampled)
+            job.source.worker_bytes(drawn, threads)
             + job.lesson.y.nbytes
             + (0 if job.test is None else job.test.nbytes)
-            + threads * (tree + 3 * manifest.layout.block_trees * votes)
+            + threads * (tree + 3 * block * voters * job.voting.bytes_per_vote)
         )
+
+    def try_learner(self) -> None:
+        """Has the learner refuse a task or a target that it cannot take, before any task runs."""
+        y = self.job.lesson.y
+        table = encode_table(np.zeros((2, 1)), np.zeros(1, np.int64), 1)
+        extremes = np.array([y.min(), y.max()])
+        self.job.settings.learner.grower(TrainingSet(table, extremes, self.job.voting.n_classes))
+
+
+def _with_copies(settings: Settings, n_rows: int) -> int:
+    return int(n_rows * (settings.image.rows_per_image if settings.image else 1))
 
 
 def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) -> Prepared:
@@ -54,7 +66,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     n_rows = len(train.y)
     sampler = Sampler(settings.sampling, train.y, schema.n_classes, train.weights, train.groups)
     settings, source, mark = _source(dataset, settings, runner, threads)
-    image = settings.image
+    image, drawn = settings.image, sampler.rows_in(sampler.n_draws)
 
     parts = {"target": train.y, "weights": train.weights, "groups": train.groups}
     answers, test = {}, None
@@ -67,7 +79,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
 
     oob_rows = np.empty(0, np.uint32)
     if settings.oob or settings.permutation_importance:
-        oob_rows = _oob_rows(n_rows, plan.oob_row_count(n_rows, sampler.rows_per_tree))
+        oob_rows = _oob_rows(n_rows, plan.oob_row_count(n_rows, drawn))
     if settings.oob:
         truth = train.y[oob_rows]
         if train.weights is not None:
@@ -76,7 +88,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
 
     voting = Voting(schema.n_classes, settings.soft)
     side_rows = {s: len(answers[s].rows) if s in answers else 0 for s in ("test", "oob")}
-    rows_per_tree = int(sampler.rows_per_tree * (image.rows_per_image if image else 1))
+    rows_per_tree = _with_copies(settings, drawn)
     n_features = image.n_features if image else len(schema.columns)
     manifest = Manifest(
         dataset.name,
@@ -89,10 +101,10 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         plan.plan_layout(settings, voting, rows_per_tree, n_features, sum(side_rows.values())),
         (image.height, image.width) if image else dataset.image_shape,
     )
-    subsampled = 2 * sampler.rows_per_tree <= n_rows
+    subsampled = plan.is_subsample(n_rows, drawn)
     lesson = Lesson(settings.learner, train.y, schema.n_classes, oob_rows, subsampled)
     job = Job(settings, voting, sampler, source, lesson, test)
-    return Prepared(job, manifest, answers, rows_per_tree)
+    return Prepared(job, manifest, answers)
 
 
 def _check(dataset: Dataset, settings: Settings) -> None:

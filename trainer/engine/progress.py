@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trainer.ensemble.scores import centre_of, score_curve
-from trainer.ensemble.votes import Ballot, Tally
+from trainer.ensemble.votes import Ballot, Tally, part_of
 from trainer.store.run import Run
 
 _GLIMPSE_BYTES = 10_000
@@ -54,8 +54,8 @@ class Tracker:
                 self._add(
                     count,
                     {
-                        s: self._run.read_ballot(s, block, count, r)
-                        for s, r in self.glimpses.items()
+                        side: part_of(self._run.read_ballot(side, block, count), rows)
+                        for side, rows in self.glimpses.items()
                     },
                 )
         self._started = time.perf_counter()

@@ -45,15 +45,10 @@ def reduce_votes(
     run: Run, n_trees: int, runner: Runner, ticket: Ticket | None = None
 ) -> dict[str, Scores]:
     """The answer of the first `n_trees`, by side. A remote runner needs the `ticket`."""
-    manifest, step = run.manifest, run.manifest.layout.vote_rows
+    manifest, shares = run.manifest, run.manifest.vote_chunks
     answers = {side: run.answers(side) for side in manifest.sides}
     truth = {side: known.truth for side, known in answers.items()}
     centre = {side: centre_of(values) for side, values in truth.items()}
-    shares = [
-        (side, slice(first, first + step))
-        for side in manifest.sides
-        for first in range(0, manifest.side_rows[side], step)
-    ]
     tasks = [Batch(Task("count-votes", i, _count_votes, share)) for i, share in enumerate(shares)]
     here = _Election(run, n_trees, truth, centre)
     counted = {}

@@ -5,7 +5,6 @@ from trainer.engine.driver import Address
 from trainer.engine.plan import missing_steps
 from trainer.engine.reduce import reduce_votes
 from trainer.errors import BagwoodError
-from trainer.store.audit import audit
 from trainer.store.claim import claim
 from trainer.store.location import Location
 from trainer.store.run import Run
@@ -20,9 +19,7 @@ def save_run(source: Run, n_trees: int, address: Address) -> None:
             raise BagwoodError(
                 f"{run.name} already holds {run.finished:,} trees of this forest; save elsewhere."
             )
-        run.lay_out(n_trees, {side: source.answers(side) for side in manifest.sides})
-        for step in missing_steps(
-            manifest.layout, n_trees, audit(run).sound if held.resumed else {}
-        ):
+        sound = held.begin(n_trees, {side: source.answers(side) for side in manifest.sides})
+        for step in missing_steps(manifest.layout, n_trees, sound):
             run.write_block(step.block, source.read_block(step.block, step.kept + len(step.trees)))
         run.finish(n_trees, reduce_votes(source, n_trees, ThreadRunner(1)))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from trainer.data.dataset import ChunkedMatrix
 from trainer.engine.fingerprints import hash_rows
-from trainer.engine.plan import oob_row_count
+from trainer.engine.plan import is_subsample, oob_row_count
 from trainer.ensemble.images import ImageLayer
 from trainer.errors import BagwoodError
 from trainer.kernels.codebook import encode, encode_table
@@ -47,7 +47,7 @@ class Ground(Protocol):
 class Source(Protocol):
     def open(self, lesson: Lesson, threads: int) -> Ground: ...
 
-    def worker_bytes(self, rows_per_tree: int, threads: int, subsampled: bool) -> int:
+    def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
         """What a worker holds of the table."""
 
 
@@ -69,7 +69,7 @@ class EncodedSource:
     def open(self, lesson: Lesson, threads: int) -> Ground:
         return _WholeTable(self.table, lesson)
 
-    def worker_bytes(self, rows_per_tree: int, threads: int, subsampled: bool) -> int:
+    def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
         return 2 * self.table.nbytes  # A learner may keep a copy in another order.
 
 
@@ -86,7 +86,7 @@ class ImageSource:
         table = encode_table(features, np.zeros(self.layer.n_features, np.int64), threads)
         return _Images(table, lesson, self.layer)
 
-    def worker_bytes(self, rows_per_tree: int, threads: int, subsampled: bool) -> int:
+    def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
         cells = (1 + (self.layer.copies or 0)) * len(self.pixels) * self.layer.n_features
         return self.pixels.nbytes + 2 * cells
 
@@ -121,11 +121,11 @@ class ChunkedSource:
             packed[first : first + len(chunk)] = chunk
         return Encoded.from_packed(self.codebook, packed)
 
-    def worker_bytes(self, rows_per_tree: int, threads: int, subsampled: bool) -> int:
+    def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
         n_rows, n_columns = self.matrix.shape
         reading = 4 * 8 * n_columns * int(np.diff(self.matrix.starts).max())
         held = 2 * n_rows
-        if subsampled:
+        if is_subsample(n_rows, rows_per_tree):
             held = oob_row_count(n_rows, rows_per_tree) + 3 * threads * rows_per_tree
         return self.codebook.nbytes + reading + held * self.codebook.row_bytes
 

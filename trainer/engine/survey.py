@@ -34,8 +34,8 @@ class _Survey:
 def _survey_chunk(survey: _Survey, load: Callable[[], NDArray[Any]], first_row: int) -> Any:
     try:
         X = load()
-    except OSError as error:
-        raise _Unreadable(f"Cannot read the training table: {error}") from error
+    except (OSError, BagwoodError) as error:
+        raise _Unreadable(str(error)) from error
     return summarise(X, first_row, survey.n_rows, survey.n_levels), hash_rows(X, first_row)
 
 

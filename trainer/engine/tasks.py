@@ -1,12 +1,14 @@
 """The bodies of the tasks that grow and commit trees."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cluster.tasks import Batch, Task
 from trainer.engine.job import Job
 from trainer.engine.plan import Step
-from trainer.ensemble.votes import Ballot
+from trainer.ensemble.votes import Ballot, part_of
+from trainer.errors import BagwoodError
 from trainer.learners.block import Tree
 from trainer.store.run import Block
 from trainer.store.ticket import Ticket
@@ -27,7 +29,7 @@ class Assignment:
 class Committed:
     glimpse: dict[str, Ballot]
     unwritten: Block | None
-    """From a worker that does not see the store. The driver commits it."""
+    """From a worker that cannot write to the store. The driver commits it."""
 
 
 def batches(steps: list[Step], trees_per_task: int) -> Iterator[Batch]:
@@ -50,12 +52,11 @@ def commit_block(
 ) -> Committed:
     grown = [tree for pack in packs for tree in pack]
     content = Block.of([tree for tree, _ in grown], [ballots for _, ballots in grown])
-    glimpse = {
-        side: {name: values[:, rows].copy() for name, values in content.ballots[side].items()}
-        for side, rows in assignment.glimpses.items()
-    }
+    glimpse = {side: part_of(content.ballots[side], r) for side, r in assignment.glimpses.items()}
     run = assignment.ticket.redeem() if assignment.ticket else None
-    if run is None:
-        return Committed(glimpse, content)
-    run.commit(block, kept, content)
-    return Committed(glimpse, None)
+    if run is not None:
+        # The driver may be able to write where this worker cannot. If not, it says why.
+        with suppress(BagwoodError):
+            run.commit(block, kept, content)
+            return Committed(glimpse, None)
+    return Committed(glimpse, content)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.errors import BagwoodError
-from trainer.kernels.sample import count_draws, draw_by_weight, draw_distinct, draw_evenly
+from trainer.kernels.sample import count_draws, draw_distinct, draw_evenly
 from trainer.learners.contract import Sample
 
 STRATEGIES = ("plain", "stratified", "balanced")
@@ -54,14 +54,13 @@ class _Stratum:
     quota: int
     members: NDArray[np.uint32] | None
     """None for every unit."""
-    cumulative_weight: NDArray[np.float64] | None
 
 
 class Sampler:
     """Draws units: rows, or whole groups.
 
-    A bootstrap of rows draws them in proportion to their weights, as scikit-learn's does. In any
-    other sample the weights count inside the tree. A unit of no weight is never drawn.
+    A unit of no weight is never drawn, and the others are equally likely, so that a heavy row is
+    out of bag as often as a light one.
     """
 
     def __init__(
@@ -75,56 +74,56 @@ class Sampler:
         if not n_classes and (sampling.strategy != "plain" or sampling.class_weight is not None):
             raise BagwoodError("Class weights and sampling by class need a classification task.")
         weights = _row_weights(sampling, y, n_classes, weights)
-        by_weight = weights is not None and sampling.bootstrap and groups is None
-        self._sampling, self._y, self._groups = sampling, y, groups
-        self._tree_weights = None if by_weight else weights
-        self._n_units = len(y) if groups is None else int(groups.max()) + 1
-
+        self._sampling, self._y, self._groups, self._weights = sampling, y, groups, weights
+        self.n_units = len(y) if groups is None else int(groups.max()) + 1
         members = self._members(n_classes, weights)
-        sizes = [self._n_units if units is None else len(units) for units in members]
-        cumulative = [
-            np.cumsum(weights[units]) if by_weight and weights is not None else None
-            for units in members
-        ]
-        masses = [size if c is None else c[-1] for size, c in zip(sizes, cumulative, strict=True)]
-        quotas = _quotas(sampling, sizes, masses)
-        self._strata = [_Stratum(*s) for s in zip(sizes, quotas, members, cumulative, strict=True)]
-        self.rows_per_tree = -(-sum(quotas) * len(y) // self._n_units)
+        sizes = [self.n_units if units is None else len(units) for units in members]
+        quotas = _quotas(sampling, sizes)
+        self._strata = [_Stratum(*s) for s in zip(sizes, quotas, members, strict=True)]
+        self.n_draws = sum(quotas)
+
+    def rows_in(self, n_draws: int) -> int:
+        """On average."""
+        return -(-n_draws * len(self._y) // self.n_units)
 
     def draw(self, seed: np.uint64) -> tuple[Sample, NDArray[np.uint32]]:
-        """The sample, and the rows that are in the bag: its own and its groups' weightless ones."""
+        """The sample, and the rows in the bag, some of which may weigh too little to be in it."""
         state = np.full(1, seed, np.uint64)
         drawn = np.concatenate([self._draw_from(stratum, state) for stratum in self._strata])
         if self._groups is not None:
-            per_row = np.bincount(drawn, minlength=self._n_units).astype(np.uint32)[self._groups]
+            per_row = np.bincount(drawn, minlength=self.n_units).astype(np.uint32)[self._groups]
             rows = np.flatnonzero(per_row).astype(np.uint32)
             counts = per_row[rows]
-        elif self._n_units <= 16 * len(drawn):
-            rows, counts = count_draws(drawn, self._n_units)
+        elif self.n_units <= 16 * len(drawn):
+            rows, counts = count_draws(drawn, self.n_units)
         else:
             rows, repeats = np.unique(drawn, return_counts=True)
             counts = repeats.astype(np.uint32)
-        return self._weighted(rows, counts), rows
+        return self._weighted(rows, counts, state), rows
 
     def _draw_from(self, stratum: _Stratum, state: NDArray[np.uint64]) -> NDArray[np.uint32]:
-        if stratum.cumulative_weight is not None:
-            drawn = draw_by_weight(state, stratum.cumulative_weight, stratum.quota)
-        elif self._sampling.bootstrap:
-            drawn = draw_evenly(state, stratum.size, stratum.quota)
-        else:
-            drawn = draw_distinct(state, stratum.size, stratum.quota)
+        draw = draw_evenly if self._sampling.bootstrap else draw_distinct
+        drawn = draw(state, stratum.size, stratum.quota)
         return drawn if stratum.members is None else stratum.members[drawn]
 
-    def _weighted(self, rows: NDArray[np.uint32], counts: NDArray[np.uint32]) -> Sample:
-        weights = None
-        if self._tree_weights is not None:
-            kept = self._tree_weights[rows] > 0
-            rows, counts = rows[kept], counts[kept]
-            weights = self._tree_weights[rows]
+    def _weighted(
+        self, rows: NDArray[np.uint32], counts: NDArray[np.uint32], state: NDArray[np.uint64]
+    ) -> Sample:
+        weights = None if self._weights is None else self._weights[rows]
         if self._sampling.class_weight == "balanced_subsample":
             balance = _balancing_weights(self._y[rows], counts)
             weights = balance if weights is None else weights * balance
-        return Sample(rows, counts, weights)
+        if weights is None:
+            return Sample(rows, counts)
+        if not self._sampling.bootstrap:
+            kept = weights > 0
+            return Sample(rows[kept], counts[kept], weights[kept])
+        # A tree that is grown until pure all but ignores weights, so they move the draws instead:
+        # evenly spaced marks along the bag's cumulative weight.
+        edges, offset = np.cumsum(counts * weights), draw_evenly(state, 2**20, 1)[0] / 2**20
+        marks = np.floor(edges / edges[-1] * int(counts.sum()) + offset)
+        counts = np.diff(marks, prepend=0).astype(np.uint32)
+        return Sample(rows[counts > 0], counts[counts > 0])
 
     def _members(
         self, n_classes: int, weights: NDArray[np.float64] | None
@@ -135,7 +134,7 @@ class Sampler:
             return [None]
         units: NDArray[Any]
         if weights is None:
-            units = np.arange(self._n_units)
+            units = np.arange(self.n_units)
         else:
             units = np.flatnonzero(
                 weights if self._groups is None else np.bincount(self._groups, weights)
@@ -189,7 +188,7 @@ def _commonest(y: NDArray[Any], groups: NDArray[np.int32], n_classes: int) -> ND
     return pairs[np.unique(pairs // n_classes, return_index=True)[1]] % n_classes
 
 
-def _quotas(sampling: Sampling, sizes: list[int], masses: list[Any]) -> list[int]:
+def _quotas(sampling: Sampling, sizes: list[int]) -> list[int]:
     """Draws per stratum."""
     balanced = sampling.strategy == "balanced"
     whole = min(sizes) * len(sizes) if balanced else sum(sizes)
@@ -203,5 +202,5 @@ def _quotas(sampling: Sampling, sizes: list[int], masses: list[Any]) -> list[int
         raise BagwoodError(f"Without the bootstrap, max_samples can be at most {whole}.")
     if total >= 2**32:
         raise BagwoodError(f"max_samples can be at most {2**32 - 1:,}.")
-    shares = [1 / len(sizes) if balanced else mass / sum(masses) for mass in masses]
+    shares = [1 / len(sizes) if balanced else size / sum(sizes) for size in sizes]
     return [max(1, round(total * share)) for share in shares]

@@ -56,6 +56,10 @@ def join_ballots(ballots: Sequence[Ballot]) -> Ballot:
     return {name: np.concatenate([ballot[name] for ballot in ballots]) for name in ballots[0]}
 
 
+def part_of(ballot: Ballot, rows: slice) -> Ballot:
+    return {name: np.ascontiguousarray(values[:, rows]) for name, values in ballot.items()}
+
+
 def leaf_shares(trees: TreeBlock, leaves: NDArray[np.uint32], n_classes: int) -> NDArray[Any]:
     """(tree, row, class): each class's share of the leaf that the row reached."""
     arrays, starts = trees.arrays, trees.starts

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.kernels.jit import kernel
-from trainer.kernels.rng import next_below, next_fraction
+from trainer.kernels.rng import next_below
 
 Indices = NDArray[np.uint32]
 
@@ -14,22 +14,6 @@ def draw_evenly(state: NDArray[np.uint64], population: int, size: int) -> Indice
     drawn = np.empty(size, np.uint32)
     for i in range(size):
         drawn[i] = next_below(state, population)
-    return drawn
-
-
-@kernel
-def draw_by_weight(
-    state: NDArray[np.uint64], cumulative: NDArray[np.float64], size: int
-) -> Indices:
-    drawn = np.empty(size, np.uint32)
-    for i in range(size):
-        point = next_fraction(state) * cumulative[-1]
-        low, span = 0, len(cumulative)
-        while span > 1:
-            half = span >> 1
-            low += half * (cumulative[low + half - 1] <= point)
-            span -= half
-        drawn[i] = low
     return drawn
 
 

@@ -4,13 +4,13 @@ from typing import Any
 
 from trainer.report.summary import aligned
 from trainer.store.audit import audit
-from trainer.store.lease import holders, is_alive
+from trainer.store.lease import live_holders
 from trainer.store.stored import StoredRun
 
 
 def status_facts(run: StoredRun) -> dict[str, Any]:
     found, manifest = audit(run), run.manifest
-    drivers = [h for h in holders(run.location).values() if h and is_alive(h) is not False]
+    drivers = live_holders(run.location)
     return {
         "run": run.name,
         "dataset": manifest.dataset,

@@ -47,6 +47,8 @@ def text(run: Run, found: dict[str, Any]) -> str:
             if trees > 1:
                 line += f" (mean single tree {found[f'{side}_single_tree_{key}']:.4f})"
             lines[f"{words.capitalize()} {metric}"] = line
+        elif found[f"{side}_rows"]:
+            lines[f"{words.capitalize()} {metric}"] = "undefined, since the target does not vary"
     if "seconds" in found:
         lines["Time"] = f"{found['seconds']:.1f} s, {found['trees_grown']:,} grown now"
     lines["Run"] = found["run"]

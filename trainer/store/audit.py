@@ -10,26 +10,36 @@ from trainer.store.stored import StoredRun
 class Audit:
     sound: dict[int, int]
     """By block, how many of its trees are committed and pass their checksums."""
-    damage: list[str]
+    damaged_trees: list[range]
+    damaged_arrays: list[str]
+
+    @property
+    def damage(self) -> list[str]:
+        trees = [f"trees {lost.start} to {lost.stop - 1}" for lost in self.damaged_trees]
+        return trees + self.damaged_arrays
 
 
 def audit(run: StoredRun) -> Audit:
-    layout, sound, damage = run.manifest.layout, {}, []
-    promised = dict(layout.blocks(run.finished))
-    for block, room in layout.blocks(run.capacity):
+    """Of the trees that were asked for, and of the arrays that are written whole."""
+    layout, found = run.manifest.layout, Audit({}, [], [])
+    promised, recorded = dict(layout.blocks(run.finished)), run.recorded_blocks()
+    for block, room in layout.blocks(run.trees):
         try:
-            if count := len(run.committed(block)):
+            count = len(run.committed(block)) if block in recorded else 0
+            if count:
                 run.read_block(block, count)
-                sound[block] = count
+                found.sound[block] = count
             whole = count >= promised.get(block, 0)
         except DamagedRunError:
             whole = False
         if not whole:
             first = block * layout.block_trees
-            damage.append(f"trees {first} to {first + room - 1}")
+            found.damaged_trees.append(range(first, first + room))
     for path in run.checksums:
         try:
             run.read_whole(path)
         except DamagedRunError:
-            damage.append(f"array {path}")
-    return Audit(sound, damage)
+            found.damaged_arrays.append(path)
+    if run.capacity and not run.location.is_plain_group("oob"):
+        found.damaged_arrays.append("oob")
+    return found

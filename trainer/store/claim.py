@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from trainer.errors import BagwoodError
+from trainer.data.schema import Schema
+from trainer.errors import BagwoodError, DamagedRunError
 from trainer.store import format as fmt
+from trainer.store.audit import audit
 from trainer.store.lease import FOLDER, is_held, lease
 from trainer.store.location import Location
 from trainer.store.manifest import Manifest
+from trainer.store.run import Answers
 from trainer.store.stored import StoredRun
 from trainer.store.ticket import Ticket
 
@@ -26,6 +29,16 @@ class Claim:
     @property
     def ticket(self) -> Ticket:
         return Ticket(self.run.location.url, self.key)
+
+    def begin(self, n_trees: int, answers: dict[str, Answers]) -> dict[int, int]:
+        """Makes the store ready for `n_trees`. Returns the sound trees that each block has."""
+        self.run.lay_out(n_trees, answers)
+        if not self.resumed:
+            return {}
+        found = audit(self.run)
+        for path in found.damaged_arrays:  # Written again at the end, or done without.
+            del self.run.checksums[path]
+        return found.sound
 
     def check(self) -> None:
         if not is_held(self.run.location, self.key):
@@ -61,7 +74,21 @@ def _same_run_or_none(location: Location, manifest: Manifest) -> StoredRun:
             f"{location.name} holds a different run, with {'; '.join(differences)}. "
             "Choose another place, or use that run's data and settings."
         )
-    return StoredRun(location, Manifest.from_header(stored["run"], manifest.schema), root or {})
+    schema = Schema.from_json(model["schema"]) if model and model["run"] == stored["run"] else None
+    manifest = Manifest.from_header(stored["run"], schema or manifest.schema)
+    run = StoredRun(location, manifest, root or {})
+    if root is None:
+        _recall_length(run)
+    return run
+
+
+def _recall_length(run: StoredRun) -> None:
+    """From the ledger, for a run that has lost its root."""
+    with suppress(DamagedRunError):
+        run.capacity = run.location.array(fmt.LEDGER).shape[0]
+        if blocks := run.recorded_blocks():
+            run.finished = max(blocks) * run.manifest.layout.block_trees
+            run.finished += len(run.committed(max(blocks)))
 
 
 def _holds_other_files(location: Location) -> bool:

@@ -13,8 +13,7 @@ from trainer.store.manifest import Manifest
 
 FORMAT = 1
 LEDGER = "model/ledger"
-TREE_CHECKSUM, VOTES_CHECKSUM, FIRST_LENGTH = range(3)
-"""Columns of the ledger. The lengths of a tree's arrays follow, in order of their names."""
+"""Per tree: its checksum, its arrays' lengths in order of name, and a checksum per vote chunk."""
 UNWRITTEN = -1
 _POSITIONS = 2**32
 
@@ -44,7 +43,7 @@ def block_arrays(manifest: Manifest, n_trees: int) -> list[ArraySpec]:
         ArraySpec(f"model/{name}", ("block", "position"), shape, (1, layout.model_chunk), dtype, 0)
         for name, dtype in layout.fields.items()
     ]
-    entries = FIRST_LENGTH + len(layout.fields)
+    entries = 1 + len(layout.fields) + len(manifest.vote_chunks)
     chunks = (layout.block_trees, entries)
     specs.append(
         ArraySpec(LEDGER, ("tree", "entry"), (n_trees, entries), chunks, "int64", UNWRITTEN)

@@ -18,6 +18,7 @@ import psutil
 
 from trainer.errors import BagwoodError
 from trainer.store.location import Location
+from trainer.store.manifest import digest_of
 
 FOLDER = "lease"
 _BEAT_SECONDS = 2.0
@@ -30,12 +31,8 @@ def is_held(location: Location, key: str) -> bool:
 
 def holders(location: Location) -> dict[str, dict[str, Any]]:
     """What each driver last wrote, by key; nothing for a file that is not readable."""
-    with location.access("read"):
-        paths = location.files.find(f"{location.root}/{FOLDER}")
     found: dict[str, dict[str, Any]] = {}
-    for key in (
-        f"{FOLDER}/{path.rpartition('/')[2]}" for path in paths if path.endswith(".driver")
-    ):
+    for key in (f"{FOLDER}/{name}" for name in location.below(FOLDER) if name.endswith(".driver")):
         if (content := location.get(key)) is not None:
             found[key] = {}
             with contextlib.suppress(ValueError):
@@ -43,14 +40,26 @@ def holders(location: Location) -> dict[str, dict[str, Any]]:
     return found
 
 
-def is_alive(holder: dict[str, Any]) -> bool | None:
-    """None for a driver on another machine."""
+def live_holders(location: Location) -> list[dict[str, Any]]:
+    """At a glance: a driver elsewhere is judged by its own clock."""
+    recent = time.time() - 30 * _BEAT_SECONDS
+    return [
+        holder
+        for holder in holders(location).values()
+        if holder.get("beat", 0) > recent and _is_alive(holder, location) is not False
+    ]
+
+
+def _is_alive(holder: dict[str, Any], location: Location) -> bool | None:
+    """None where only its heartbeat can tell: on another machine, or in a copy of a run."""
     if holder.get("machine") != _machine():
         return None
     try:
         process = psutil.Process(holder["pid"])
         same = abs(process.create_time() - holder["started"]) < 5
-        return same and process.status() != psutil.STATUS_ZOMBIE
+        if not same or process.status() == psutil.STATUS_ZOMBIE:
+            return False
+        return True if holder["store"] == digest_of(location.url) else None
     except psutil.Error:
         return False
 
@@ -67,6 +76,7 @@ def lease(location: Location) -> Iterator[str]:
     """Yields the key of this driver's file."""
     key = f"{FOLDER}/{uuid.uuid4().hex}.driver"
     me = {"machine": _machine(), "pid": os.getpid(), "started": psutil.Process().create_time()}
+    me["store"] = digest_of(location.url)
     done = threading.Event()
 
     def beat() -> None:
@@ -97,7 +107,7 @@ def _outlive_others(location: Location, own_key: str) -> None:
     for key, holder in holders(location).items():
         if key == own_key:
             continue
-        alive = is_alive(holder)
+        alive = _is_alive(holder, location)
         while alive is None:
             time.sleep(_BEAT_SECONDS / 4)
             latest = holders(location).get(key)

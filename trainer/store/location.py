@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -52,21 +53,30 @@ class ArraySpec:
         return cls(path, dimensions, values.shape, (rows, *values.shape[1:]), dtype)
 
 
+def _group(attributes: dict[str, Any] | None) -> bytes:
+    sealed = {**attributes, "checksum": digest_of(attributes)} if attributes else {}
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": sealed}).encode()
+
+
 class Location:
     def __init__(self, address: str | os.PathLike[str]) -> None:
         self.name = os.fspath(address).rstrip("/") or "/"
         """As the user gave it."""
-        remote = "://" in self.name and not self.name.startswith("file://")
-        if remote and ("@" in urlsplit(self.name).netloc or "?" in self.name):
+        scheme, remote, _ = self.name.partition("://")
+        if not remote:
+            # Not through fsspec, which reads a colon in a folder's name as a protocol.
+            self.files = fsspec.filesystem("file")
+            self.root = self.url = Path(self.name).expanduser().resolve().as_posix()
+        elif scheme != "s3":
+            raise BagwoodError(f"A run is kept in a folder or at s3://, not at {scheme}://.")
+        elif "@" in urlsplit(self.name).netloc or "?" in self.name:
             raise BagwoodError("Give a store's credentials in the environment, not in its address.")
-        try:
-            self.files, self.root = fsspec.url_to_fs(self.name, **_REMOTE_OPTIONS if remote else {})
-        except ImportError as error:
-            raise BagwoodError(f"{self.name} needs Bagwood's `s3` extra: {error}") from error
-        except ValueError as error:
-            raise BagwoodError(f"Cannot keep a run at {self.name}: {error}.") from error
-        self.url = self.name if remote else self.root
-        """The same from any working folder."""
+        else:
+            self.url = self.name
+            try:
+                self.files, self.root = fsspec.url_to_fs(self.url, **_REMOTE_OPTIONS)
+            except ImportError as error:
+                raise BagwoodError(f"{self.name} needs Bagwood's `s3` extra: {error}") from error
         self._store = (
             FsspecStore.from_url(self.url, _REMOTE_OPTIONS) if remote else LocalStore(self.root)
         )
@@ -105,10 +115,22 @@ class Location:
         with self.access("write to"):
             sync(self._store.set(key, cpu.Buffer.from_bytes(content)))
 
+    def below(self, folder: str) -> list[str]:
+        """The files under a folder, relative to it."""
+        with self.access("read"):
+            prefix = f"{self.root}/{folder}/"
+            return [path.removeprefix(prefix) for path in self.files.find(prefix)]
+
     def put_group(self, path: str, attributes: dict[str, Any] | None = None) -> None:
-        sealed = {**attributes, "checksum": digest_of(attributes)} if attributes else {}
-        node = {"zarr_format": 3, "node_type": "group", "attributes": sealed}
-        self.put(f"{path}/zarr.json".lstrip("/"), json.dumps(node).encode())
+        self._put_metadata(path, _group(attributes))
+
+    def is_plain_group(self, path: str) -> bool:
+        return self.get(f"{path}/zarr.json") == _group(None)
+
+    def _put_metadata(self, path: str, content: bytes) -> None:
+        """What is right is left alone, since a power cut can empty a file just written."""
+        if self.get(key := f"{path}/zarr.json".lstrip("/")) != content:
+            self.put(key, content)
 
     def attributes(self, path: str) -> dict[str, Any] | None:
         """A group's, or None if they are missing, damaged or another program's."""
@@ -121,7 +143,7 @@ class Location:
 
     def declare(self, spec: ArraySpec) -> None:
         """Creates, enlarges or mends an array. Unlike zarr's own calls, it never deletes chunks."""
-        self.put(f"{spec.path}/zarr.json", spec.metadata())
+        self._put_metadata(spec.path, spec.metadata())
 
     def array(self, path: str) -> "zarr.Array[Any]":
         content = self.get(f"{path}/zarr.json")

@@ -53,6 +53,16 @@ class Manifest:
     def sides(self) -> list[str]:
         return [side for side in ("test", "oob") if self.side_rows[side]]
 
+    @cached_property
+    def vote_chunks(self) -> list[tuple[str, slice]]:
+        """Each side's rows, as they are cut for storing and counting."""
+        step = self.layout.vote_rows
+        return [
+            (side, slice(first, first + step))
+            for side in self.sides
+            for first in range(0, self.side_rows[side], step)
+        ]
+
     @property
     def n_features(self) -> int:
         """That the trees see."""
@@ -62,10 +72,12 @@ class Manifest:
     @cached_property
     def header(self) -> dict[str, Any]:
         """All but the schema, which can be large."""
+        # Not how a file spelt its values: the same table in another format is the same run.
+        meaning = [[(c.name, c.kind, c.levels) for c in self.schema.columns], self.schema.classes]
         return {
             "dataset": self.dataset,
             "settings": self.settings.to_json(),
-            "fingerprints": {**self.fingerprints, "columns": digest_of(self.schema.to_json())},
+            "fingerprints": {**self.fingerprints, "columns": digest_of(meaning)},
             "n_rows": self.n_rows,
             "side_rows": self.side_rows,
             "layout": asdict(self.layout),

@@ -65,6 +65,11 @@ class Run(ABC):
     @abstractmethod
     def finish(self, n_trees: int, scores: dict[str, Scores]) -> None: ...
 
+    @property
+    def most_trees(self) -> int:
+        """More than `trees`, where a longer run was broken off and then finished short."""
+        return self.trees
+
     def read_block(self, block: int, count: int) -> Block:
         ballots = {side: self.read_ballot(side, block, count) for side in self.manifest.sides}
         return Block(self.read_trees(block, count), ballots)
@@ -80,7 +85,7 @@ class Run(ABC):
                 f"{self.name} is unfinished. Train again with the same command to finish its "
                 f"{self.trees:,} trees, or ask for the first few with --trees."
             )
-        if wanted is not None and not 1 <= wanted <= self.trees:
+        if wanted is not None and not 1 <= wanted <= self.most_trees:
             raise BagwoodError(f"{self.name} has {self.trees:,} trees, so {wanted:,} cannot vote.")
         return wanted or self.finished
 

@@ -1,6 +1,7 @@
 """A run in a zarr store: reads that never take a gap for data, and the commit of one block."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def open_run(address: str | os.PathLike[str]) -> "StoredRun":
     root, model = fmt.read_groups(location)
     if root is None and model is None:
         raise BagwoodError(f"There is no Bagwood run at {location.name}.")
-    if root is None or model is None:
+    if root is None or model is None or root["run"] != model["run"]:
         raise location.damage("model/zarr.json" if root else "zarr.json")
     manifest = Manifest.from_header(root["run"], Schema.from_json(model["schema"]))
     return StoredRun(location, manifest, root)
@@ -47,6 +48,10 @@ class StoredRun(Run):
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_arrays": {}}
 
+    @property
+    def most_trees(self) -> int:
+        return self.capacity
+
     def committed(self, block: int) -> np.ndarray:
         """The ledger's rows for the block's committed trees."""
         first = block * self.manifest.layout.block_trees
@@ -55,15 +60,20 @@ class StoredRun(Run):
         rows = self._read(fmt.LEDGER, slice(first, first + self.manifest.layout.block_trees))
         return rows[: np.append(rows[:, 0], fmt.UNWRITTEN).argmin()]
 
+    def recorded_blocks(self) -> set[int]:
+        """Those that the ledger has a chunk for."""
+        folders = (name.split("/")[0] for name in self.location.below(f"{fmt.LEDGER}/c"))
+        return {int(name) for name in folders if name.isdigit()}
+
     def model_bytes(self, block: int) -> int:
         fields = self.manifest.layout.fields
         sizes = [np.dtype(fields[name]).itemsize for name in sorted(fields)]
-        return int((self._ledger(block, 1)[:, fmt.FIRST_LENGTH :] @ sizes).sum())
+        return int((self._ledger(block, 1)[:, 1 : 1 + len(sizes)] @ sizes).sum())
 
     def read_trees(self, block: int, count: int) -> TreeBlock:
         ledger, fields = self._ledger(block, count)[:count], self.manifest.layout.fields
         arrays, starts = {}, {}
-        for column, name in enumerate(sorted(fields), fmt.FIRST_LENGTH):
+        for column, name in enumerate(sorted(fields), 1):
             starts[name] = np.cumsum(np.append(0, ledger[:, column]))
             length = int(starts[name][-1])
             arrays[name] = (
@@ -72,27 +82,24 @@ class StoredRun(Run):
                 else np.empty(0, fields[name])
             )
         trees = TreeBlock(arrays, starts)
-        if self._tree_checksums(block, list(trees)) != ledger[:, fmt.TREE_CHECKSUM].tolist():
+        if self._checksums(block, trees) != ledger[:, 0].tolist():
             raise self._damage(block, count, "the model of")
         return trees
 
     def read_ballot(self, side: str, block: int, count: int, rows: slice = ALL_ROWS) -> Ballot:
-        self._ledger(block, count)
-        first, ballot = block * self.manifest.layout.block_trees, {}
-        for name in self.manifest.voting.dtypes:
-            values = self._read(fmt.side_path(side, name), (slice(first, first + count), rows))
-            gaps = np.isnan(values) if values.dtype.kind == "f" else values == fmt.UNWRITTEN
-            if len(values) < count or gaps.any():
-                raise self._damage(block, count, "the vote of")
-            ballot[name] = values
+        """`rows` is one of the manifest's `vote_chunks`, or all."""
+        ledger, manifest = self._ledger(block, count)[:count], self.manifest
+        first = block * manifest.layout.block_trees
+        ballot = {
+            name: self._read(fmt.side_path(side, name), (slice(first, first + count), rows))
+            for name in manifest.voting.dtypes
+        }
+        for column, (owner, chunk) in enumerate(manifest.vote_chunks, -len(manifest.vote_chunks)):
+            if owner == side and rows in (chunk, ALL_ROWS):
+                found = self._vote_checksums(block, ballot, chunk if rows == ALL_ROWS else ALL_ROWS)
+                if found != ledger[:, column].tolist():
+                    raise self._damage(block, count, "the vote of")
         return ballot
-
-    def read_block(self, block: int, count: int) -> Block:
-        content = super().read_block(block, count)
-        expected = self._ledger(block, count)[:count, fmt.VOTES_CHECKSUM]
-        if self._vote_checksums(block, content) != expected.tolist():
-            raise self._damage(block, count, "the vote of")
-        return content
 
     def answers(self, side: str) -> Answers:
         return Answers(*(self.read_whole(fmt.side_path(side, n)) for n in ("sample", "truth")))
@@ -119,9 +126,15 @@ class StoredRun(Run):
         for side, ballot in content.ballots.items():
             for name, values in ballot.items():
                 self._write(fmt.side_path(side, name), span, values, span.stop - first)
-        checksums = self._tree_checksums(block, list(trees)), self._vote_checksums(block, content)
-        lengths = (np.diff(trees.starts[name]) for name in sorted(layout.fields))
-        self._write(fmt.LEDGER, span, np.column_stack([*checksums, *lengths]), span.stop - first)
+        columns = [
+            self._checksums(block, trees),
+            *(np.diff(trees.starts[name]) for name in sorted(layout.fields)),
+            *(
+                self._vote_checksums(block, content.ballots[s], r)
+                for s, r in self.manifest.vote_chunks
+            ),
+        ]
+        self._write(fmt.LEDGER, span, np.column_stack(columns), span.stop - first)
 
     def lay_out(self, n_trees: int, answers: dict[str, Answers]) -> None:
         """Makes room for `n_trees`, and writes again all that can be known without trees."""
@@ -171,9 +184,11 @@ class StoredRun(Run):
 
     def _labels(self) -> np.ndarray:
         """In a dtype that zarr specifies: numbers and booleans as they are, all else as text."""
-        classes = self.manifest.schema.classes
-        labels = np.array(classes)
-        return labels if labels.dtype.kind in "biuf" else np.array(list(map(str, classes)), object)
+        given = self.manifest.schema.labels
+        labels = np.array(given.tolist()) if given.dtype == object else given
+        if labels.dtype.kind in "biuf" and labels.tolist() == given.tolist():
+            return labels
+        return np.array(list(map(str, given)), object)
 
     def _header(self) -> dict[str, Any]:
         return {"bagwood_format": fmt.FORMAT, "run": self.manifest.header}
@@ -214,22 +229,12 @@ class StoredRun(Run):
         first = block * self.manifest.layout.block_trees
         return self.location.damage(f"{what} trees {first} to {first + count - 1}")
 
-    def _tree_checksums(self, block: int, trees: list[Tree]) -> list[int]:
-        first, names = block * self.manifest.layout.block_trees, sorted(trees[0])
+    def _checksums(self, block: int, trees: Iterable[Tree]) -> list[int]:
         return [
-            fmt.tree_checksum(self.manifest, index, (tree[name] for name in names))
-            for index, tree in enumerate(trees, first)
+            fmt.tree_checksum(self.manifest, index, (tree[name] for name in sorted(tree)))
+            for index, tree in enumerate(trees, block * self.manifest.layout.block_trees)
         ]
 
-    def _vote_checksums(self, block: int, content: Block) -> list[int]:
-        return self._tree_checksums(
-            block,
-            [
-                {
-                    fmt.side_path(side, name): values[tree]
-                    for side, ballot in content.ballots.items()
-                    for name, values in ballot.items()
-                }
-                for tree in range(len(content.trees))
-            ],
-        )
+    def _vote_checksums(self, block: int, ballot: Ballot, rows: slice) -> list[int]:
+        trees = range(len(ballot["votes"]))
+        return self._checksums(block, ({n: v[i, rows] for n, v in ballot.items()} for i in trees))
