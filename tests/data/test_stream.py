@@ -1,10 +1,13 @@
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
 from tests.data.tables import streamed
 from trainer.data.formats import delimited
 from trainer.data.load import load_dataset
+from trainer.data.memory import matrix_for
+from trainer.data.schema import Schema
 from trainer.data.stream import stream_table
 from trainer.errors import BagwoodError
 
@@ -92,3 +95,60 @@ def test_headerless_rows_that_do_not_fit(saved, schema_of, text, message):
 def test_a_lone_headerless_row_of_words_is_data(saved, schema_of):
     schema = schema_of("red,big,yes\nblue,small,no\n" * 4, target="V3")
     assert streamed(saved("red,small\n"), schema).tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "value"),
+    [
+        ("1,5", "x,k\n1.234,u\n", 1.234),
+        ("1.5", "x;k\n1,234;u\n", None),
+        ("1.5", "x\tk\n1,234\tu\n", None),
+        ("1,000.5", 'x,k\n"1,234",u\n', 1234),
+        ("1.000,5", "x\tk\n1.234\tu\n", 1234),
+    ],
+)
+def test_a_decimal_mark_in_training_makes_no_thousands_mark(saved, schema_of, trained, new, value):
+    schema = Schema.from_json(schema_of(f"x;class\n{trained};a\n2;b\n").to_json())
+    if value is None:
+        with pytest.raises(BagwoodError, match=r"line 2.*--decimal"):
+            streamed(saved(new), schema)
+    else:
+        assert streamed(saved(new), schema).tolist() == [[value]]
+
+
+@pytest.mark.parametrize("trained", ["12%", "13:45"])
+def test_a_spreadsheets_fraction_is_not_taken_for_per_cent_or_seconds(schema_of, tmp_path, trained):
+    schema = schema_of(f"x,class\n{trained},a\n{trained},b\n")
+    frame = pd.DataFrame({"x": [0.12, 0.5, 1.5, 0], "k": "u"})
+    frame.to_excel(tmp_path / "new.xlsx", index=False)
+    with pytest.raises(BagwoodError, match=r"row 2, column 'x'.*fraction"):
+        streamed(tmp_path / "new.xlsx", schema)
+    with pytest.raises(BagwoodError, match="fraction"):
+        matrix_for(schema, frame)
+    assert matrix_for(schema, frame.assign(x=[12, 50, 1, 0])).ravel().tolist() == [12, 50, 1, 0]
+
+
+def test_small_percentages_with_their_sign_are_read(saved, schema_of):
+    schema = schema_of("x,class\n12%,a\n5%,b\n")
+    assert streamed(saved("x,k\n0.5%,u\n"), schema).tolist() == [[0.5]]
+
+
+@pytest.mark.parametrize(
+    ("levels", "cells"),
+    [
+        (["1.5", "2.25"], ["1,5", "2,25"]),
+        (["2020-01-13", "2020-02-13"], pd.to_datetime(["2020-01-13", "2020-02-13"])),
+        (["2020-01-13", "2020-02-13"], ["13.01.2020", "Feb 13, 2020"]),
+    ],
+)
+def test_a_level_that_is_a_number_or_a_date_is_found_in_any_spelling(schema_of, levels, cells):
+    schema = schema_of(f"x,class\n{levels[0]},a\n{levels[1]},b\n", categorical=["x"])
+    assert matrix_for(schema, pd.DataFrame({"x": cells})).tolist() == [[0], [1]]
+
+
+def test_a_workbooks_long_identifiers_are_copied_whole(schema_of, tmp_path):
+    pd.DataFrame({"id": [1234567890123, None], "x": 1}).to_excel(tmp_path / "new.xlsx", index=False)
+    schema = schema_of("x,class\n1,a\n2,b\n")
+    ((_, carried),) = stream_table(tmp_path / "new.xlsx", schema, carry=["id,x"])
+    assert carried["id"].cast(pa.string()).to_pylist() == ["1234567890123", None]
+    assert carried.column_names == ["id", "x"]

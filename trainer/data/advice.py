@@ -13,12 +13,14 @@ FAULTS = {
     "date": "is not a date like the rest of the column",
     "decimal": "could have a decimal mark or a thousands mark",
     "order": "is a date that can be read in more than one order of day, month and year",
+    "scale": "may be a spreadsheet's fraction, where training had percentages or times as text",
 }
 FOR_NEW_FILES: Advice = {
     "number": "Correct or empty that cell.",
     "date": "Correct or empty that cell.",
     "decimal": "Give --decimal point or --decimal comma.",
     "order": "Give --date-order dmy, mdy or ymd.",
+    "scale": "Write the column as in training, with % or as hours:minutes.",
 }
 FOR_TRAINING_FILES: Advice = {
     **FOR_NEW_FILES,
@@ -35,6 +37,7 @@ FOR_ARRAYS: Advice = {
     "date": "Correct that cell, or train with the column as astype('category').",
     "decimal": "Convert the column to numbers first.",
     "order": "Convert the column with pandas.to_datetime and its format first.",
+    "scale": FOR_NEW_FILES["scale"],
 }
 
 

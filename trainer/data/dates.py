@@ -78,6 +78,12 @@ def read_dates(texts: pa.Array) -> Reading:
     return Reading(order if len(fits) == 1 else "", bad, present)
 
 
+def certain_days(text: str) -> float | None:
+    """None unless it is a date in which day and month cannot be confused."""
+    readings = {days for order in ("dmy", "mdy") if not np.isnan(days := _days(text, order))}
+    return readings.pop() if len(readings) == 1 else None
+
+
 def _span(days: NDArray[np.float64]) -> float:
     return float(np.nanmax(days) - np.nanmin(days))
 

@@ -13,7 +13,7 @@ from trainer.data.advice import Advice, explain
 from trainer.data.cells import BadCell, as_floats, as_text, flags, is_date, is_number, plain
 from trainer.data.dates import parse_dates, read_dates, typed_days
 from trainer.data.levels import level_codes
-from trainer.data.numbers import UNSURE, Reading, parse_numbers, read_numbers
+from trainer.data.numbers import CLOCK, UNSURE, Reading, parse_numbers, read_numbers
 from trainer.data.schema import Column
 from trainer.data.source import Batch, Part, Source
 from trainer.data.styles import Styles
@@ -58,6 +58,17 @@ def _check_unambiguous(column: Column, text: pa.Array, values: NDArray[np.float6
         raise BadCell(column.name, text[np.argmax(unsure)].as_py(), fault)
 
 
+def _check_scale(column: Column, cells: pa.Array) -> None:
+    """A spreadsheet stores 12% as 0.12, and noon as 0.5."""
+    if pa.types.is_duration(cells.type) or pa.types.is_time(cells.type):
+        return
+    text = as_text(cells)
+    sizes = np.abs(parse_numbers(text, column.style)[0])  # NaN where the sign is written.
+    small = (sizes > 0) & (sizes < 1)
+    if small.sum() > (sizes >= 1).sum() and not flags(pc.match_substring(text, column.unit)).any():
+        raise BadCell(column.name, text[np.argmax(small)].as_py(), "scale")
+
+
 def check_flat(name: str, cells: pa.Array) -> None:
     kind = cells.type
     if "binary" in str(kind) and not pa.types.is_nested(kind):
@@ -89,7 +100,7 @@ class Encoder:
         worded = {
             index: column
             for index, (column, position) in enumerate(zip(columns, positions, strict=True))
-            if column.kind != "number" or position not in source.dtypes
+            if column.kind != "number" or column.unit or position not in source.dtypes
         }
         kinds = {np.dtype(np.float64)} if worded else {source.dtypes[p] for p in positions}
         run = range(positions[0], positions[0] + len(positions))
@@ -139,9 +150,13 @@ class Encoder:
                     reading = reading._replace(style="")  # A mixture is no evidence.
                 found[index] = column, reading
         try:
-            return replace(self, worded={**self.worded, **styles.settle(found)})
+            worded = {**self.worded, **styles.settle(found)}
+            for index, column in worded.items():
+                if column.unit in ("%", CLOCK):
+                    _check_scale(column, plain(batch.column(self.positions[index])))
+            return replace(self, worded=worded)
         except BadCell as cell:
-            index = next(i for i, (column, _) in found.items() if column.name == cell.column)
+            index = next(i for i, column in self.worded.items() if column.name == cell.column)
             raise explain(cell, self.positions[index], [batch], self.advice) from None
 
 

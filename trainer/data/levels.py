@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from trainer.data.cells import MISSING, as_text, plain
+from trainer.data.dates import certain_days
 from trainer.data.names import fold, tidy
 
 UNSEEN = -1
@@ -84,8 +85,10 @@ def _word(level: str) -> str:
 
 def _value(level: str) -> Hashable:
     """Another reader may have made 7 of "007", 1.5 of "1.50", or 1 of "true"."""
-    if _NUMBER.fullmatch(level):
-        return Decimal(level)
+    if _NUMBER.fullmatch(number := level.replace(",", ".")):
+        return Decimal(number)
+    if (days := certain_days(level)) is not None:
+        return "days", days
     return {"false": 0, "true": 1}.get(level.lower(), level)
 
 

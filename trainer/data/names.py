@@ -67,6 +67,13 @@ def find_name(name: str, names: Sequence[str], option: str) -> int:
     return position
 
 
+def find_listed(items: Sequence[str], names: Sequence[str], option: str) -> list[int]:
+    """An item that is no column's name may be several names with commas between them."""
+    items = [items] if isinstance(items, str) else items
+    parts = [part for item in items for part in ([item] if item in names else item.split(","))]
+    return list(dict.fromkeys(find_name(part, names, option) for part in parts))
+
+
 def listed(names: Sequence[object], most: int = 8) -> str:
     shown = ", ".join(repr(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

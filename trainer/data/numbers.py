@@ -35,6 +35,8 @@ class Reading(NamedTuple):
     present: NDArray[np.bool_]
     example: str = ""
     """With UNSURE: a text that can be read in two ways."""
+    marks: str = ""
+    """Which of the point and the comma stand in the numbers."""
 
 
 def parse_numbers(
@@ -74,6 +76,15 @@ def _parse_times(text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.bool_]
 
 
 def read_numbers(texts: pa.Array, unit: str = "") -> Reading:
+    reading = _read_numbers(texts, unit)
+    if not reading.style:
+        return reading
+    good = reading.present & ~reading.bad
+    marks = [mark for mark in ".," if flags(pc.match_substring(texts, mark))[good].any()]
+    return reading._replace(marks="".join(marks))
+
+
+def _read_numbers(texts: pa.Array, unit: str) -> Reading:
     point, bad = parse_numbers(texts, ".", unit)
     present = bad | ~np.isnan(point)
     if not flags(pc.match_substring_regex(texts, "[.,]"))[present].any():

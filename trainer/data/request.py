@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from trainer.data.limits import GATHER_BYTES
-from trainer.data.names import find_name
+from trainer.data.names import find_listed, find_name
 from trainer.data.source import Source
 from trainer.data.styles import Styles
 from trainer.data.target import choose_target
@@ -60,7 +60,4 @@ def assign_roles(source: Source, request: Request) -> Roles:
 
 
 def _positions(names: Sequence[str], source: Source, option: str) -> set[int]:
-    """An item that is no column's name may be several names with commas between them."""
-    items = [names] if isinstance(names, str) else names
-    parts = [part for n in items for part in ([n] if n in source.names else n.split(","))]
-    return {find_name(part, source.names, option) for part in parts}
+    return set(find_listed(names, source.names, option))

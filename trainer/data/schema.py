@@ -18,6 +18,11 @@ class Column(NamedTuple):
     """The decimal mark or date order that training text showed. It settles later ambiguity."""
     unit: str = ""
     """What stood beside every number in training text, such as "$" or "kg"."""
+    grouped: bool = False
+    """Whether training text had a point or comma between thousands."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if value is not False}
 
 
 class NumberColumns(Sequence[Column]):
@@ -57,6 +62,8 @@ class Schema:
     """False where the names were made up, and later data is matched by position."""
     n_fields: int = 0
     """Width of the headerless table that was trained on, whose columns are V1, V2 and so on."""
+    ordered: bool = True
+    """False where the columns are a zarr store's variables, whose order nobody chose."""
 
     @property
     def n_classes(self) -> int:
@@ -86,7 +93,9 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {**stored, "columns": [column._asdict() for column in self.columns]}
+        if self.ordered:
+            del stored["ordered"]
+        return {**stored, "columns": [column.to_json() for column in self.columns]}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":

@@ -132,6 +132,8 @@ class Source:
     commas_likely: bool = False
     """Whether the layout is one that goes with decimal commas."""
     has_row_names: bool = False
+    ordered: bool = True
+    """False where the file gives its columns no order."""
     """Whether the header starts with an empty cell, as it does over R's and pandas' row names."""
     label: str | None = None
     """The target, where the layout leaves no doubt."""

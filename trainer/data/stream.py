@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from trainer.data.advice import FOR_NEW_FILES
 from trainer.data.encoder import Encoder
 from trainer.data.matching import match_columns, open_new_data
-from trainer.data.names import find_name
+from trainer.data.names import find_listed
 from trainer.data.opening import open_cube, reading
 from trainer.data.schema import Schema
 from trainer.data.source import ReadOptions
@@ -44,7 +44,7 @@ def stream_table(
     styles = Styles(decimal, date_order, table.commas_likely)
     with reading(table.name):
         positions, _ = match_columns(schema, table)
-    carried = list(dict.fromkeys(find_name(name, table.names, "--id") for name in carry))
+    carried = find_listed(carry, table.names, "--id")
 
     def pieces() -> Iterator[tuple[NDArray[Any], pa.Table]]:
         encoder, started = Encoder.plan(table, schema.columns, positions, FOR_NEW_FILES), False

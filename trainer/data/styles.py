@@ -40,10 +40,18 @@ class Styles:
             changed = any(before != now for before, now in shown)
             for key, (column, reading) in alike.items():
                 own = "" if reading.style == UNSURE else reading.style
-                inherited = (shared or column.style) if changed else (column.style or shared)
+                trained = column.style if self._may_follow_training(column, reading) else ""
+                inherited = (shared or trained) if changed else (trained or shared)
                 style = given or own or inherited or self._default(column, reading)
-                settled[key] = column._replace(style=style)
+                grouped = column.grouped or bool(reading.marks.replace(style, ""))
+                settled[key] = column._replace(style=style, grouped=grouped)
         return settled
+
+    def _may_follow_training(self, column: Column, reading: Reading) -> bool:
+        """That training had 1.5 is no reason to take 1,234 for over a thousand."""
+        if column.kind != "number" or reading.style != UNSURE or column.style in reading.marks:
+            return True
+        return column.grouped or (column.style == "," and self.commas_likely)
 
     def _default(self, column: Column, reading: Reading) -> str:
         if reading.style != UNSURE:

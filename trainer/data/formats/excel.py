@@ -66,5 +66,7 @@ def _column(cells: Sequence[Any]) -> pa.Array:
     values = [None if isinstance(cell, str) and cell.strip() in MISSING else cell for cell in cells]
     kinds = set(map(type, values)) - {type(None)}
     if kinds and kinds <= {int, float}:
-        return pa.array([None if value is None else float(value) for value in values])
+        whole = all(value % 1 == 0 and abs(value) < 2**53 for value in filter(None, values))
+        kind = int if whole else float  # As a float, a long identifier is written 1.2e+12.
+        return pa.array([None if value is None else kind(value) for value in values])
     return pa.array([_text(cell) for cell in cells], pa.string())

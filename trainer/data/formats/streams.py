@@ -27,7 +27,7 @@ def encoding_of(location: Location) -> str:
     found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
     if found is None:
         raise BagwoodError(f"{location.name} is not text, Parquet, xlsx, zarr or NetCDF.")
-    return "utf-8" if found == "ascii" else found
+    return "utf-8" if found == "ascii" else found  # An accent may come after the sample.
 
 
 @contextmanager
