@@ -135,3 +135,55 @@ def test_whole_numbers_in_text_stay_narrow_and_exact(saved):
     assert X.dtype == np.uint8 and X.tolist() == [[0, 2], [255, 1]]
     X = load_dataset(saved("a,b,class\n-1,255,x\n128,3000000000,y\n")).train.X
     assert X.tolist() == [[-1, 255], [128, 3e9]]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("1.1", "1.10"),
+        ("10%", "5%"),
+        ("08:00", "09:30"),
+        ("(1)", "(2)"),
+        ("1", "1-"),
+        ("1E5", "2E3"),
+    ],
+)
+def test_classes_that_only_look_like_numbers_stay_as_written(saved, labels):
+    path = saved("x,class\n" + "".join(f"0.5,{label}\n" for label in [*labels, "NA"] * 3))
+    dataset = load_dataset(path, test=path, task="classification")
+    assert dataset.schema.classes == labels
+    assert dataset.train.y.tolist() == [0, 1] * 3
+    assert dataset.test.y.tolist() == [0, 1, -1] * 3
+
+
+SERIALS = np.delete(np.arange(501, 562), 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kept"),
+    [
+        ("customerid", SERIALS, False),
+        ("CUSTOMER_NO", SERIALS[::-1], False),
+        ("Patient Number", SERIALS, False),
+        ("customer", np.arange(1001, 1061), False),
+        ("liquid", SERIALS**2, True),
+        ("cell number", SERIALS // 2, True),
+        ("NO", SERIALS / 7, True),
+        ("year", np.arange(1961, 2021), True),
+        ("age", np.arange(18, 78), True),
+    ],
+)
+def test_serial_numbers_do_not_give_a_sorted_table_away(load, name, values, kept):
+    columns = {name: values, "x": np.arange(60) % 7, "class": np.arange(60) // 30}
+    assert (name in load(columns).schema.names) == kept
+    assert name in load(columns, keep=[name]).schema.names
+
+
+@pytest.mark.parametrize("task", [None, "classification"])
+@pytest.mark.parametrize("large", [2**60, 2**63])
+def test_classes_that_no_float_tells_apart_stay_apart(tmp_path, task, large):
+    classes, path = (7, large + 1, large + 2), tmp_path / "table.parquet"
+    pd.DataFrame({"x": 0.5, "y": np.array(classes * 3, np.uint64)}).to_parquet(path)
+    dataset = load_dataset(path, test=path, target="y", task=task)
+    assert tuple(dataset.schema.labels.tolist()) == classes
+    assert dataset.train.y.tolist() == dataset.test.y.tolist() == [0, 1, 2] * 3

@@ -10,8 +10,10 @@ from trainer.data.advice import FOR_TRAINING_FILES, explain
 from trainer.data.cells import BadCell, quantity_text
 from trainer.data.encoder import check_flat
 from trainer.data.identifiers import (
+    are_serial_numbers,
     counts_rows,
     has_identifier_name,
+    has_serial_name,
     is_free_text,
     is_saved_index,
     mostly_distinct,
@@ -78,11 +80,12 @@ def find_features(
             continue
         row_names = every_row.has_row_names and position == 0
         suspect = not kept and (row_names or has_identifier_name(name))
-        if position in source.dtypes and position not in categorical and not suspect:
+        serial = not kept and has_serial_name(name)
+        if position in source.dtypes and position not in categorical and not (suspect or serial):
             finding = Finding(Column(name))
         else:
             tally = Tally.of(chunks_of(source, position))
-            if suspect and mostly_distinct(tally):
+            if (suspect and mostly_distinct(tally)) or (serial and are_serial_numbers(tally)):
                 features.identifiers.append(name)
                 continue
             try:

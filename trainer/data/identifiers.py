@@ -17,6 +17,8 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|key|row[ _.]?(names?|number|num|no)?)$)"
     r"|[a-z](Id|ID)$"
 )
+_SERIAL_NAME = re.compile(r"(\w{4}id|no|nr|num|number|key|#)\.?$", re.IGNORECASE)
+_YEARS = (1500, 2200)
 
 
 def is_saved_index(name: str) -> bool:
@@ -26,6 +28,20 @@ def is_saved_index(name: str) -> bool:
 
 def has_identifier_name(name: str) -> bool:
     return _ID_NAME.search(name) is not None
+
+
+def has_serial_name(name: str) -> bool:
+    """A weak sign, since "liquid" and "cell number" show it too."""
+    return _SERIAL_NAME.search(name) is not None
+
+
+def are_serial_numbers(tally: Tally) -> bool:
+    """Whether each row has a whole number of its own, and few numbers are skipped."""
+    if len(tally.texts) < LEAST_ROWS or tally.counts.max() > 1:
+        return False
+    values, _ = parse_numbers(tally.texts, ".")
+    whole = np.isfinite(values).all() and not (values % 1).any()
+    return bool(whole and (not tally.complete or np.ptp(values) < 5 * len(values)))
 
 
 def mostly_distinct(tally: Tally) -> bool:
@@ -46,19 +62,20 @@ def is_free_text(column: Column, tally: Tally) -> bool:
 
 
 def counts_rows(chunks: Iterable[pa.Array]) -> bool:
-    """Whether the values are 0, 1, 2 or 1, 2, 3 and so on."""
+    """Whether the values are 0, 1, 2 or 1, 2, 3 or 1001, 1002, 1003, but not ages or years."""
     first, seen = None, 0
     for chunk in filter(len, map(plain, chunks)):
         if is_number(chunk.type):
             values = as_floats(chunk)
         elif pa.types.is_string(chunk.type) or pa.types.is_large_string(chunk.type):
-            if (chunk[0].as_py() or "").strip().partition(".")[0] not in (str(seen), str(seen + 1)):
+            if not (chunk[0].as_py() or "").strip().partition(".")[0].isdecimal():
                 return False
             values, _ = parse_numbers(as_text(chunk), ".")
         else:
             return False
         first = values[0] if first is None else first
-        if first not in (0, 1) or (values != first + seen + np.arange(len(values))).any():
+        likely = first in (0, 1) or (first >= 1000 and not _YEARS[0] < first < _YEARS[1])
+        if not likely or (values != first + seen + np.arange(len(values))).any():
             return False
         seen += len(values)
     return seen >= LEAST_ROWS

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from trainer.data.cells import BadCell, as_text, flags, is_date, is_number, plain
 from trainer.data.encoder import encode_cells
-from trainer.data.levels import ABSENT, UNSEEN, level_codes
+from trainer.data.levels import ABSENT, UNSEEN, find_levels, level_codes
 from trainer.data.limits import check_classes
 from trainer.data.names import counted, fold, listed
 from trainer.data.numbers import read_numbers
@@ -25,6 +25,8 @@ TASKS = ("classification", "regression")
 CLASS_NAMES = ("class", "classes", "label", "labels")
 TARGET_NAMES = (*CLASS_NAMES, "target", "outcome", "response", "y")
 FEW_CLASSES = 20
+
+_PLAIN_NUMBER = r"^\s*[-+]?[\d.,]+([eE][-+]\d+)?\s*$"
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,26 @@ def _survey_target(name: str, tally: Tally, task: str | None) -> Finding:
     # Codes such as 007, or of more digits than a float holds, must come back as they were.
     pattern = r"^\s*(0\d+|\d{16,})\s*$"
     codes = task != "regression" and flags(pc.match_substring_regex(tally.texts, pattern)).any()
-    if kind == "date" or (codes and (task or not is_number(tally.kind))):
+    few = len(tally.texts) <= FEW_CLASSES or fold(name) in CLASS_NAMES
+    worded = not is_number(tally.kind) or (few and pa.types.is_integer(tally.kind))
+    if kind == "date" or (codes and (task or worded)):
         return survey(name, tally, categorical=True)
     return finding
+
+
+def as_written(column: Column, tally: Tally) -> Column | None:
+    """Classes such as 5%, 08:00 or 1.10 beside 1.1 as words, since numbers would change them."""
+    if column.kind != "number" or is_number(tally.kind):
+        return None
+    values = encode_cells(column, tally.texts)
+    texts, counts = tally.texts.filter(known := ~np.isnan(values)), tally.counts[known]
+    levels, _ = find_levels(texts.to_pylist(), counts.tolist())
+    fractional = values % 1 > 0
+    spellings = {text.strip() for text in tally.texts.filter(fractional).to_pylist()}
+    merged = len(set(values[fractional])) < len(spellings)
+    if not merged and flags(pc.match_substring_regex(texts, _PLAIN_NUMBER)).all():
+        return None
+    return Column(column.name, "category", levels)
 
 
 def read_target(column: Column, chunks: Sequence[pa.Array], task: str | None) -> Target:
@@ -140,6 +159,9 @@ def read_target(column: Column, chunks: Sequence[pa.Array], task: str | None) ->
         labels = np.array(column.levels, object)[labels]
         if all(pa.types.is_boolean(cells.type) for cells in chunks):
             labels = labels == "true"
+        elif all(pa.types.is_integer(cells.type) for cells in chunks):
+            numbers = list(map(int, labels))
+            labels = np.array(numbers, np.int64 if max(numbers) < 2**63 else np.uint64)
     order = np.argsort(labels)
     y = np.argsort(order).astype(np.int32)[np.searchsorted(distinct, values)]
     words = f"classification into {counted(len(labels), 'class', 'classes')}, {reason}"

@@ -22,7 +22,7 @@ from trainer.data.source import KeptPart, Source
 from trainer.data.styles import Styles
 from trainer.data.survey import Finding
 from trainer.data.tally import Tally
-from trainer.data.target import Target, known_answers, read_target, survey_target
+from trainer.data.target import Target, as_written, known_answers, read_target, survey_target
 from trainer.errors import BagwoodError
 
 
@@ -35,7 +35,7 @@ def training_set(source: Source, request: Request) -> tuple[Dataset, Column]:
     if not sum(map(len, chunks)):
         raise BagwoodError(f"{source.name} has no data rows.")
     with _explained(source, at, FOR_TARGETS):
-        answer = survey_target(name, Tally.of(chunks), task)
+        answer = survey_target(name, tally := Tally.of(chunks), task)
         present = _present(answer, chunks)
     kept = _keep_rows(source, present)
     features = find_features(kept, source, roles.features, roles.keep, roles.categorical)
@@ -43,6 +43,9 @@ def training_set(source: Source, request: Request) -> tuple[Dataset, Column]:
     target_column = settled.pop(at)
     with _explained(source, at, FOR_TARGETS):
         target = read_target(target_column, chunks, task)
+        if target.classes and (worded := as_written(target_column, tally)):
+            answer, target_column = Finding(worded), worded
+            target = read_target(worded, chunks, task)
     _check_learnable(source, name, target, settled, features.identifiers)
 
     columns, positions = tuple(settled.values()), list(settled)
@@ -50,7 +53,9 @@ def training_set(source: Source, request: Request) -> tuple[Dataset, Column]:
         source.names[-1] in features.empty
     )  # Lines may end in a separator.
     n_fields = 0 if source.named or name != f"V{at + 1}" else width
-    schema = Schema(columns, name, target.classes, target.class_dtype, source.named, n_fields)
+    schema = Schema(
+        columns, name, target.classes, target.class_dtype, source.named, n_fields, source.ordered
+    )
     encoder = Encoder.plan(kept, columns, positions, FOR_TRAINING_FILES)
     decimal = next((c.style for c in columns if c.kind == "number" and c.style), None)
     styles = replace(request.styles, commas_likely=source.commas_likely)
