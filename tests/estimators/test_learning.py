@@ -178,3 +178,20 @@ def test_images_go_in_as_pixels():
     assert fitted.apply(X[:5]).shape == (5, 10)
     with pytest.raises(BagwoodError, match="7x8"):
         forest(image_shape=(7, 8)).fit(X, y)
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], [2, 0, 1], [450, 550, 650]], ids=str)
+def test_integer_labels_are_matched_as_names(labels):
+    X = pd.DataFrame(np.random.default_rng(0).random((60, 3)), columns=labels)
+    fitted = forest(3).fit(X, X[labels[0]] > 0.5)
+    expected = fitted.predict_proba(X.to_numpy())
+    for order in map(list, itertools.permutations(labels)):
+        assert np.array_equal(fitted.predict_proba(X[order]), expected)
+        assert np.array_equal(fitted.predict_proba(dd.from_pandas(X[order], 1)).compute(), expected)
+    assert not hasattr(fitted, "feature_names_in_")
+
+
+@pytest.mark.parametrize("weight", ["spend", 0, np.nan])
+def test_a_lone_weight_that_means_nothing_is_refused(weight):
+    with pytest.raises(BagwoodError, match="sample_weight"):
+        forest().fit(*customers(), sample_weight=weight)

@@ -8,8 +8,12 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from tests.data.tables import gathered
 from tests.estimators.tables import BANDS, arrays, customers, pixel_rows, pixels, scene
-from trainer import BagwoodError, RandomForestClassifier, RandomForestRegressor
+from tests.support import train
+from trainer import BagwoodError, RandomForestClassifier, RandomForestRegressor, load
+from trainer.data.load import load_dataset
+from trainer.data.memory import dataset_from
 
 
 def fitted(X, y, kind=RandomForestClassifier):
@@ -166,3 +170,63 @@ def test_one_pixel_one_band_and_a_plain_table(forest):
     assert np.array_equal(answer, forest.predict(X))
     with pytest.raises(BagwoodError, match="trained on: 'nir', 'swir'"):
         forest.predict(cube.to_dataset("band")[["red"]])
+
+
+@pytest.mark.parametrize("attribute", ["_FillValue", "nodata"])
+@pytest.mark.parametrize("offset", [0, -20.0])
+def test_a_packed_cube_means_the_same_however_it_was_opened(attribute, offset, tmp_path):
+    raw = scene("int16").assign_attrs({attribute: -9999}, scale_factor=0.01, add_offset=offset)
+    raw[:, 0, 0] = raw[1, 2, 2] = -9999
+    plain = (raw.where(raw != -9999) * 0.01 + offset).drop_attrs()
+    cover = raw.argmax("band").drop_attrs().rename("cover")
+    xr.Dataset({"a": raw, "cover": cover}).to_netcdf(tmp_path / "scene.nc")
+    rows = load_dataset(tmp_path / "scene.nc", target="cover").train.X
+    forest = fitted(plain, cover)
+    for form in (raw, raw.chunk(y=2), xr.load_dataset(tmp_path / "scene.nc").a):
+        np.testing.assert_array_equal(
+            gathered(dataset_from(form, cover, task="regression").train.X), rows
+        )
+        np.testing.assert_array_equal(forest.predict_proba(form), forest.predict_proba(plain))
+    with no_work():
+        assert "scale_factor" not in forest.predict(raw.chunk()).attrs
+
+
+@pytest.mark.parametrize("marks", [{"nodatavals": (-9999.0,) * 3}, {"nodata": "-9999"}])
+def test_no_data_as_other_raster_readers_mark_it(forest, marks):
+    cube = scene("int16").assign_attrs(marks)
+    cube[:, 0, 0] = -9999
+    assert np.argwhere(forest.predict(cube).isnull().values).tolist() == [[0, 0]]
+
+
+def test_a_raster_of_targets_is_unpacked_and_loses_its_one_band():
+    cube = scene()
+    heights = cube[:1].assign_coords(band=[1]).astype("int16").assign_attrs(scale_factor=0.5)
+    targets = dataset_from(cube, heights, task="regression").train.y
+    assert np.array_equal(targets, cube[0].values.ravel() / 2)
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
+def test_a_cube_is_scored_on_its_labelled_pixels(kind):
+    cube = scene()
+    cover = cube.argmax("band").where(cube.x > 10)
+    forest, known = fitted(*pixels((0, 1, 2), 20), kind), cover.notnull().values.ravel()
+    cube[:, 5, 7], known[-1] = np.nan, False
+    expected = forest.score(pixel_rows(cube)[known], cover.values.ravel()[known])
+    assert forest.score(cube, cover.T.sortby("y")) == pytest.approx(expected) and expected < 1
+
+
+def test_a_frame_with_nullable_columns_as_xarray():
+    X, y = customers()
+    X = X.convert_dtypes().assign(age=lambda X: X.age.where(X.index > 3))
+    assert np.array_equal(fitted(X.to_xarray(), y).predict(X.to_xarray()), fitted(X, y).predict(X))
+
+
+def test_a_stores_variables_are_not_matched_by_position(tmp_path):
+    cube = scene()
+    survey = cube.to_dataset("band").assign(cover=cube.argmax("band"))
+    survey.to_zarr(tmp_path / "scene.zarr", consolidated=False)
+    train(load_dataset(tmp_path / "scene.zarr", target="cover"), 3, out=tmp_path / "run.zarr")
+    forest = load(tmp_path / "run.zarr")
+    assert forest.score(cube, survey.cover) > 0.8
+    with pytest.raises(BagwoodError, match="bands have no names"):
+        forest.predict(cube.drop_vars("band"))

@@ -9,8 +9,14 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from trainer.data.answers import absent
-from trainer.data.labelled import labelled_source, no_data_values, sample_dimensions
+from trainer.data.answers import absent, one_per_row
+from trainer.data.labelled import (
+    band_dimension,
+    labelled_source,
+    no_data_values,
+    sample_dimensions,
+    unpacked,
+)
 from trainer.data.limits import CHUNK_BYTES
 from trainer.data.source import ReadOptions
 from trainer.errors import BagwoodError
@@ -49,8 +55,33 @@ class Flattened:
         return values.transpose(*self.template.dims).values.reshape(-1)
 
 
+def as_map(values: Any) -> Any:
+    """Labels, weights or groups. A raster of them is opened with a dimension for its one band."""
+    if not isinstance(values, xr.DataArray):
+        return values
+    band = band_dimension(values)
+    lone = band is not None and values.sizes[band] == 1 and values.ndim > 1
+    values = values.isel({band: 0}, drop=True) if lone else values
+    return unpacked(values.to_dataset(name="values"))["values"].rename(values.name)
+
+
+def scored_pixels(
+    prediction: xr.DataArray, y: Any, sample_weight: Any
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]:
+    """The truth, the answers and the weights, where there is both a label and an answer."""
+    grid, y = Flattened(None, [], False, prediction), as_map(y)
+
+    def flat(values: Any, what: str) -> NDArray[Any]:
+        return one_per_row(grid.per_row(as_map(values), what), prediction.size, what)
+
+    truth, answers = flat(y, "y"), prediction.values.reshape(-1)
+    keep = has_label(y, truth) & ~absent(answers)
+    weights = None if sample_weight is None else flat(sample_weight, "sample_weight")[keep]
+    return truth[keep], answers[keep], weights
+
+
 def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> Flattened:
-    arrays = X.to_dataset(name="values") if isinstance(X, xr.DataArray) else X
+    arrays = unpacked(X.to_dataset(name="values") if isinstance(X, xr.DataArray) else X)
     if isinstance(X, xr.Dataset) and isinstance(y, xr.DataArray) and y.name in X.data_vars:
         arrays = _without_labels(arrays, y)
     if not arrays.data_vars:

@@ -11,7 +11,7 @@ from trainer.data.advice import FOR_ARRAYS, explain
 from trainer.data.cells import BadCell, as_text
 from trainer.data.encoder import check_flat
 from trainer.data.names import distinct_names
-from trainer.data.schema import Column, NumberColumns, made_up_names
+from trainer.data.schema import Column, NumberColumns, Schema, made_up_names
 from trainer.data.source import Batch, HeldPart, Source
 from trainer.data.styles import Styles
 from trainer.data.survey import check_levels, survey
@@ -54,9 +54,9 @@ def to_arrow(values: Any) -> pa.Array:
 
 
 def frame_names(frame: pd.DataFrame) -> tuple[list[str], bool]:
-    """The names, and whether they are real ones. As in scikit-learn, integer labels are not."""
+    """The names, and whether they are real ones. pandas' own 0, 1, 2 and so on are not."""
     labels = frame.columns.tolist()
-    if all(isinstance(label, int) for label in labels):
+    if labels == list(range(len(labels))):
         return made_up_names(len(labels)), False
     return distinct_names(map(str, labels)), True
 
@@ -99,6 +99,18 @@ def frame_source(X: Any, first_row: int = 0) -> Source:
     batch = Batch(columns, "Row", first_row + np.arange(n_rows), block)
     source = Source(name="X", names=names, named=named, parts=[HeldPart(batch)], dtypes=dtypes)
     source.head = batch
+    return source
+
+
+def new_frame_source(X: Any, schema: Schema) -> Source:
+    """Rows to predict. pandas' own labels are names after all, if they changed places."""
+    source = frame_source(X)
+    if isinstance(X, pd.DataFrame) and source.named != schema.named:
+        numbers = list(map(str, range(len(source.names))))
+        if schema.named and set(schema.names) <= set(numbers):
+            source.names, source.named = numbers, True
+        elif len(numbers) == len(schema.names) and source.named and {*source.names} == {*numbers}:
+            source.names = [schema.names[int(name)] for name in source.names]
     return source
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from trainer.data.target import TARGET_NAMES
 from trainer.errors import BagwoodError
 
 BAND_NAMES = ("band", "feature", "variable", "column", "channel", "wavelength")
-NO_DATA_ATTRIBUTES = ("_FillValue", "missing_value", "nodata")
+NO_DATA_ATTRIBUTES = ("_FillValue", "missing_value", "nodata", "nodatavals")
+PACKING = {"scale_factor": 1, "add_offset": 0}
 
 
 def band_dimension(array: xr.DataArray) -> Hashable | None:
@@ -50,14 +52,42 @@ def band_names(array: xr.DataArray, band: Hashable) -> list[str] | None:
 
 
 def no_data_values(array: xr.DataArray) -> tuple[float, ...]:
+    """xarray unpacks a scaled band, but leaves its `nodata` attribute as it was stored."""
     if array.dtype.kind not in "iuf":
         return ()
-    marks = [np.ravel(array.attrs[key]) for key in NO_DATA_ATTRIBUTES if key in array.attrs]
-    values = [value for mark in marks if mark.dtype.kind in "iuf" for value in mark.tolist()]
+    values = []
+    for mark in (m for key in NO_DATA_ATTRIBUTES for m in np.ravel(array.attrs.get(key, []))):
+        with suppress(TypeError, ValueError):
+            values.append(mark.item() if isinstance(mark, np.integer) else float(mark))
+    if not values:
+        return ()
+    if packing := {key: array.encoding[key] for key in PACKING if key in array.encoding}:
+        stored = np.array(values).astype(array.encoding.get("dtype", array.dtype))
+        values += _decoded(xr.Variable("mark", stored, packing)).values.tolist()
     if array.dtype.kind != "f":
         limits = np.iinfo(array.dtype)
         values = [value for value in values if limits.min <= value <= limits.max]
     return tuple(value for value in values if not np.isnan(value))
+
+
+def unpacked(arrays: xr.Dataset) -> xr.Dataset:
+    """With the numbers that a reading of its file gives, however it was opened. Reads no cell."""
+    return arrays.assign({key: _unpacked(arrays.variables[key]) for key in arrays.data_vars})
+
+
+def _unpacked(variable: xr.Variable) -> xr.Variable:
+    if not isinstance(variable.dtype, np.dtype):  # One of pandas' nullable types.
+        dtype = float if variable.dtype.kind in "iuf" else object
+        return variable.copy(data=variable.data.to_numpy(dtype, na_value=np.nan))
+    packed = any(np.any(variable.attrs.get(key, plain) != plain) for key, plain in PACKING.items())
+    return _decoded(variable) if packed else variable
+
+
+def _decoded(variable: xr.Variable) -> xr.Variable:
+    off: dict[str, Any] = dict.fromkeys(
+        ("decode_times", "decode_timedelta", "decode_coords"), False
+    )
+    return xr.decode_cf(xr.Dataset({"stored": variable}), **off).variables["stored"]
 
 
 def labelled_source(
@@ -105,6 +135,7 @@ def labelled_source(
         name=name,
         names=names,
         named=named,
+        ordered=not stored or len(set(keys) - {label}) < 2,
         parts=parts,
         dtypes={position: dtype for position, dtype in enumerate(dtypes) if dtype is not None},
         block_width=layers[0].width if layers[0].dtype is not None else 0,

@@ -70,11 +70,11 @@ def matrix_for(schema: Schema, X: Any) -> NDArray[Any]:
 
     from trainer.data.advice import FOR_ARRAYS
     from trainer.data.encoder import Encoder
-    from trainer.data.frames import frame_source
+    from trainer.data.frames import new_frame_source
     from trainer.data.matching import match_columns
     from trainer.data.styles import Styles
 
-    source = frame_source(X)
+    source = new_frame_source(X, schema)
     if names is not None:
         source.names, source.named = names, True
     positions, _ = match_columns(schema, source)
@@ -150,8 +150,9 @@ def _features(
 def _labelled_samples(
     X: Any, beside: dict[str, Any]
 ) -> tuple[NDArray[Any] | ChunkedMatrix, Sequence[Column], bool, dict[str, Any]]:
-    from trainer.data.cubes import flatten, has_label
+    from trainer.data.cubes import as_map, flatten, has_label
 
+    beside = {what: as_map(values) for what, values in beside.items()}
     flat = flatten(X, beside["y"])
     table, n_rows = _table(flat.table), flat.template.size
     arrays = {

@@ -76,13 +76,13 @@ def lazy_answer(model: Model, X: Any, output: str) -> Any:
 
 
 def _lazy_frame(model: Model, X: Any, output: str, dtype: np.dtype[Any]) -> Any:
-    from trainer.data.frames import frame_source
+    from trainer.data.frames import new_frame_source
     from trainer.data.matching import match_columns
 
     schema = model.manifest.schema
     if X.ndim != 2:
         matrix_for(schema, X._meta)  # Words the refusal.
-    positions, _ = match_columns(schema, frame_source(X._meta))
+    positions, _ = match_columns(schema, new_frame_source(X._meta, schema))
     if X.columns.is_unique:  # So that a reader may skip the other columns.
         X = X[X.columns[list(positions)].tolist()]
     empty = np.empty((0, schema.n_classes) if output == "shares" else 0, dtype)

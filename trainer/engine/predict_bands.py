@@ -9,7 +9,7 @@ import xarray as xr
 
 from trainer.data import labelled
 from trainer.data.matching import match_columns
-from trainer.data.names import find_names
+from trainer.data.names import find_names, listed
 from trainer.data.schema import Schema
 from trainer.data.source import ReadOptions
 from trainer.engine.predict_pixels import Recipe
@@ -19,7 +19,7 @@ Cube = xr.DataArray | xr.Dataset
 
 _ABOUT_VALUES = {
     *labelled.NO_DATA_ATTRIBUTES,
-    *("nodatavals", "scale_factor", "add_offset", "scales", "offsets", "units", "cell_methods"),
+    *("scale_factor", "add_offset", "scales", "offsets", "units", "cell_methods"),
     *("long_name", "standard_name", "descriptions", "flag_values", "flag_meanings", "flag_masks"),
     *("valid_range", "valid_min", "valid_max", "actual_range", "coordinates"),
 }
@@ -63,6 +63,11 @@ def find_bands(schema: Schema, cube: Cube) -> Bands:
     arrays = _candidates(schema, cube)
     dims = _sample_dimensions(schema, arrays)
     layout = labelled.labelled_source("The cube", arrays, ReadOptions(), dims=dims)
+    if not (layout.named or schema.ordered):
+        raise BagwoodError(
+            "The cube's bands have no names, and the model's had no order in their zarr store. "
+            f"Give the band dimension a coordinate that holds {listed(schema.names, 20)}."
+        )
     positions = np.array(match_columns(schema, layout)[0])
     fitting = [
         array.transpose(*dims, ...)
@@ -83,7 +88,7 @@ def find_bands(schema: Schema, cube: Cube) -> Bands:
     return Bands(
         dims,
         [layer.rechunk(chunks) for layer in layers],
-        Recipe(tuple(map(_no_data, used)), np.argsort(np.argsort(positions))),
+        Recipe(tuple(map(labelled.no_data_values, used)), np.argsort(np.argsort(positions))),
         arrays.drop_vars(set(arrays.coords) - set(kept)).coords,
         _shared_attributes(arrays, used),
         {key: value for key, value in used[0].encoding.items() if key == "grid_mapping"},
@@ -99,6 +104,7 @@ def _candidates(schema: Schema, cube: Cube) -> xr.Dataset:
         arrays = cube.set_coords([key for key, array in cube.data_vars.items() if not array.ndim])
         if schema.target not in schema.names and schema.target in arrays.data_vars:
             arrays = arrays.drop_vars(schema.target)
+    arrays = labelled.unpacked(arrays)
     keys = list(arrays.data_vars)
     if not keys or not any(array.ndim for array in arrays.data_vars.values()):
         raise BagwoodError("The cube has no bands to predict from.")
@@ -146,16 +152,6 @@ def _layer(array: xr.DataArray, n_dims: int, bands: Any) -> Any:
             {dim: size if axis < n_dims else -1 for axis, dim in enumerate(array.dims)}
         )
     return array.data if array.ndim > n_dims else array.data[..., None]
-
-
-def _no_data(array: xr.DataArray) -> tuple[float, ...]:
-    """xarray unpacks a scaled band, but leaves its `nodata` attribute as it was stored."""
-    marks = labelled.no_data_values(array)
-    packing = {k: array.encoding[k] for k in ("scale_factor", "add_offset") if k in array.encoding}
-    if not (marks and packing):
-        return marks
-    stored = np.array(marks).astype(array.encoding.get("dtype", array.dtype))
-    return (*marks, *xr.decode_cf(xr.Dataset({"marks": ("mark", stored, packing)}))["marks"].values)
 
 
 def _shared_attributes(arrays: xr.Dataset, used: list[xr.DataArray]) -> dict[Any, Any]:

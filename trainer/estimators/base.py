@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -114,8 +115,8 @@ class TreeEstimator(BaseEstimator):
     def _adopt(self, fitted: Fitted, X: Any = None) -> Self:
         schema = fitted.model.manifest.schema
         self._fitted, self.n_features_in_ = fitted, len(schema.columns)
-        if schema.named:
-            self.feature_names_in_ = np.array(inputs.column_names(X, schema), object)
+        if names := inputs.column_names(X, schema):
+            self.feature_names_in_ = np.array(names, object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         if schema.n_classes:
@@ -134,6 +135,14 @@ class TreeEstimator(BaseEstimator):
 
             return lazy_answer(model, X, output)
         return answer_table(model, inputs.dense(X), output, resources.thread_count(self.n_jobs))
+
+    def _score(self, metric: Any, X: Any, y: Any, weights: Any) -> float:
+        answers = self.predict(X)
+        if inputs.is_xarray(X):
+            from trainer.data.cubes import scored_pixels
+
+            y, answers, weights = scored_pixels(answers, y, weights)
+        return float(metric(y, answers, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -161,6 +170,10 @@ class TreeEstimator(BaseEstimator):
 class Classifier(ClassifierMixin, TreeEstimator):
     _task = "classification"
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy; of a cube, over the pixels that have a label and data."""
+        return self._score(accuracy_score, X, y, sample_weight)
+
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the vote, in the order of `classes_`. The first wins a tie."""
         return self._answer(X, "shares")
@@ -176,6 +189,10 @@ class Classifier(ClassifierMixin, TreeEstimator):
 
 class Regressor(RegressorMixin, TreeEstimator):
     _task = "regression"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²; of a cube, over the pixels that have a target and data."""
+        return self._score(r2_score, X, y, sample_weight)
 
     def predict_spread(self, X: Any) -> Any:
         """The standard deviation of the trees' answers."""

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ def dense(X: Any) -> Any:
 
 
 def training_set(X: Any, y: Any, task: str, sample_weight: Any, groups: Any) -> Dataset:
-    if np.isscalar(sample_weight):
+    if isinstance(sample_weight, Real) and 0 < float(sample_weight) < np.inf:
         sample_weight = None  # The same weight for every row.
     dataset = dataset_from(dense(X), y, task=task, sample_weight=sample_weight, groups=groups)
     if getattr(y, "ndim", 1) == 2 and not is_xarray(X):
@@ -64,8 +64,10 @@ def training_set(X: Any, y: Any, task: str, sample_weight: Any, groups: Any) -> 
 
 
 def column_names(X: Any, schema: Schema) -> list[str]:
-    """As the frame spells them, since the schema's are tidied."""
+    """As the frame spells them, since the schema's are tidied. scikit-learn wants no integers."""
     names = list(getattr(X, "columns", ()))
+    if not schema.named or set(map(type, names)) == {int}:
+        return []
     exact = len(names) == len(schema.columns) and set(map(type, names)) == {str}
     return names if exact else schema.names
 
