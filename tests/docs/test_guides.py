@@ -92,6 +92,20 @@ def test_rasters_on_the_command_line(true_cover):
     check_map(xr.load_dataset("map.nc").prediction, true_cover)
 
 
+@pytest.mark.parametrize("page", ["cart.md", "obstree.md"])
+def test_one_tree_in_python(page, capsys):
+    names = run_python(page)
+    assert names["tree"].score(names["X"], names["y"]) > 0.9
+    assert "flavanoids" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("page", "words"), [("cart.md", "INSYS < 18.85"), ("obstree.md", "1) if")])
+def test_one_tree_on_the_command_line(page, words, data_folder, capfd):
+    run_shell(page)
+    assert words in capfd.readouterr().out
+
+
 def test_the_reference():
     assert run_python("python.md")["search"].best_score_ > 0.9
 

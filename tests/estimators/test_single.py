@@ -64,3 +64,8 @@ def test_bagging_takes_the_estimators_parameters():
         bagged.set_params(max_depth=2).fit(X, y)
     with pytest.raises(BagwoodError, match="not a DecisionTreeClassifier"):
         BaggedTreesClassifier(estimator=DecisionTreeClassifier()).fit(X, y)
+
+
+def test_pruning_needs_a_number():
+    with pytest.raises(BagwoodError, match="cp must be a number"):
+        CartClassifier().fit(*arrays()).prune(None)

@@ -10,6 +10,7 @@
 """
 
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -128,7 +129,7 @@ def cart_nodes(tree: Tree, n_classes: int) -> CartNode:
 
 def prune(tree: Tree, cp: float) -> Tree:
     """The subtree without the splits that are worth `cp` or less."""
-    if not cp >= 0:
+    if not (isinstance(cp, Real) and float(cp) >= 0):
         raise BagwoodError(f"cp must be a number of at least 0, not {cp!r}.")
     n_classes = 1 + int(max(tree["leaf_value"].max(), tree["mixed_class"].max(initial=0)))
     return store(cart_nodes(tree, n_classes).pruned(cp), cp_table(tree))
