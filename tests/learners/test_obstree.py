@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits, load_wine
 
-from tests.learners.growing import every_row, grow, predict, training_set
+from tests.learners.growing import every_row, grow, predict, read_usps, training_set
 from trainer.errors import BagwoodError, DamagedRunError
 from trainer.learners.block import TreeBlock
 from trainer.learners.obstree import Feature, ObsTree, Rule, matches, rules
@@ -95,6 +95,11 @@ def test_columns_of_mixed_scales_need_no_threshold():
     X, y = load_wine(return_X_y=True)
     tree = grow(ObsTree(), X[::2], y[::2])
     assert np.mean(predict(ObsTree(), tree, X[1::2]) == y[1::2]) > 0.85
+
+
+@pytest.mark.slow
+def test_the_default_threshold_of_the_usps_digits_is_the_studys(data_folder):
+    assert {feature.value for feature in features_of(read_usps(data_folder, "train")[0])[0]} == {0}
 
 
 def test_pictures_are_cut_at_mid_grey_and_look_alikes_are_not():
