@@ -126,7 +126,7 @@ class StoredRun(Run):
         for side, ballot in content.ballots.items():
             for name, values in ballot.items():
                 self._write(fmt.side_path(side, name), span, values, span.stop - first)
-        columns = [
+        columns: list[Any] = [
             self._checksums(block, trees),
             *(np.diff(trees.starts[name]) for name in sorted(layout.fields)),
             *(
