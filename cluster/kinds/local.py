@@ -68,6 +68,8 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         try:
             cluster.scale(workers)
             cluster.sync(cluster._correct_state)
+            if not cluster.scheduler.workers:
+                raise RuntimeError("they ended at once")
         except (OSError, RuntimeError) as error:
             raise ClusterError(
                 f"The local workers did not start ({one_line(error)}). In a script, start the "
@@ -97,18 +99,23 @@ def _children_ignore_ctrl_c() -> Iterator[None]:
 
 
 def _stop(cluster: LocalCluster) -> None:
+    cluster.sync(_close, cluster)
+    cluster.close()
+
+
+async def _close(cluster: LocalCluster) -> None:
     """Kills the workers, which hold nothing of value: a polite close waits for running tasks."""
-
-    async def kill_workers() -> None:
-        while cluster.status != Status.closed:  # A worker may be just about to start.
-            for nanny in cluster._created:
-                if nanny.status == Status.running:
-                    nanny.status = Status.closing_gracefully  # Or it would start a new worker.
-                if pid := nanny.pid:
-                    with suppress(psutil.NoSuchProcess):
-                        psutil.Process(pid).kill()
-            await asyncio.sleep(0.05)
-
-    cluster.loop.add_callback(kill_workers)  # type: ignore[union-attr]
-    with suppress(TimeoutError):
-        cluster.close(timeout=CLOSE_SECONDS)
+    closing = asyncio.ensure_future(cluster._close())
+    for moments_left in reversed(range(20 * CLOSE_SECONDS)):
+        for nanny in cluster._created:
+            if nanny.status == Status.running:
+                nanny.status = Status.closing_gracefully  # Or it would start a new worker.
+            # A nanny waits forever for a worker that died while starting, so that comes last.
+            starting = nanny.process and nanny.process.status == Status.starting
+            if (pid := nanny.pid) and not (starting and moments_left):
+                with suppress(psutil.NoSuchProcess):
+                    psutil.Process(pid).kill()
+        await asyncio.wait([closing], timeout=0.05)
+        if closing.done():
+            break
+    cluster.status = Status.closed

@@ -36,6 +36,18 @@ except KeyboardInterrupt:
 """
 
 
+def start_driver(mark, port):
+    return subprocess.Popen(
+        [sys.executable, "-c", DRIVER, mark, port],
+        cwd=Path(__file__).parents[2],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
 def refusal(spec, **options):
     with pytest.raises(ClusterError) as caught, connect(str(spec), **options):
         pass
@@ -56,15 +68,7 @@ def test_every_socket_of_a_local_cluster_is_on_loopback(local):
 def test_a_driver_with_a_busy_port_ends_quietly_and_leaves_no_process(tmp_path, ending):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = str(busy.getsockname()[1])
-        driver = subprocess.Popen(
-            [sys.executable, "-c", DRIVER, tmp_path / "started", port],
-            cwd=Path(__file__).parents[2],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )
+        driver = start_driver(tmp_path / "started", port)
         wait_for(lambda: (tmp_path / "started").exists() or driver.poll())
     children = psutil.Process(driver.pid).children(recursive=True)
     if ending == "kill":
@@ -77,6 +81,27 @@ def test_a_driver_with_a_busy_port_ends_quietly_and_leaves_no_process(tmp_path, 
     assert re.fullmatch(rf"http://127.0.0.1:(?!{port}/)\d+/status\n", url)
     if ending == "ctrl-c":
         assert (driver.returncode, errors) == (130, "")
+
+
+def test_ctrl_c_while_the_workers_start_is_quiet(tmp_path):
+    driver = start_driver(tmp_path / "started", "0")
+    # The first child is multiprocessing's resource tracker.
+    wait_for(lambda: len(psutil.Process(driver.pid).children()) > 1)
+    os.killpg(driver.pid, signal.SIGINT)
+    assert driver.communicate(timeout=30)[1] == ""
+    assert driver.returncode == 130
+
+
+def test_a_script_with_no_main_guard_is_told_so(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "from cluster.connect import connect\n"
+        "with connect('local', workers=1, dashboard_port=0):\n"
+        "    print('ran')\n"
+    )
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert 'if __name__ == "__main__"' in done.stderr.partition("ClusterError")[2]
 
 
 def test_an_address_needs_no_scheme(local):
