@@ -1,9 +1,6 @@
 """A file as text, through whatever compresses it."""
 
-import bz2
-import gzip
 import io
-import lzma
 import re
 import zipfile
 from collections.abc import Iterator
@@ -11,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
 import chardet
-import pyarrow as pa
+from xopen import xopen
 
 from trainer.data.location import Location
 from trainer.errors import BagwoodError
@@ -34,17 +31,7 @@ def encoding_of(location: Location) -> str:
 def _unpacked(location: Location) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         file: Any = stack.enter_context(location.open())
-        start = file.read(6)
-        file.seek(0)
-        if start.startswith(b"\x1f\x8b"):
-            file = gzip.GzipFile(fileobj=file)
-        elif re.match(rb"BZh\d1A", start):
-            file = bz2.BZ2File(file)
-        elif start.startswith(b"\xfd7zXZ"):
-            file = stack.enter_context(lzma.LZMAFile(file))
-        elif start.startswith(b"\x28\xb5\x2f\xfd"):
-            file = pa.CompressedInputStream(file, "zstd")
-        elif start.startswith(b"PK\3\4"):
+        if location.name.lower().endswith(".zip"):
             archive = zipfile.ZipFile(file)
             members = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
             if len(members) != 1:
@@ -52,7 +39,7 @@ def _unpacked(location: Location) -> Iterator[IO[bytes]]:
                     f"{location.name} holds {len(members)} files. Unpack it and name one."
                 )
             file = archive.open(members[0])
-        yield stack.enter_context(file)
+        yield stack.enter_context(xopen(file, "rb", threads=0))
 
 
 @contextmanager
