@@ -69,7 +69,7 @@ def test_trees_are_pinned():
             case = Case(X, y, np.array([0, 0, 0, 0, 60]), noise[:, 5] % 3, weights)
             for array in case.grow(7, criterion=criterion, max_features=2).values():
                 digest.update(array.tobytes())
-    assert digest.hexdigest()[:16] == "cab7dd4c84156998"
+    assert digest.hexdigest()[:16] == "dff8da7e937db6fc"
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])

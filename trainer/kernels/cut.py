@@ -23,9 +23,9 @@ from trainer.kernels.lanes import (
     where,
 )
 from trainer.kernels.moves import load, store
-from trainer.kernels.score import Node, gains
+from trainer.kernels.score import Node, gains, plane_pitch
 from trainer.kernels.span import Span, tail
-from trainer.kernels.workspace import BATCH, PLANE, SMALL_NODE, SQUARED_ERROR, Sums
+from trainer.kernels.workspace import BATCH, SMALL_NODE, SQUARED_ERROR, Sums
 
 NO_GAIN = -1e30
 FAR = 2**30
@@ -60,7 +60,7 @@ def _sum_small(node: Node, sums: Sums, codes: Span, cuts: Lanes) -> Lanes:
 
 @step
 def _fill_histogram(node: Node, sums: Sums, codes: Span, low: int, scale: int) -> None:
-    histogram, slots = sums.histogram, sums.slots
+    histogram, slots, pitch = sums.histogram, sums.slots, plane_pitch(node.n_buckets)
     for first in range(0, node.size, BATCH):
         size = min(BATCH, node.size - first)
         weights, amounts = tail(sums.weights, first), tail(sums.amounts, first)
@@ -70,7 +70,7 @@ def _fill_histogram(node: Node, sums: Sums, codes: Span, low: int, scale: int) -
             for i in range(size):
                 slot = slots[i]
                 histogram[slot] += amounts[i]
-                histogram[slot + PLANE] += weights[i]
+                histogram[slot + pitch] += weights[i]
         else:
             for i in range(0, size, LANES):
                 buckets = (load(codes, first + i) - low) * scale >> _POINT
@@ -84,9 +84,10 @@ def _sum_buckets(node: Node, sums: Sums, first: int) -> Lanes:
     """Moves eight buckets from the histogram onto `sums.left`, and returns the left's weight."""
     weight = running = fill(0)
     for plane in range(node.n_planes):
-        running = running_sums(load(sums.histogram, PLANE * plane + first))
+        at = plane_pitch(node.n_buckets) * plane + first
+        running = running_sums(load(sums.histogram, at))
         running += sums.left[LANES * plane + LANES - 1]
-        store(sums.histogram, PLANE * plane + first, fill(0))
+        store(sums.histogram, at, fill(0))
         store(sums.left, LANES * plane, running)
         weight += running
     return running if node.criterion == SQUARED_ERROR else weight

@@ -5,6 +5,7 @@ import numpy as np
 from trainer.kernels.cut import left_weight
 from trainer.kernels.gather import CATEGORY, FACTS, KIND, Table, gather_codes
 from trainer.kernels.jit import kernel, step
+from trainer.kernels.lanes import LANES
 from trainer.kernels.node import (
     assign_planes,
     class_node,
@@ -26,19 +27,33 @@ from trainer.kernels.record import (
 from trainer.kernels.score import Node
 from trainer.kernels.span import Span, spans, tail
 from trainer.kernels.split import MISSING_LEFT, NONE_MISSING, Split, find_split
-from trainer.kernels.workspace import MAX_BUCKETS, Draws, Output, Rows, Rules, Spare, Sums
+from trainer.kernels.workspace import (
+    CACHED_BUCKETS,
+    TOP_BUCKETS,
+    Draws,
+    Output,
+    Rows,
+    Rules,
+    Spare,
+    Sums,
+)
 
 _MIN_BUCKETS = 64
-_ROWS_PER_PLANE_FOR_MAX_BUCKETS = 1024
 _TOP_OF_TREE = 4
 
 
 @step
 def _bucket_count(size: int, n_planes: int, sample_size: int) -> int:
-    """Scanning buckets should cost less than filling them, except in the few nodes at the top."""
-    if size >= _ROWS_PER_PLANE_FOR_MAX_BUCKETS * n_planes or _TOP_OF_TREE * size >= sample_size:
-        return MAX_BUCKETS
-    return _MIN_BUCKETS
+    """As many as are cheap to scan: one a row for two planes, and fewer for more.
+
+    Fine buckets let a few rows be cut off an end. Where only noise is drawn such a cut often wins,
+    and it wastes less of the node than one in the middle.
+    """
+    least = TOP_BUCKETS if _TOP_OF_TREE * size >= sample_size else _MIN_BUCKETS
+    if 4 * size <= least * n_planes * n_planes:
+        return least
+    most = max(CACHED_BUCKETS // n_planes, TOP_BUCKETS)
+    return min(4 * size // (n_planes * n_planes), most) & -LANES
 
 
 @step
@@ -103,8 +118,8 @@ def grow_tree(
         if varied and size >= rules.min_split and depth < rules.max_depth:
             n_buckets = _bucket_count(size, n_planes, sample_size)
             if rules.n_classes:
-                assign_planes(node_labels, size, n_planes, sums, spare.per_class)
                 node = class_node(rules.criterion, size, weight, n_planes, n_buckets, sums)
+                assign_planes(node, node_labels, sums, spare.per_class)
                 worth = real_weight
             else:
                 node = Node(rules.criterion, size, weight, n_planes, n_buckets, 1.0, 1.0)

@@ -8,9 +8,9 @@ import numpy as np
 
 from trainer.kernels.jit import stage, step
 from trainer.kernels.lanes import LANES
-from trainer.kernels.score import Node
+from trainer.kernels.score import Node, plane_pitch
 from trainer.kernels.span import Span, tail
-from trainer.kernels.workspace import PLANE, SQUARED_ERROR, Spare, Sums
+from trainer.kernels.workspace import SQUARED_ERROR, Spare, Sums
 
 _AXIS_ROUNDS = 3
 _LEVEL_BITS = 16
@@ -34,6 +34,11 @@ def sort_keys(keys: Span, size: int) -> None:
 
 
 @step
+def _plane_of(node: Node, sums: Sums, row: int) -> int:
+    return int((sums.amounts[row] + 0.5) * (1.0 / plane_pitch(node.n_buckets)))
+
+
+@step
 def _average(node: Node, sums: Sums, codes: Span, n_present: int, axis: Span, spare: Spare) -> None:
     """Sets each level's `level_reals` to its mean target, or its mean place on `axis`."""
     means = spare.level_reals
@@ -43,7 +48,7 @@ def _average(node: Node, sums: Sums, codes: Span, n_present: int, axis: Span, sp
         if node.criterion == SQUARED_ERROR:
             means[codes[i]] += sums.amounts[i]
         else:
-            means[codes[i]] += sums.weights[i] * axis[sums.amounts[i] // PLANE]
+            means[codes[i]] += sums.weights[i] * axis[_plane_of(node, sums, i)]
     for i in range(n_present):
         means[spare.keys[i]] /= spare.per_level[spare.keys[i]]
 
@@ -56,7 +61,7 @@ def _turn_axis(node: Node, sums: Sums, codes: Span, means: Span, axis: Span, tur
         centre += axis[plane] * sums.totals[plane] / node.weight
         turned[plane] = 0.0
     for i in range(node.size):
-        turned[sums.amounts[i] // PLANE] += sums.weights[i] * (means[codes[i]] - centre)
+        turned[_plane_of(node, sums, i)] += sums.weights[i] * (means[codes[i]] - centre)
     for plane in range(node.n_planes):
         longest = max(longest, abs(turned[plane]))
     for plane in range(node.n_planes if longest else 0):

@@ -12,9 +12,9 @@ import numpy as np
 from trainer.kernels.jit import stage, step
 from trainer.kernels.lanes import LANES, count_from, fill, float_bits, highest, total, where
 from trainer.kernels.moves import load, store
-from trainer.kernels.score import Node, plogp
+from trainer.kernels.score import Node, plane_pitch, plogp
 from trainer.kernels.span import Span, tail
-from trainer.kernels.workspace import ENTROPY, PLANE, SMALL_NODE, Rows, Sums
+from trainer.kernels.workspace import ENTROPY, SMALL_NODE, Rows, Sums
 
 _FULL_SCALE = 2.0**29
 _FEW_CLASSES = 4
@@ -83,15 +83,16 @@ def count_classes(labels: Span, size: int, sums: Sums, per_class: Span) -> int:
 
 
 @step
-def assign_planes(labels: Span, size: int, n_planes: int, sums: Sums, per_class: Span) -> None:
+def assign_planes(node: Node, labels: Span, sums: Sums, per_class: Span) -> None:
+    size, n_planes, pitch = node.size, node.n_planes, plane_pitch(node.n_buckets)
     for plane in range(n_planes):
         per_class[sums.classes[plane]] = plane
     if n_planes == 2:
         for i in range(0, size, LANES):
-            store(sums.amounts, i, where(load(labels, i) == sums.classes[0], 0, fill(PLANE)))
+            store(sums.amounts, i, where(load(labels, i) == sums.classes[0], 0, fill(pitch)))
     else:
         for i in range(size):
-            sums.amounts[i] = per_class[labels[i]] * PLANE
+            sums.amounts[i] = per_class[labels[i]] * pitch
     if size <= SMALL_NODE:
         _sort_by_class(labels, size, n_planes, sums, per_class)
     for plane in range(n_planes):

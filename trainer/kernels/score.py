@@ -34,6 +34,12 @@ class Node(NamedTuple):
 
 
 @step
+def plane_pitch(n_buckets: int) -> int:
+    """From one plane of the histogram to the next: no power of two, or they share cache sets."""
+    return n_buckets + LANES
+
+
+@step
 def plogp(share: Lanes) -> Lanes:
     """`share * log2(share)`, by a series, because libm's last digit depends on the CPU."""
     shifted = float_bits(share) + (_ONE_BITS - _ROOT_HALF_BITS)

@@ -9,8 +9,9 @@ from trainer.kernels.span import Span
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
 
-MAX_BUCKETS = 256
-PLANE = MAX_BUCKETS + LANES  # Not a power of two, or the planes would share cache sets.
+TOP_BUCKETS = 256
+CACHED_BUCKETS = 4096
+"""A histogram of many buckets has no more than this, over all its planes."""
 SMALL_NODE = 32
 BATCH = 512
 
@@ -119,7 +120,7 @@ def new_sums(n_rows: int, n_classes: int) -> Sums:
         totals=np.empty(n_planes, np.int32),
         real_totals=np.empty(n_planes, np.float32),
         factors=np.empty(n_planes, np.float32),
-        histogram=np.zeros(n_planes * PLANE, np.int32),
+        histogram=np.zeros(n_planes * (TOP_BUCKETS + LANES) + CACHED_BUCKETS, np.int32),
         left=np.empty((n_planes + 1) * LANES, np.int32),
         slots=np.empty(BATCH, np.int32),
     )

@@ -94,7 +94,7 @@ class DeepTree:
 
     def tree_bytes(self, n_rows: int, n_features: int, n_classes: int) -> int:
         per_row = 80 if n_classes else 120  # A regression tree has a leaf for every row.
-        histogram = 4 * workspace.PLANE * min(n_classes, n_rows)
+        histogram = 4 * workspace.TOP_BUCKETS * min(n_classes, n_rows)
         return per_row * n_rows + 24 * n_features + histogram + 2**20
 
     def grower(self, data: TrainingSet) -> "DeepGrower":
