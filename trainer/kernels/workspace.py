@@ -110,26 +110,44 @@ class Output(NamedTuple):
 SPLITS, LEAVES, MIXED, LEVEL_SETS, LEVELS, USED = range(6)
 
 
+def _aligned(*sizes: int) -> list[Span]:
+    """Zeroed int32 arrays in which no set of lanes straddles two cache lines."""
+    memory = np.zeros(sum(sizes) + LANES * (len(sizes) + 1), np.int32)
+    start, arrays = -memory.ctypes.data // memory.itemsize % LANES, []
+    for size in sizes:
+        arrays.append(memory[start : start + size])
+        start += size + -size % LANES
+    return arrays
+
+
 def new_sums(n_rows: int, n_classes: int) -> Sums:
     n_planes = max(min(n_classes, n_rows), 2)
+    left, slots, histogram, weights, amounts = _aligned(
+        (n_planes + 1) * LANES,
+        BATCH,
+        n_planes * (TOP_BUCKETS + LANES) + CACHED_BUCKETS,
+        n_rows + LANES,
+        n_rows + LANES,
+    )
     return Sums(
-        weights=np.empty(n_rows + LANES, np.int32),
-        amounts=np.zeros(n_rows + LANES, np.int32),
+        weights=weights,
+        amounts=amounts,
         by_class=np.empty(3 * SMALL_NODE, np.int32),
         classes=np.empty(n_planes + 1, np.int32),
         totals=np.empty(n_planes, np.int32),
         real_totals=np.empty(n_planes, np.float32),
         factors=np.empty(n_planes, np.float32),
-        histogram=np.zeros(n_planes * (TOP_BUCKETS + LANES) + CACHED_BUCKETS, np.int32),
-        left=np.empty((n_planes + 1) * LANES, np.int32),
-        slots=np.empty(BATCH, np.int32),
+        histogram=histogram,
+        left=left,
+        slots=slots,
     )
 
 
 def new_spare(n_rows: int, n_classes: int, n_levels: int) -> Spare:
+    codes, other_codes = _aligned(n_rows + LANES, n_rows + LANES)
     return Spare(
-        codes=np.empty(n_rows + LANES, np.int32),
-        other_codes=np.empty(n_rows + LANES, np.int32),
+        codes=codes,
+        other_codes=other_codes,
         moved=np.empty(3 * (n_rows + 2 * LANES), np.int32),
         reals=np.empty(n_rows),
         keys=np.empty(max(n_classes, n_levels + 1) + 1, np.int64),
