@@ -15,6 +15,8 @@ class Trial:
     options: Mapping[str, Any] = field(default_factory=dict)
     repeated: bool = True
     """Once per seed, since chance moves a figure that is reported."""
+    alone: bool = False
+    """Its table is large, so a worker should hold only one at a time."""
 
 
 # Lone trees come before the large ensembles, whose small tasks keep every core busy to the end.
@@ -35,5 +37,5 @@ TRIALS = {
     "cart-pruned": Trial("usps", "cart", 1, {"minsplit": 5, "cp": 0.0, "prune": "best"}),
     "large-forest": Trial("usps", "forest", 500),
     "obstree-bagged": Trial("usps", "obstree", 100),
-    "image-forest": Trial("usps", "forest", 500, {"image": ImageLayer(16, 16)}),
+    "image-forest": Trial("usps", "forest", 500, {"image": ImageLayer(16, 16)}, alone=True),
 }

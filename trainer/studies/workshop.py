@@ -51,15 +51,17 @@ class Workshop:
             if trial.dataset in self.datasets
             for seed in (seeds if trial.repeated else seeds[:1])
         ]
+        alone = [job for job in jobs if job[0] in self.trials and self.trials[job[0]].alone]
         # A lone tree is one task, so it takes several drivers to fill the cluster.
-        drivers = ThreadRunner(min(self.new_runner().capacity().threads, _MOST_AT_ONCE))
-        batches = [Batch(Task("drive", i, Workshop._do, job)) for i, job in enumerate(jobs)]
+        drivers = min(self.new_runner().capacity().threads, _MOST_AT_ONCE)
         done = {}
-        with closing(drivers.run(self, batches)) as finished:
-            for batch, outcome in finished:
-                name, seed = batch.final.args
-                done[name, seed] = outcome
-                say(f"{len(done)}/{len(jobs)}  {name}, seed {seed}")
+        for some, at_once in (([job for job in jobs if job not in alone], drivers), (alone, 1)):
+            batches = [Batch(Task("drive", i, Workshop._do, job)) for i, job in enumerate(some)]
+            with closing(ThreadRunner(at_once).run(self, batches)) as finished:
+                for batch, outcome in finished:
+                    name, seed = batch.final.args
+                    done[name, seed] = outcome
+                    say(f"{len(done)}/{len(jobs)}  {name}, seed {seed}")
         results = Results(self.datasets)
         for name, seed in jobs:
             kept = results.trainings if name in self.trials else results.references
