@@ -67,9 +67,9 @@ def _large_forest(trees, out):
 
     def work(client):
         train(data, trees, out, Driver(DaskRunner(client)), oob=False)
-        forest = load(out).set_params(client=client)
-        lazy = forest.predict(dask.array.from_array(X[:2000], (1000, 3)))
-        assert np.corrcoef(client.compute(lazy).result(), data.train.y[:2000])[0, 1] > 0.8
+        with dask.config.set(scheduler=client):
+            answers = load(out).predict(dask.array.from_array(X[:2000], (1000, 3))).compute()
+        assert np.corrcoef(answers, data.train.y[:2000])[0, 1] > 0.8
 
     return _on_small_workers(work)
 
@@ -84,7 +84,7 @@ def run(scale, folder, only):
     yield {"case": case, "size MB": 8e-6 * n_rows * COLUMNS, **measured}
     table.unlink()
 
-    for trees in (max(4, int(scale * 50)), max(8, int(scale * 500))):
+    for trees in (max(4, int(scale * 100)), max(8, int(scale * 500))):
         measured = apart(_large_forest, trees, folder / f"forest-{trees}")
         size = sum(block.nbytes for block in Model(open_run(folder / f"forest-{trees}")).blocks())
         yield {"case": f"{trees} large trees, then prediction", "size MB": size / 1e6, **measured}
