@@ -27,7 +27,7 @@ def run(scale, folder, only):
     (folder / "bare.py").write_text(BARE_CLUSTER)
 
     def make(name, **options):
-        settings = "NB=20", f"OUT={folder / name}", f"VENV={sys.prefix}"
+        settings = "NB=20", "ARGS=", f"OUT={folder / name}", f"VENV={sys.prefix}"
         return _time("make", "train-cluster", *settings, cwd=CHECKOUT, **options)
 
     make("warm")

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import fsspec
 import numpy as np
 import zarr
-from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.codecs import Crc32cCodec, TransposeCodec, ZstdCodec
 from zarr.core.buffer import cpu
 from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, StorePath
@@ -35,6 +35,8 @@ class ArraySpec:
 
     def metadata(self) -> bytes:
         files: dict[str, Any] = {}
+        # Trees mostly agree, so votes compress best with each row's side by side.
+        votes = self.dimensions == ("tree", "sample")
         zarr.create_array(
             MemoryStore(files),
             shape=self.shape,
@@ -42,7 +44,8 @@ class ArraySpec:
             dtype=self.dtype,
             fill_value=self.fill,
             dimension_names=self.dimensions,
-            compressors=(ZstdCodec(level=1), Crc32cCodec()),
+            filters=[TransposeCodec(order=(1, 0))] if votes else [],
+            compressors=(ZstdCodec(level=1 if votes else 3), Crc32cCodec()),
         )
         return files["zarr.json"].to_bytes()
 
