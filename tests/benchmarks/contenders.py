@@ -49,9 +49,12 @@ class Yggdrasil:
         self.forest = self.learner.train({"x": X, "y": y})
 
     def predict(self, X):
-        if self.regression:
-            return self.forest.predict({"x": X}, num_threads=THREADS)
-        return np.asarray(self.forest.predict_class({"x": X}, num_threads=THREADS)).astype(int)
+        predict = self.forest.predict if self.regression else self.forest.predict_class
+        try:
+            answers = predict({"x": X}, num_threads=THREADS)
+        except ValueError:  # Its fast engine refuses very large trees.
+            answers = predict({"x": X}, num_threads=THREADS, use_slow_engine=True)
+        return np.asarray(answers).astype(float if self.regression else int)
 
     def save(self, folder):
         self.forest.save(str(folder))

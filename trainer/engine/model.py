@@ -61,7 +61,9 @@ class Model:
         if manifest.settings.image:
             X = manifest.settings.image.describe(X, threads)
         most = _TILE_BYTES // (manifest.layout.block_trees * (4 + voting.bytes_per_vote))
-        step = max(1, min(_TILE_ROWS, most, max(128, -(-len(X) // threads))))
+        most = max(1, min(_TILE_ROWS, most))
+        n_tiles = threads * -(-len(X) // (most * threads))  # As many for each thread.
+        step = max(min(128, most), -(-len(X) // n_tiles))
         tiles = [X[first : first + step] for first in range(0, len(X), step)]
         tallies = [Tally(voting, len(tile)) for tile in tiles]
 

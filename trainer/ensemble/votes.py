@@ -135,7 +135,9 @@ class Tally:
         """A class index (the first, in a tie) or the mean; -1 or NaN where no tree voted."""
         if not self.voting.n_classes:
             return np.where(self.voters > 0, self.totals[:, 0], np.nan)
-        return np.where(self.voters > 0, self.shares.argmax(axis=1), -1)
+        # Summed shares are divided first, which may round them to the tie that `shares` shows.
+        winner = (self.shares if self.voting.soft else self.totals).argmax(axis=1)
+        return np.where(self.totals[np.arange(len(winner)), winner] > 0, winner, -1)
 
     @property
     def margin(self) -> NDArray[np.float64]:
