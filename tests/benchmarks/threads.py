@@ -1,7 +1,9 @@
 """Whole fits from the raw array, and predictions, on two threads."""
 
+import signal
 import statistics
 import tempfile
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from tests.benchmarks.workloads import WORKLOADS
 from trainer.data.named import DatasetUnavailable
 
 HEADLINE = ("usps", "letter", "fashion-mnist", "1M x 28")
+PATIENCE_SECONDS = 120
 
 
 def _run(library, name, tables, scale):
@@ -21,6 +24,7 @@ def _run(library, name, tables, scale):
     X, y, X_test, y_test = np.load(tables).values()
     trees = max(2, int(scale * workload.trees))
     # Compiles or loads code, which is reported apart.
+    signal.alarm(PATIENCE_SECONDS)
     first = contender(library, workload, 2, X.shape[1])
     first.fit(X[:500], y[:500])
     first.predict(X_test[:10])
@@ -28,7 +32,9 @@ def _run(library, name, tables, scale):
 
     forest = contender(library, workload, trees, X.shape[1])
     before = reset_peak()
+    signal.alarm(PATIENCE_SECONDS)  # Ends this process, even inside compiled code.
     times = [seconds(lambda: forest.fit(X, y))]
+    signal.alarm(0)
     memory = peak_mb() - before
     while len(times) < 5 and sum(times) < 10 * scale:
         times.append(seconds(lambda: forest.fit(X, y)))
@@ -62,7 +68,14 @@ def run(scale, folder, only):
         for library in ("Bagwood", *workload.peers):
             if library in only.without or not is_installed(library):
                 continue
-            row = apart(_run, library, name, folder / "tables.npz", scale)
+            try:
+                row = apart(_run, library, name, folder / "tables.npz", scale)
+            except BrokenProcessPool:
+                if ours is None:
+                    raise
+                outcome = f"crashed, or took over {PATIENCE_SECONDS} s"
+                yield {"workload": name, "library": library, "fit": outcome}
+                continue
             ours = ours or row
             ratios = {
                 f"{step} ratio": row[f"{step} s"] / ours[f"{step} s"] for step in ("fit", "predict")
