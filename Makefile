@@ -40,7 +40,7 @@ test-slow: $(DEVELOPER)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "slow and not system"
 
 test-system: $(DEVELOPER) $(call installed,kubernetes)
-	$(BIN)/pytest -q -m system
+	$(BIN)/pytest -q -m system tests/system
 
 check: $(DEVELOPER)
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,9 +14,27 @@ os.environ.setdefault("NUMBA_CACHE_DIR", str(user_cache_path("bagwood") / "kerne
 if "BAGWOOD_DATA" in os.environ:
     os.environ["BAGWOOD_DATA"] = os.path.abspath(os.environ["BAGWOOD_DATA"])
 
+OFFLINE = [
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*",
+]
+
 
 @pytest.fixture(scope="session")
 def data_folder():
     if "BAGWOOD_DATA" not in os.environ:
         pytest.skip("set BAGWOOD_DATA to a folder with the public data sets")
     return Path(os.environ["BAGWOOD_DATA"])
+
+
+@pytest.fixture
+def tab():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        yield browser.new_page(viewport={"width": 1100, "height": 680})
+        browser.close()

@@ -1,7 +1,5 @@
 import json
 import math
-import os
-import shutil
 from urllib.request import urlopen
 
 import numpy as np
@@ -9,24 +7,6 @@ import pytest
 
 from cluster.connect import connect
 from cluster.page import MOST_POINTS, ProgressPage
-
-OFFLINE = [
-    "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.*",
-]
-
-
-@pytest.fixture
-def tab():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        yield browser.new_page(viewport={"width": 1100, "height": 680})
-        browser.close()
 
 
 def curves(done):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from tests.cluster.test_page import tab  # noqa: F401
 from tests.docs.test_guides import run_python
 from tests.report.looking import LABELS, NAMES, TEXTS_THAT_COLLIDE, hostile, reported, strokes
 from tests.support import chunked, dataset_of, files_of, toy, train
@@ -38,7 +37,7 @@ def command(capsys, monkeypatch):
     return run_it
 
 
-def test_in_a_browser_labels_are_text_and_nothing_collides_or_loads(run, tab):  # noqa: F811
+def test_in_a_browser_labels_are_text_and_nothing_collides_or_loads(run, tab):
     requests = []
     tab.on("request", lambda request: requests.append(request.url))
     tab.goto(address := (run / "report/index.html").as_uri())
@@ -152,7 +151,7 @@ def awkward_tables():
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 @pytest.mark.parametrize("name", awkward_tables())
-def test_any_run_gets_a_tidy_report(name, tmp_path, tab):  # noqa: F811
+def test_any_run_gets_a_tidy_report(name, tmp_path, tab):
     dataset = awkward_tables()[name]
     lone = ["cart", "obstree"] if dataset.schema.n_classes else ["bagging"]
     for method, trees in [("forest", 3), *((method, 1) for method in lone)]:

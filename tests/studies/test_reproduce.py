@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from cluster.threads import ThreadRunner
-from tests.cluster.test_page import tab  # noqa: F401
 from tests.report.looking import TEXTS_THAT_COLLIDE
 from tests.support import BAGWOOD, toy
 from trainer.errors import BagwoodError
@@ -97,7 +96,7 @@ class TestTheFullRun:
         ours = [row["median"] for row in facts["figures"].values() if row["study"] == "myocarde"]
         assert ours == pytest.approx([3, 3, 5, 0.54262766, 0.18644434])
 
-    def test_page(self, facts, tab):  # noqa: F811
+    def test_page(self, facts, tab):
         tab.goto(Path(facts["page"]).absolute().as_uri())
         assert tab.locator("svg").count() == 24 and tab.evaluate(TEXTS_THAT_COLLIDE) == []
         assert tab.locator("tr", has_text="Image forest, 500 trees").count() == 1
