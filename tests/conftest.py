@@ -1,9 +1,13 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 from platformdirs import user_cache_path
+
+# A shell's background job ignores Ctrl-C, and so would the processes that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No test may reach past this machine, even to ask for credentials or the data sets.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
