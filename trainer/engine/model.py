@@ -16,7 +16,7 @@ from trainer.store.run import Run
 
 _KEPT_BYTES = 2**27
 _TILE_BYTES = 2**22
-_TILE_ROWS = 2**14
+_TILE_ROWS = 2**15
 
 
 class Model:
