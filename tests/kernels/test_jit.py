@@ -25,7 +25,7 @@ from toy.kernels.jit import kernel
 def add(x):
     return x + amount()
 """
-CALL = "from toy.kernels.outer import add; print(add(1), len(add.stats.cache_hits))"
+CALL = "from toy.kernels.outer import add; print(add({}), len(add.stats.cache_hits))"
 
 
 @pytest.fixture
@@ -38,11 +38,12 @@ def kernels(tmp_path):
     return folder
 
 
-def call(root):
+def call(root, x=1):
     """The kernel's answer, and whether it came from the cache."""
     env = {**os.environ, "NUMBA_CACHE_DIR": str(root / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
-    answer, hits = subprocess.check_output([sys.executable, "-c", CALL], cwd=root, env=env).split()
-    return int(answer), bool(int(hits))
+    command = [sys.executable, "-c", CALL.format(x)]
+    answer, hits = subprocess.check_output(command, cwd=root, env=env).split()
+    return float(answer), bool(int(hits))
 
 
 def test_the_cache_serves_until_an_imported_kernel_changes(kernels, tmp_path):
@@ -57,15 +58,36 @@ def test_a_cache_that_cannot_be_written_costs_only_a_compilation(kernels, tmp_pa
     assert call(tmp_path) == (11, False)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
-@pytest.mark.parametrize("kept", [0, 0.5])
-def test_a_truncated_cache_heals(kernels, tmp_path, pattern, kept):
+def zeroed_machine_code(data):
+    """Still a valid pickle, so only a checksum can tell."""
+    start = data.index(b"\x7fELF" if sys.platform == "linux" else b"__text") + 64
+    return data[:start] + bytes(1024) + data[start + 1024 :]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        zeroed_machine_code,
+        pytest.param(lambda data: b"", id="emptied", marks=pytest.mark.slow),
+        pytest.param(lambda data: data[: len(data) // 2], id="cut", marks=pytest.mark.slow),
+    ],
+)
+def test_a_damaged_cache_heals(kernels, tmp_path, damage):
     call(tmp_path)
-    (file,) = (tmp_path / "cache").rglob(pattern)
-    data = file.read_bytes()
-    file.write_bytes(data[: int(kept * len(data))])
+    (file,) = (tmp_path / "cache").rglob("*.nbc")
+    file.write_bytes(damage(file.read_bytes()))
     assert call(tmp_path) == (11, False)
+    assert call(tmp_path) == (11, True)
+
+
+@pytest.mark.slow
+def test_code_for_one_signature_is_never_run_for_another(kernels, tmp_path):
+    call(tmp_path)
+    (for_integers,) = (tmp_path / "cache").rglob("*.nbc")
+    assert call(tmp_path, 0.5) == (10.5, False)
+    (for_floats,) = set((tmp_path / "cache").rglob("*.nbc")) - {for_integers}
+    shutil.copy(for_integers, for_floats)
+    assert call(tmp_path, 0.5) == (10.5, False)
     assert call(tmp_path) == (11, True)
 
 

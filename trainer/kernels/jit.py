@@ -1,24 +1,26 @@
-"""The one set of compiler flags, and a compile cache that cannot serve stale code.
+"""The one set of compiler flags, and a compile cache that cannot serve stale or damaged code.
 
-Numba's own cache notices edits only in a function's own file, fails the call on a full disk, and
-lets two processes race for one file. Here each module caches into a folder named for its source,
-the kernel sources that it imports, and the CPU.
+Numba's own cache notices edits only in a function's own file, fails the call on a full disk, lets
+two processes race for one file, and runs whatever bytes it finds. Here each module caches into a
+folder named for its source, the kernel sources that it imports, and the CPU, and each file carries
+a checksum.
 """
 
 import ast
 import contextlib
 import hashlib
 import os
+import pickle
 import sys
+import uuid
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from filelock import FileLock
 from llvmlite import binding
-from numba.core import caching, types
+from numba.core import caching, serialize, types
 from numba.core.registry import CPUDispatcher
 from platformdirs import user_cache_path
 
@@ -122,25 +124,48 @@ class _Files(caching.CompileResultCacheImpl):
     _locator_classes = [_Locator]  # noqa: RUF012
 
 
+class _Entries:
+    """A function's compiled code, in one file for each signature, so there is no index to lock."""
+
+    def __init__(self, folder: str, name: str) -> None:
+        self._folder, self._name = Path(folder), name
+
+    def load(self, key: Any) -> Any:
+        content = self._file(key).read_bytes()
+        checksum, pickled = content[:32], content[32:]
+        if hashlib.sha256(pickled).digest() != checksum:
+            return None
+        stored_key, code = pickle.loads(pickled)
+        return code if stored_key == key else None
+
+    def save(self, key: Any, code: Any) -> None:
+        pickled = serialize.dumps((key, code))
+        partial = self._folder / f"{uuid.uuid4().hex}.partial"
+        try:
+            partial.write_bytes(hashlib.sha256(pickled).digest() + pickled)
+            partial.replace(self._file(key))
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _file(self, key: Any) -> Path:
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()
+        return self._folder / f"{self._name}.{digest[:16]}.nbc"
+
+
 class _Cache(caching.FunctionCache):
     """A cache that is unwritable, full or damaged costs a compilation and nothing else."""
 
     _impl_class = _Files
 
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _Entries(self.cache_path, self._impl.filename_base)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
+        with contextlib.suppress(Exception):
             return super().load_overload(sig, target_context)
-        except Exception:
-            self._forget()
-            return None
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        try:
-            with FileLock(Path(self.cache_path) / "lock", timeout=30):
-                super().save_overload(sig, data)
-        except Exception:
-            self._forget()
-
-    def _forget(self) -> None:
-        with contextlib.suppress(OSError):
-            self.flush()
+        with contextlib.suppress(Exception):
+            super().save_overload(sig, data)
