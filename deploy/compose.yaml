@@ -40,7 +40,14 @@ services:
       --tls-ca-file /run/secrets/ca --tls-cert /run/secrets/worker-cert
       --tls-key /run/secrets/worker-key
     # Passed on only if they are set, for a run that is stored in S3.
-    environment: [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_ENDPOINT_URL, AWS_DEFAULT_REGION]
+    environment:
+      - AWS_ACCESS_KEY_ID
+      - AWS_SECRET_ACCESS_KEY
+      - AWS_SESSION_TOKEN
+      - AWS_ENDPOINT_URL
+      - AWS_ENDPOINT_URL_S3
+      - AWS_DEFAULT_REGION
+      - AWS_REGION
     depends_on: [scheduler]
     scale: 2
     secrets: [ca, worker-cert, worker-key]

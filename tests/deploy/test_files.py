@@ -90,3 +90,9 @@ def test_the_build_context_holds_what_the_image_copies_and_nothing_else():
     copied = {source for *sources, _ in instructions("COPY") for source in sources}
     assert rules[0] == "*"
     assert {rule[1:] for rule in rules if rule.startswith("!")} == copied
+
+
+def test_compose_passes_temporary_s3_credentials_to_the_workers():
+    worker = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["worker"]
+    credentials = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
+    assert credentials <= set(worker["environment"])

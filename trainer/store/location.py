@@ -1,12 +1,14 @@
 """Where a run is kept: a folder or a bucket, as zarr nodes and as plain files."""
 
+import errno
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import fsspec
@@ -22,6 +24,12 @@ from trainer.store.manifest import digest_of
 
 # A cached listing would hide other machines' writes.
 _REMOTE_OPTIONS = {"use_listings_cache": False}
+_S3_PERMISSIONS = (
+    "A run needs s3:ListBucket on the bucket, without which S3 refuses even to say that a key is "
+    "missing, and s3:GetObject, s3:PutObject and s3:DeleteObject on its keys. "
+)
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,29 @@ def _group(attributes: dict[str, Any] | None) -> bytes:
     return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": sealed}).encode()
 
 
+def _fresh(read: Callable[[], T]) -> T:
+    """On NFS, a file that another machine has just replaced is stale until it is opened again."""
+    for pause in (0, 0.01, 0.1, 0.5, 1):
+        try:
+            return read()
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+        time.sleep(pause)
+    return read()
+
+
+def _files_under(folder: str) -> list[str]:
+    """fsspec's own walk takes a folder that it fails to read for an empty one."""
+
+    def unless_missing(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            raise error
+
+    walk = os.walk(folder, onerror=unless_missing)
+    return [Path(parent, name).as_posix() for parent, _, names in walk for name in names]
+
+
 class Location:
     def __init__(self, address: str | os.PathLike[str]) -> None:
         self.name = os.fspath(address).rstrip("/") or "/"
@@ -80,6 +111,7 @@ class Location:
                 self.files, self.root = fsspec.url_to_fs(self.url, **_REMOTE_OPTIONS)
             except ImportError as error:
                 raise BagwoodError(f"{self.name} needs Bagwood's `s3` extra: {error}") from error
+        self._remote = bool(remote)
         self._store = (
             FsspecStore.from_url(self.url, _REMOTE_OPTIONS) if remote else LocalStore(self.root)
         )
@@ -94,12 +126,18 @@ class Location:
         try:
             yield
         except Exception as error:
-            if not isinstance(error, OSError) and "botocore" not in type(error).__module__:
+            library = type(error).__module__.partition(".")[0]
+            if not (
+                isinstance(error, OSError) or library in ("botocore", "aiobotocore", "aiohttp")
+            ):
                 raise
-            cause = getattr(error, "strerror", None) or error
+            cause = str(getattr(error, "strerror", None) or error) or type(error).__name__
+            if library == "aiohttp":
+                cause = f"the connection broke during a transfer ({cause})"
+            needs = _S3_PERMISSIONS if self._remote and isinstance(error, PermissionError) else ""
             raise BagwoodError(
-                f"Cannot {verb} {self.name}: {cause}. Trees already stored are safe; mend that and "
-                "run the same command again."
+                f"Cannot {verb} {self.name}: {cause.rstrip('.')}. {needs}Trees already stored are "
+                "safe; mend that and run the same command again."
             ) from error
 
     def damage(self, what: str) -> DamagedRunError:
@@ -110,7 +148,7 @@ class Location:
 
     def get(self, key: str) -> bytes | None:
         with self.access("read"):
-            content = sync(self._store.get(key, cpu.buffer_prototype))
+            content = _fresh(lambda: sync(self._store.get(key, cpu.buffer_prototype)))
         return None if content is None else content.to_bytes()
 
     def put(self, key: str, content: bytes) -> None:
@@ -118,11 +156,16 @@ class Location:
         with self.access("write to"):
             sync(self._store.set(key, cpu.Buffer.from_bytes(content)))
 
-    def below(self, folder: str) -> list[str]:
+    def remove(self, key: str) -> None:
+        with self.access("write to"), suppress(FileNotFoundError):
+            self.files.rm_file(f"{self.root}/{key}")
+
+    def below(self, folder: str = "") -> list[str]:
         """The files under a folder, relative to it."""
+        prefix = f"{self.root}/{folder}".rstrip("/") + "/"
+        find = self.files.find if self._remote else _files_under
         with self.access("read"):
-            prefix = f"{self.root}/{folder}/"
-            return [path.removeprefix(prefix) for path in self.files.find(prefix)]
+            return [path.removeprefix(prefix) for path in _fresh(lambda: find(prefix))]
 
     def put_group(self, path: str, attributes: dict[str, Any] | None = None) -> None:
         self._put_metadata(path, _group(attributes))
@@ -158,7 +201,7 @@ class Location:
     def read(self, array: "zarr.Array[Any]", selection: Any = ...) -> np.ndarray:
         with self.access("read"):
             try:
-                return np.asarray(array[selection])
+                return np.asarray(_fresh(lambda: array[selection]))
             except (ValueError, RuntimeError, IndexError) as error:
                 raise self.damage(f"a chunk of {array.path}") from error
 

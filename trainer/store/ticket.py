@@ -21,7 +21,10 @@ class Ticket:
     def redeem(self) -> "StoredRun | None":
         """None on a worker that does not see the store, and once another driver has taken over."""
         run = _opened(self)
-        return run if run and run.location.get(self.lease) else None
+        try:
+            return run if run and run.location.get(self.lease) else None
+        except BagwoodError:  # S3 may answer for a missing key with a refusal.
+            return None
 
 
 @lru_cache(maxsize=4)
