@@ -1,10 +1,18 @@
+import errno
 import json
+import os
 import shutil
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from tests.support import toy, train
+from tests.support import contents, toy, train
 from trainer.errors import BagwoodError
+from trainer.store import format as fmt
 from trainer.store import lease
 from trainer.store.claim import claim
 from trainer.store.location import Location
@@ -25,6 +33,87 @@ def test_a_second_driver_is_refused_until_the_first_ends(run):
 def test_a_driver_elsewhere_is_known_by_its_heartbeat(run, monkeypatch):
     with claim(run.location, run.manifest):
         monkeypatch.setattr(lease, "_machine", lambda: "second machine")
+        with pytest.raises(BagwoodError, match="Another driver"):
+            train(toy(), 3, run.name)
+
+
+@pytest.mark.parametrize("apart", [False, True], ids=["one machine", "several machines"])
+@pytest.mark.parametrize("drivers", [2, 4])
+def test_of_drivers_that_start_together_exactly_one_trains(drivers, apart, run, monkeypatch):
+    if apart:
+        monkeypatch.setattr(lease, "_is_alive", lambda holder, location: None)
+    monkeypatch.setattr(lease, "_SILENT_BEATS", 200)  # A loaded machine is not a dead driver.
+    place = Location(f"{run.name}-new")
+    all_written, all_decided = (threading.Barrier(drivers, timeout=60) for _ in range(2))
+    outlive_others = lease._outlive_others
+
+    def look_at_the_same_moment(*arguments):
+        all_written.wait()
+        outlive_others(*arguments)
+
+    def drive(_):
+        try:
+            with claim(place, run.manifest):
+                all_decided.wait()
+                return "trains"
+        except BagwoodError as error:
+            all_decided.wait()
+            return str(error)[:14]
+
+    monkeypatch.setattr(lease, "_outlive_others", look_at_the_same_moment)
+    with ThreadPoolExecutor(drivers) as pool:
+        outcomes = Counter(pool.map(drive, range(drivers)))
+    assert outcomes == {"trains": 1, "Another driver": drivers - 1}
+    assert not lease.holders(place)
+
+
+def test_a_driver_that_waits_gives_way_to_one_that_has_not_seen_it(run):
+    """The other sorts later, so it would withdraw, but it looked before our file was there."""
+    key = f"lease/{'f' * 32}.driver"
+    with claim(run.location, run.manifest) as held:
+        other = json.loads(run.location.get(held.key))
+    run.location.put(key, json.dumps(other | {"waiting": True}).encode())
+    with ThreadPoolExecutor(1) as pool:
+        ours = pool.submit(train, toy(), 3, run.name)
+        while len(lease.holders(run.location)) < 2 and not ours.done():
+            time.sleep(0.01)
+        run.location.put(key, json.dumps(other).encode())
+        with pytest.raises(BagwoodError, match="Another driver"):
+            ours.result()
+
+
+def test_a_run_that_begins_while_we_look_is_not_taken_for_other_files(run, monkeypatch):
+    answers, read_groups = [(None, None)], fmt.read_groups
+    monkeypatch.setattr(
+        fmt, "read_groups", lambda place: answers.pop() if answers else read_groups(place)
+    )
+    assert train(toy(), 3, run.name).trees_grown == 1
+
+
+def stale_at_first(function, folder):
+    """Fails as NFS does after another machine has replaced a file: at every other use of it."""
+    uses = Counter()
+
+    def stale(path=".", *arguments):
+        if str(path).startswith(folder):
+            uses[str(path)] += 1
+            if uses[str(path)] % 2:
+                raise OSError(errno.ESTALE, "Stale file handle")
+        return function(path, *arguments)
+
+    return stale
+
+
+def test_a_stale_handle_on_nfs_is_read_again(run, monkeypatch):
+    expected = contents(train(toy(), 3).run)
+    monkeypatch.setattr(Path, "read_bytes", stale_at_first(Path.read_bytes, run.name))
+    assert train(toy(), 3, run.name).trees_grown == 1
+    assert contents(run.name) == expected
+
+
+def test_a_stale_listing_does_not_hide_the_other_driver(run, monkeypatch):
+    with claim(run.location, run.manifest):
+        monkeypatch.setattr(os, "scandir", stale_at_first(os.scandir, f"{run.name}/lease"))
         with pytest.raises(BagwoodError, match="Another driver"):
             train(toy(), 3, run.name)
 

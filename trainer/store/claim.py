@@ -16,8 +16,12 @@ from trainer.store.run import Answers
 from trainer.store.stored import StoredRun
 from trainer.store.ticket import Ticket
 
-_PARTIAL = r"(zarr|[0-9a-f]{32})\.[0-9a-f]{32}\.partial"
-_BEFORE_A_RUN = re.compile(rf"{_PARTIAL}|{FOLDER}/(zarr\.json|[0-9a-f]{{32}}\.driver|{_PARTIAL})")
+_PARTIAL = r"\.[0-9a-f]{32}\.partial"
+"""How zarr ends the name of a file until it is whole."""
+_DRIVER = "[0-9a-f]{32}"
+_BEFORE_A_RUN = re.compile(
+    rf"zarr{_PARTIAL}|{FOLDER}/(zarr\.json|{_DRIVER}\.driver|(zarr|{_DRIVER}){_PARTIAL})"
+)
 
 
 @dataclass(frozen=True)
@@ -54,21 +58,30 @@ def claim(
     check()
     with lease(location) as key:
         run = _same_run_or_none(location, manifest)
-        _sweep(location)
+        # In the lease's folder, drivers may be writing at this moment. Their files go last.
+        found = _partial_files(location)
+        for name in found:
+            if not name.startswith(f"{FOLDER}/"):
+                location.remove(name)
         yield Claim(run, key, resumed=run.manifest is not manifest)
+        for name in _partial_files(location):  # A worker may have been killed meanwhile.
+            if name in found or not name.startswith(f"{FOLDER}/"):
+                location.remove(name)
 
 
 def _same_run_or_none(location: Location, manifest: Manifest) -> StoredRun:
     with location.access("read"):
         is_file = location.files.isfile(location.root)
     root, model = (None, None) if is_file else fmt.read_groups(location)
+    if not (is_file or root or model):
+        if not _holds_other_files(location):
+            return StoredRun(location, manifest, {})
+        root, model = fmt.read_groups(location)  # Another driver may have begun just now.
     stored = root or model
     if stored is None:
-        if is_file or _holds_other_files(location):
-            raise BagwoodError(
-                f"{location.name} holds something that is not a Bagwood run. Choose another place."
-            )
-        return StoredRun(location, manifest, {})
+        raise BagwoodError(
+            f"{location.name} holds something that is not a Bagwood run. Choose another place."
+        )
     if differences := manifest.differences(stored["run"]):
         raise BagwoodError(
             f"{location.name} holds a different run, with {'; '.join(differences)}. "
@@ -100,9 +113,5 @@ def _holds_other_files(location: Location) -> bool:
     return not all(_BEFORE_A_RUN.fullmatch(name) for name in names)
 
 
-def _sweep(location: Location) -> None:
-    """Removes what a killed driver left half written in the root, where xarray would warn of it."""
-    with location.access("write to"):
-        for path in location.files.ls(location.root, detail=False):
-            if re.fullmatch(_PARTIAL, path.rpartition("/")[2]):
-                location.files.rm_file(path)
+def _partial_files(location: Location) -> set[str]:
+    return {name for name in location.below() if re.search(f"{_PARTIAL}$", name)}

@@ -1,7 +1,8 @@
 """One driver at a time, on any store, with no lock that a killed driver could leave behind.
 
-A driver writes a file of its own and then looks at the others. The file also shows a worker that it
-sees the driver's store, and that its driver is still the one in charge.
+A driver writes a file of its own, marked as waiting, and trains once it sees no other live driver.
+Of two that see each other waiting, the one whose file sorts later withdraws. The file also shows a
+worker that it sees the driver's store, and that its driver is still the one in charge.
 """
 
 import contextlib
@@ -76,11 +77,12 @@ def lease(location: Location) -> Iterator[str]:
     """Yields the key of this driver's file."""
     key = f"{FOLDER}/{uuid.uuid4().hex}.driver"
     me = {"machine": _machine(), "pid": os.getpid(), "started": psutil.Process().create_time()}
-    me["store"] = digest_of(location.url)
-    done = threading.Event()
+    me |= {"store": digest_of(location.url), "waiting": True}
+    done, writing = threading.Event(), threading.Lock()
 
     def beat() -> None:
-        location.put(key, json.dumps({**me, "beat": time.time()}).encode())
+        with writing:
+            location.put(key, json.dumps({**me, "beat": time.time()}).encode())
 
     def keep_beating() -> None:
         while not done.wait(_BEAT_SECONDS):
@@ -94,36 +96,32 @@ def lease(location: Location) -> Iterator[str]:
     heart.start()
     try:
         _outlive_others(location, key)
+        me["waiting"] = False
+        beat()
         yield key
     finally:
         done.set()
         heart.join(_BEAT_SECONDS)
         with contextlib.suppress(BagwoodError):
-            _remove(location, key)
+            location.remove(key)
 
 
 def _outlive_others(location: Location, own_key: str) -> None:
-    deadline = time.monotonic() + _BEAT_SECONDS * _SILENT_BEATS
-    for key, holder in holders(location).items():
-        if key == own_key:
-            continue
-        alive = _is_alive(holder, location)
-        while alive is None:
-            time.sleep(_BEAT_SECONDS / 4)
-            latest = holders(location).get(key)
-            if latest is not None and latest != holder:
+    """Returns once every other driver is dead or has withdrawn."""
+    first_seen: dict[str, tuple[float, dict[str, Any]]] = {}
+    while others := {key: each for key, each in holders(location).items() if key != own_key}:
+        for key, holder in others.items():
+            since, first = first_seen.setdefault(key, (time.monotonic(), holder))
+            overdue = time.monotonic() - since > _BEAT_SECONDS * _SILENT_BEATS
+            alive = _is_alive(holder, location)
+            if alive is None and holder != first:
                 alive = True
-            elif latest is None or time.monotonic() > deadline:
-                alive = False
-        if alive:
-            host = str(holder.get("machine")).split()[0]
-            raise BagwoodError(
-                f"Another driver (process {holder.get('pid')} on {host}) is training "
-                f"{location.name}. Wait for it, stop it, or choose another --out."
-            )
-        _remove(location, key)
-
-
-def _remove(location: Location, key: str) -> None:
-    with location.access("write to"), contextlib.suppress(FileNotFoundError):
-        location.files.rm_file(f"{location.root}/{key}")
+            if alive and (overdue or key < own_key or not holder.get("waiting")):
+                host = str(holder.get("machine")).split()[0]
+                raise BagwoodError(
+                    f"Another driver (process {holder.get('pid')} on {host}) is training "
+                    f"{location.name}. Wait for it, stop it, or choose another --out."
+                )
+            if alive is False or overdue:
+                location.remove(key)
+        time.sleep(_BEAT_SECONDS / 10)

@@ -1,0 +1,37 @@
+"""A writer that is killed leaves the file that it was about to rename."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+from tests.support import contents, toy, train
+from trainer.engine.driver import Driver
+
+DIE_BEFORE_THE_RENAME = """
+import os, pathlib, sys
+from trainer.store.location import Location
+pathlib.Path.replace = lambda *_: os._exit(9)
+Location(sys.argv[1]).put(sys.argv[2], b"half")
+"""
+
+
+def test_a_resumed_run_removes_them_from_every_folder(tmp_path):
+    out = tmp_path / "run"
+    train(toy(), 5, out)
+    subprocess.run([sys.executable, "-c", DIE_BEFORE_THE_RENAME, out, "oob/votes/c/0/0"])
+    (left,) = out.rglob("*.partial")
+    for folder in [out, *(path for path in out.rglob("*") if path.is_dir())]:
+        (folder / left.name).touch()
+    (out / "notes.partial").write_text("The user's own.")
+
+    assert train(toy(), 7, out).trees_grown == 2
+    assert list(out.rglob("*.partial")) == [out / "notes.partial"]
+    assert contents(out) == contents(train(toy(), 7).run)
+
+
+def test_one_from_a_worker_that_died_during_the_run_is_removed_too(tmp_path):
+    def lose_a_worker(progress):
+        (tmp_path / "run" / "votes" / f"0.{'a' * 32}.partial").touch()
+
+    train(toy(), 5, tmp_path / "run", replace(Driver.on_threads(1), watcher=lose_a_worker))
+    assert not list(tmp_path.rglob("*.partial"))
