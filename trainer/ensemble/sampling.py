@@ -12,6 +12,8 @@ from trainer.kernels.sample import count_draws, draw_distinct, draw_evenly
 from trainer.learners.contract import Sample
 
 STRATEGIES = ("plain", "stratified", "balanced")
+_LEAST_LEFT_OUT = 0.05
+"""With 100 trees, under 1% of a class's rows then get no out-of-bag vote."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,21 @@ class Sampler:
     def rows_in(self, n_draws: int) -> int:
         """On average."""
         return -(-n_draws * len(self._y) // self.n_units)
+
+    def check_all_classes_are_left_out(self) -> None:
+        """A score that lacked the rarest class would flatter the forest most where it matters."""
+        if self._sampling.strategy != "balanced" or self._weights is not None:
+            return
+        size, quota = min(stratum.size for stratum in self._strata), self._strata[0].quota
+        left_out = (1 - 1 / size) ** quota if self._sampling.bootstrap else 1 - quota / size
+        if left_out < _LEAST_LEFT_OUT:
+            unit = "rows" if self._groups is None else "groups"
+            fewer = f"set max_samples (--max-samples) to {size * len(self._strata) // 2}, or "
+            raise BagwoodError(
+                f"Each tree would draw all or nearly all of the rarest class's {size:,} {unit}, "
+                f"so that class could not be scored out of bag. To go on, {fewer * (size > 1)}"
+                "do without out-of-bag results (oob_score=False, or --no-oob)."
+            )
 
     def draw(self, seed: np.uint64) -> tuple[Sample, NDArray[np.uint32]]:
         """The sample, and the rows in the bag, some of which may weigh too little to be in it."""

@@ -56,7 +56,7 @@ def join_ballots(ballots: Sequence[Ballot]) -> Ballot:
     return {name: np.concatenate([ballot[name] for ballot in ballots]) for name in ballots[0]}
 
 
-def part_of(ballot: Ballot, rows: slice) -> Ballot:
+def part_of(ballot: Ballot, rows: slice | NDArray[np.int64]) -> Ballot:
     return {name: np.ascontiguousarray(values[:, rows]) for name, values in ballot.items()}
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from trainer.data.schema import Schema
 from trainer.ensemble.settings import Settings
 from trainer.ensemble.votes import Voting
+from trainer.errors import BagwoodError
 
 
 def digest_of(value: object) -> str:
@@ -44,6 +45,8 @@ class Manifest:
     """Rows that the trees vote on, on the sides "test" and "oob"."""
     layout: Layout
     image_shape: tuple[int, int] | None = None
+    algorithm: int = 1
+    """See `trainer.ensemble.versions`."""
 
     @property
     def voting(self) -> Voting:
@@ -100,6 +103,14 @@ class Manifest:
         # As stored, so that a setting added in a later release cannot change the run's identity.
         vars(manifest)["header"] = header
         return manifest
+
+    def check_continues(self, stored: dict[str, Any], name: str) -> None:
+        """Refuses to add this run's trees to those at `name`, whose header is `stored`."""
+        if differences := self.differences(stored):
+            raise BagwoodError(
+                f"{name} holds a different run, with {'; '.join(differences)}. "
+                "Choose another place, or use that run's data and settings."
+            )
 
     def differences(self, stored: dict[str, Any]) -> list[str]:
         """How this differs from the run with the header `stored`, in words."""

@@ -43,6 +43,8 @@ class Run(ABC):
     manifest: Manifest
     name: str
     in_memory = False
+    has_votes = True
+    """Whether each tree's votes can be read. If not, there are only `kept_scores`."""
     trees: int
     """Asked for."""
     finished: int
@@ -64,6 +66,10 @@ class Run(ABC):
 
     @abstractmethod
     def finish(self, n_trees: int, scores: dict[str, Scores]) -> None: ...
+
+    def kept_scores(self, n_trees: int) -> dict[str, Scores]:
+        """By side, what is known of the first `n_trees` without their votes."""
+        raise NotImplementedError
 
     @property
     def most_trees(self) -> int:
@@ -109,6 +115,11 @@ class MemoryRun(Run):
             copy.write_block(block, run.read_block(block, count))
         copy.finished = copy.trees
         return copy
+
+    @classmethod
+    def continuing(cls, run: Run, n_trees: int, answers: dict[str, Answers]) -> "MemoryRun":
+        """A copy that more trees can be added to."""
+        return cls.copy_of(run, n_trees)
 
     def read_trees(self, block: int, count: int) -> TreeBlock:
         return self._blocks[block].trees.first(count)
