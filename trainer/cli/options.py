@@ -62,6 +62,12 @@ first_trees = click.option("--trees", type=Count(), help="Use only the first N t
 FILE_OPTIONS = (
     click.option("--date-order", type=choice("dmy", "mdy", "ymd"), help="If dates do not show it."),
     click.option("--decimal", type=choice("point", "comma"), help="If numbers do not show it."),
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="MARK",
+        help="What stands for a missing value, such as -999, in place of NA and the usual marks.",
+    ),
     click.option("--header/--no-header", default=None, help="Whether columns have names."),
     click.option("--sheet", metavar="NAME", help="Of a workbook."),
     click.option("--encoding", metavar="NAME", help="Of a text file, such as cp1252."),

@@ -37,6 +37,9 @@ def command(
     from trainer.cli.session import open_session
     from trainer.engine.predict_files import prediction_into
 
-    with prediction_into(out, run, data, trees, **reading) as write, open_session(**cluster) as on:
+    with (
+        prediction_into(out, run, data, trees, tell=say, **reading) as write,
+        open_session(**cluster) as on,
+    ):
         written = write(on.runner)
     say(f"Wrote {written} to {out}.")

@@ -10,11 +10,10 @@ from trainer.errors import BagwoodError
 
 
 def one_per_row(values: Any, n_rows: int, what: str) -> NDArray[Any]:
-    array = np.asarray(
-        values.compute()
-        if hasattr(values, "__dask_graph__") and hasattr(values, "compute")
-        else values
-    )
+    """It is a masked array if some value is masked."""
+    if hasattr(values, "__dask_graph__") and hasattr(values, "compute"):
+        values = values.compute()
+    array: NDArray[Any] = values if np.ma.is_masked(values) else np.asarray(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.shape != (n_rows,):
@@ -24,7 +23,27 @@ def one_per_row(values: Any, n_rows: int, what: str) -> NDArray[Any]:
     return array
 
 
+def unmasked(values: NDArray[Any]) -> NDArray[Any]:
+    """A plain array with NaN, NaT or None under the mask."""
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
+    kind, mask = values.dtype.kind, np.ma.getmaskarray(values)
+    dtype = np.result_type(values.dtype, np.float32) if kind in "biufc" else object
+    filled = np.asarray(values).astype(values.dtype if kind in "mM" else dtype)
+    filled[mask] = np.nan if kind in "biufc" else None
+    return filled
+
+
+def for_scoring(values: Any, what: str) -> Any:
+    """A target or weights for scikit-learn's metrics, which would look under a mask."""
+    if np.ma.isMaskedArray(getattr(values, "_meta", None)):
+        values = values.compute()
+    return _complete(values, what) if np.ma.isMaskedArray(values) else values
+
+
 def absent(values: NDArray[Any]) -> NDArray[np.bool_]:
+    if np.ma.isMaskedArray(values):
+        return np.ma.getmaskarray(values) | absent(np.asarray(values))
     if values.dtype.kind in "fmM":
         return np.isnan(values)
     if values.dtype.kind != "O":
@@ -36,7 +55,7 @@ def absent(values: NDArray[Any]) -> NDArray[np.bool_]:
 
 def encode_labels(y: NDArray[Any], target: str) -> tuple[NDArray[np.int32], tuple[Any, ...], str]:
     """Indices, classes that JSON can hold, and the dtype that turns these back into the labels."""
-    _check_complete(y, "y")
+    y = _complete(y, "y")
     if y.dtype.kind == "f" and np.isinf(y).any():
         raise BagwoodError("Input y contains infinity, which is no class.")
     labels, codes = _distinct(y)
@@ -62,7 +81,7 @@ def encode_labels(y: NDArray[Any], target: str) -> tuple[NDArray[np.int32], tupl
 
 
 def encode_quantities(values: NDArray[Any], what: str) -> NDArray[np.float64]:
-    _check_complete(values, what)
+    values = _complete(values, what)
     try:
         if values.dtype.kind in "cmM":
             raise TypeError(f"it is {values.dtype}")
@@ -87,8 +106,7 @@ def encode_weights(values: NDArray[Any]) -> NDArray[np.float64]:
 
 def encode_groups(values: NDArray[Any]) -> NDArray[np.int32]:
     """Numbered in order of appearance, as a file's groups are."""
-    _check_complete(values, "groups")
-    _, codes = _distinct(values)
+    _, codes = _distinct(_complete(values, "groups"))
     _, firsts = np.unique(codes, return_index=True)
     return np.argsort(np.argsort(firsts)).astype(np.int32)[codes]
 
@@ -103,9 +121,10 @@ def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     return np.asarray(labels, object), codes
 
 
-def _check_complete(values: NDArray[Any], what: str) -> None:
+def _complete(values: NDArray[Any], what: str) -> NDArray[Any]:
     if (gaps := absent(values)).any():
         raise BagwoodError(
             f"Input {what} contains NaN or another missing value, first in row "
             f"{np.argmax(gaps)}. Leave those rows out, or fill them in."
         )
+    return np.asarray(values)

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from trainer.data.cells import as_floats, flags, quantity_text, ticks_per_second
 from trainer.data.numbers import UNSURE, Reading
+from trainer.data.schema import FIRST_YEAR
 
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -29,6 +30,7 @@ _MOMENT = re.compile(
     r"(?:(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([ap]m)?"
     r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?)?"
 )
+_ISO = re.compile(r"[0-2]\d{3}(\d{4}|-\d\d-\d\d|-?w\d\d(-?\d)?)([t ]\d\d.*)?")
 _EPOCH = date(1970, 1, 1).toordinal()
 _DAY = 86_400_000_000
 
@@ -41,7 +43,9 @@ def typed_days(cells: pa.Array) -> NDArray[np.float64]:
     return as_floats(cells.view(pa.int64())) * (10**6 // ticks_per_second(cells.type)) / _DAY
 
 
-def parse_dates(cells: pa.Array, order: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+def parse_dates(
+    cells: pa.Array, order: str, first_year: int = FIRST_YEAR
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """The days, and which cells are neither a date nor missing."""
     text = quantity_text(cells)
     for zone in (None, "UTC"):
@@ -49,7 +53,7 @@ def parse_dates(cells: pa.Array, order: str) -> tuple[NDArray[np.float64], NDArr
             pc.cast(text[:50], pa.timestamp("us", zone))
             return typed_days(text.cast(pa.timestamp("us", zone))), np.zeros(len(text), bool)
     coded = text.dictionary_encode(null_encoding="encode")
-    distinct = [_days(value, order) if value else np.nan for value in coded.dictionary.to_pylist()]
+    distinct = [_days(value or "", order, first_year) for value in coded.dictionary.to_pylist()]
     days = np.array(distinct, np.float64)[coded.indices.to_numpy()]
     return days, np.isnan(days) & flags(text.is_valid())
 
@@ -88,12 +92,22 @@ def _span(days: NDArray[np.float64]) -> float:
     return float(np.nanmax(days) - np.nanmin(days))
 
 
-def _days(text: str, order: str) -> float:
-    if not (match := _MOMENT.fullmatch(text.lower())):
+def _iso_days(text: str) -> float:
+    """The rest of ISO 8601, such as 20240131T0930 and 2024-W05."""
+    try:
+        moment = datetime.fromisoformat(text.upper())
+    except ValueError:
         return np.nan
+    since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+    return float(since // timedelta(microseconds=1)) / _DAY
+
+
+def _days(text: str, order: str, first_year: int = FIRST_YEAR) -> float:
+    if not (match := _MOMENT.fullmatch(text := text.lower())):
+        return _iso_days(text) if _ISO.fullmatch(text) else np.nan
     *fields, hour, minute, second, fraction, half, sign, zone_hours, zone_minutes = match.groups()
     try:
-        day = _calendar_day([field for field in fields if field], order, dashed="-" in text)
+        day = _calendar_day([field for field in fields if field], order, first_year, text)
     except (ValueError, KeyError):
         return np.nan
     hours, minutes, seconds = int(hour or 0), int(minute or 0), int(second or 0)
@@ -107,11 +121,12 @@ def _days(text: str, order: str) -> float:
     return float((day.toordinal() - _EPOCH) * _DAY + microseconds) / _DAY
 
 
-def _calendar_day(fields: list[str], order: str, dashed: bool) -> date:
+def _calendar_day(fields: list[str], order: str, first_year: int, text: str) -> date:
     year_first = len(fields[0]) == 4 and fields[0].isdigit()
-    if len(fields) == 2:  # A month: 2024-01 or Jan 2024, but not the number 2024.01.
+    if len(fields) == 2:  # A month: 2024-01, 01/2024 or Jan 2024, but not 2024.01 or 1/2000.
         year, month = fields if year_first else fields[::-1]
-        if not (re.fullmatch(r"(19|20)\d\d", year) and (month.isalpha() or dashed)):
+        joined = "-" in text or ("/" in text and len(month) == 2)
+        if not (re.fullmatch(r"[0-2]\d{3}", year) and (month.isalpha() or joined)):
             raise ValueError(fields)
         day = "1"
     else:
@@ -124,5 +139,5 @@ def _calendar_day(fields: list[str], order: str, dashed: bool) -> date:
         year, month, day = (fields[order.index(part)] for part in "ymd")
     if len(year) not in (2, 4) or len(day) > 2:
         raise ValueError(fields)
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-    return date(century + int(year), int(month) if month.isdigit() else _MONTHS[month], int(day))
+    full_year = int(year) if len(year) == 4 else first_year + (int(year) - first_year) % 100
+    return date(full_year, int(month) if month.isdigit() else _MONTHS[month], int(day))

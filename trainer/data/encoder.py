@@ -1,7 +1,7 @@
 """Cells to numbers, as the schema says. Training, chunk loaders and prediction all use this."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from trainer.data.advice import Advice, explain
 from trainer.data.cells import BadCell, as_floats, as_text, flags, is_date, is_number, plain
-from trainer.data.dates import parse_dates, read_dates, typed_days
-from trainer.data.levels import level_codes
-from trainer.data.numbers import CLOCK, UNSURE, Reading, parse_numbers, read_numbers
+from trainer.data.dates import typed_days
+from trainer.data.evidence import parse, styles_of
+from trainer.data.levels import codes_of
+from trainer.data.marks import Marks
 from trainer.data.schema import Column
 from trainer.data.source import Batch, Part, Source
-from trainer.data.styles import Styles
-from trainer.data.tally import Tally
 from trainer.errors import BagwoodError
 
 BAND = 64
@@ -26,47 +25,37 @@ BAND = 64
 
 def encode_cells(column: Column, cells: pa.Array) -> NDArray[np.float64]:
     """Raises BadCell. A level that training never saw is missing."""
-    cells = plain(cells)
     check_flat(column.name, cells)
-    if column.kind == "category":
-        codes = level_codes(cells, column.levels)
+    if column.levels:
+        codes = codes_of(column, cells)
         return np.where(codes < 0, np.nan, codes)
+    cells = plain(cells)
     if column.kind == "number" and (is_number(cells.type) or pa.types.is_boolean(cells.type)):
         return as_floats(cells)
     if column.kind == "date" and is_date(cells.type):
         return typed_days(cells)
     text = as_text(cells)
-    if column.kind == "date":
-        values, bad = parse_dates(text, column.style or "dmy")
-    else:
-        values, bad = parse_numbers(text, column.style, column.unit)
+    values, bad = parse(column, text, column.style)
     if not column.style:
         _check_unambiguous(column, text, values)
     if bad.any():
-        raise BadCell(column.name, text[np.argmax(bad)].as_py(), column.kind)
+        cell = text.slice(int(np.argmax(bad)), 1)
+        mixed = any(not parse(column, cell, style)[1][0] for style in styles_of(column))
+        raise BadCell(
+            column.name, cell[0].as_py(), f"mixed {column.kind}s" if mixed else column.kind
+        )
     return values
 
 
 def _check_unambiguous(column: Column, text: pa.Array, values: NDArray[np.float64]) -> None:
     """The rows that were surveyed needed no style, but a later one may."""
     if column.kind == "date":
-        other, _ = parse_dates(text, "mdy")
+        other, _ = parse(column, text, "mdy")
         unsure, fault = ~np.isnan(other) & (other != values), "order"
     else:
         unsure, fault = flags(pc.match_substring(text, ",")) & ~np.isnan(values), "decimal"
     if unsure.any():
         raise BadCell(column.name, text[np.argmax(unsure)].as_py(), fault)
-
-
-def _check_scale(column: Column, cells: pa.Array) -> None:
-    """A spreadsheet stores 12% as 0.12, and noon as 0.5."""
-    if pa.types.is_duration(cells.type) or pa.types.is_time(cells.type):
-        return
-    text = as_text(cells)
-    sizes = np.abs(parse_numbers(text, column.style)[0])  # NaN where the sign is written.
-    small = (sizes > 0) & (sizes < 1)
-    if small.sum() > (sizes >= 1).sum() and not flags(pc.match_substring(text, column.unit)).any():
-        raise BadCell(column.name, text[np.argmax(small)].as_py(), "scale")
 
 
 def check_flat(name: str, cells: pa.Array) -> None:
@@ -92,6 +81,7 @@ class Encoder:
     """By index in the schema: the columns that are not simply stored numbers."""
     dtype: np.dtype[Any]
     advice: Advice
+    marks: Marks | None = None
 
     @classmethod
     def plan(
@@ -102,10 +92,14 @@ class Encoder:
             for index, (column, position) in enumerate(zip(columns, positions, strict=True))
             if column.kind != "number" or column.unit or position not in source.dtypes
         }
-        kinds = {np.dtype(np.float64)} if worded else {source.dtypes[p] for p in positions}
+        kinds: set[np.dtype[Any]] = (
+            {np.dtype(np.float64)} if worded else {source.dtypes[p] for p in positions}
+        )
+        if source.marks and len(source.marks.numbers):
+            kinds.add(np.dtype(np.float32))
         run = range(positions[0], positions[0] + len(positions))
         positions = run if list(run) == list(positions) else positions
-        return cls(positions, worded, np.result_type(*kinds), advice)
+        return cls(positions, worded, np.result_type(*kinds), advice, source.marks)
 
     def encode(self, batch: Batch) -> NDArray[Any]:
         where = np.asarray(self.positions)
@@ -114,10 +108,10 @@ class Encoder:
         if batch.block is not None and in_block.all():
             run = self.positions
             chosen = slice(run.start, run.stop) if isinstance(run, range) else where
-            return np.ascontiguousarray(batch.block[:, chosen], self.dtype)
+            return np.ascontiguousarray(self._blanked(batch.block[:, chosen]), self.dtype)
         X = np.empty((len(batch), len(where)), self.dtype)
         if batch.block is not None:
-            X[:, in_block] = batch.block[:, where[in_block]]
+            X[:, in_block] = self._blanked(batch.block[:, where[in_block]])
         rest = np.flatnonzero(~in_block)
         width = max(1, min(BAND, (1 << 18) // max(1, len(batch))))
         for start in range(0, len(rest), width):
@@ -125,39 +119,24 @@ class Encoder:
             X[:, band] = np.array([self._column(int(i), batch) for i in band], self.dtype).T
         return X
 
+    def cells(self, index: int, batch: Batch) -> pa.Array:
+        """Of the schema's column `index`."""
+        check_flat(self.worded[index].name, cells := batch.column(self.positions[index]))
+        return self.marks.blank_cells(cells) if self.marks else cells
+
     def _column(self, index: int, batch: Batch) -> NDArray[np.float64]:
         position = self.positions[index]
         if index not in self.worded:
-            return as_floats(batch.column(position))
+            return self._blanked(as_floats(batch.column(position)))
+        column = self.worded[index]
         try:
-            return encode_cells(self.worded[index], batch.column(position))
+            values = encode_cells(column, self.cells(index, batch))
         except BadCell as cell:
             raise explain(cell, position, [batch], self.advice) from None
+        return values if column.levels else self._blanked(values, column.kind == "date")
 
-    def adapted(self, batch: Batch, styles: Styles, only_unsettled: bool = False) -> "Encoder":
-        """For new data, which may write its numbers and dates otherwise than training did."""
-        found: dict[int, tuple[Column, Reading]] = {}
-        for index, column in self.worded.items():
-            if column.kind == "category" or (only_unsettled and column.style):
-                continue
-            cells = plain(batch.column(self.positions[index]))
-            check_flat(column.name, cells)
-            dated = column.kind == "date"
-            if not (is_number(cells.type) or is_date(cells.type)):
-                texts = Tally.of([cells]).texts
-                reading = read_dates(texts) if dated else read_numbers(texts, column.unit)
-                if column.style and reading.bad.any() and reading.style != UNSURE:
-                    reading = reading._replace(style="")  # A mixture is no evidence.
-                found[index] = column, reading
-        try:
-            worded = {**self.worded, **styles.settle(found)}
-            for index, column in worded.items():
-                if column.unit in ("%", CLOCK):
-                    _check_scale(column, plain(batch.column(self.positions[index])))
-            return replace(self, worded=worded)
-        except BadCell as cell:
-            index = next(i for i, column in self.worded.items() if column.name == cell.column)
-            raise explain(cell, self.positions[index], [batch], self.advice) from None
+    def _blanked(self, values: NDArray[Any], dates: bool = False) -> NDArray[Any]:
+        return self.marks.blank_values(values, dates) if self.marks else values
 
 
 @dataclass(frozen=True)

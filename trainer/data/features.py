@@ -7,24 +7,16 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from trainer.data.advice import FOR_TRAINING_FILES, explain
+from trainer.data.categories import Spelling
 from trainer.data.cells import BadCell, quantity_text
 from trainer.data.encoder import check_flat
-from trainer.data.identifiers import (
-    are_serial_numbers,
-    counts_rows,
-    has_identifier_name,
-    has_serial_name,
-    is_free_text,
-    is_saved_index,
-    mostly_distinct,
-)
+from trainer.data.identifiers import counts_rows, has_telling_name, is_identifier, may_count_rows
 from trainer.data.names import counted, listed
 from trainer.data.schema import Column
 from trainer.data.source import Source
+from trainer.data.styles import IN_WORDS
 from trainer.data.survey import Finding, check_levels, survey
 from trainer.data.tally import Tally
-
-DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 @dataclass
@@ -37,12 +29,13 @@ class Features:
     def notes(self, columns: Sequence[Column]) -> Iterator[str]:
         kinds: Counter[str] = Counter(column.kind for column in columns)
         words = {"number": "of numbers", "category": "of categories", "date": "of dates"}
+        words["ordered"] = "of ordered categories"
         brief = ", ".join(f"{kinds[kind]:,} {word}" for kind, word in words.items() if kinds[kind])
         yield f"Learning from {counted(len(columns), 'column')}: {brief} (--categorical overrides)."
         if kinds["category"]:
             yield f"Categories: {listed([c.name for c in columns if c.kind == 'category'])}."
         for column in (column for column in columns if column.kind == "date"):
-            order = DATE_ORDERS.get(column.style)
+            order = IN_WORDS.get(column.style)
             how = f", read {order} (--date-order overrides)" if order else ""
             yield f"Dates: {column.name!r}{how}."
         if any(column.style == "," for column in columns):
@@ -57,7 +50,7 @@ class Features:
 def chunks_of(source: Source, position: int) -> Iterator[pa.Array]:
     for batch in source.batches([position]):
         check_flat(source.names[position], cells := batch.column(position))
-        yield cells
+        yield source.marks.blank_cells(cells) if source.marks else cells
 
 
 def find_features(
@@ -75,26 +68,22 @@ def find_features(
         if position < source.block_width and position not in categorical:
             features.findings[position] = Finding(Column(name))
             continue
-        if not kept and is_saved_index(name):
-            features.identifiers.append(name)
-            continue
         row_names = every_row.has_row_names and position == 0
-        suspect = not kept and (row_names or has_identifier_name(name))
-        serial = not kept and has_serial_name(name)
-        if position in source.dtypes and position not in categorical and not (suspect or serial):
+        suspect = not kept and (row_names or has_telling_name(name))
+        if position in source.dtypes and position not in categorical and not suspect:
             finding = Finding(Column(name))
         else:
             tally = Tally.of(chunks_of(source, position))
-            if (suspect and mostly_distinct(tally)) or (serial and are_serial_numbers(tally)):
-                features.identifiers.append(name)
-                continue
+            how = Spelling.of(source, position in categorical)
             try:
-                finding = survey(name, tally, position in categorical)
+                finding = survey(name, tally, how, position in categorical)
             except BadCell as cell:
-                raise explain(
-                    cell, position, source.batches([position]), FOR_TRAINING_FILES
-                ) from None
-            if not kept and is_free_text(finding.column, tally):
+                finding = survey(name, tally, how, categorical=True)
+                if not (suspect and is_identifier(finding.column, tally, row_names)):
+                    batches = source.batches([position])
+                    raise explain(cell, position, batches, FOR_TRAINING_FILES) from None
+            decimal = finding.reading.style if finding.reading else "."
+            if not kept and is_identifier(finding.column, tally, row_names, decimal):
                 features.identifiers.append(name)
                 continue
             if not kept and _is_empty(finding, tally):
@@ -102,7 +91,7 @@ def find_features(
                 continue
             check_levels(finding.column, tally)
         features.findings[position] = finding
-        if not kept and counts_rows([head.column(position)]):
+        if not kept and may_count_rows(name) and counts_rows([head.column(position)]):
             counters[position] = name
     for position, name in counters.items():
         # As the only column, a count is what the user means to learn from.

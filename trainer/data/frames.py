@@ -1,6 +1,7 @@
 """NumPy arrays and pandas frames as sources, and their columns as a schema."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,15 @@ import pandas as pd
 import pyarrow as pa
 
 from trainer.data.advice import FOR_ARRAYS, explain
+from trainer.data.answers import unmasked
+from trainer.data.categories import Spelling
 from trainer.data.cells import BadCell, as_text
 from trainer.data.encoder import check_flat
 from trainer.data.names import distinct_names
 from trainer.data.schema import Column, NumberColumns, Schema, made_up_names
 from trainer.data.source import Batch, HeldPart, Source
 from trainer.data.styles import Styles
-from trainer.data.survey import check_levels, survey
+from trainer.data.survey import check_levels, settle, survey
 from trainer.data.tally import Tally
 from trainer.errors import BagwoodError
 
@@ -23,8 +26,11 @@ class CellTypeError(BagwoodError, TypeError):
     """scikit-learn's conventions ask for a TypeError here."""
 
 
-def to_arrow(values: Any) -> pa.Array:
-    """One column of any dtype. Values of mixed types become text."""
+def to_arrow(values: Any, quantity: bool = False) -> pa.Array:
+    """One column of any dtype. Values of mixed types become text.
+
+    In a `quantity`, a float among text is written so that no decimal mark can misread it.
+    """
     if getattr(values.dtype, "kind", "") == "c":
         raise BagwoodError("Complex data not supported. Give the two parts as two columns.")
     if isinstance(values.dtype, pd.PeriodDtype):
@@ -34,12 +40,15 @@ def to_arrow(values: Any) -> pa.Array:
     elif isinstance(values.dtype, pd.CategoricalDtype):
         levels = to_arrow(values.cat.categories.to_series())
         codes = values.cat.codes.to_numpy()
-        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), as_text(levels))
+        indices = pa.array(codes, mask=codes < 0)
+        return pa.DictionaryArray.from_arrays(indices, as_text(levels), ordered=values.cat.ordered)
     elif isinstance(values.dtype, pd.IntervalDtype) or values.dtype.kind == "T":
         values = values.astype(object)
     try:
         cells = pa.array(values, from_pandas=True)
-        if not isinstance(cells.type, pa.BaseExtensionType):
+        # Arrow takes the first value's type, which would cut the times from later ones.
+        cut = pa.types.is_date(cells.type) and any(isinstance(v, datetime) for v in values)
+        if not (cut or isinstance(cells.type, pa.BaseExtensionType)):
             return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     except (pa.ArrowException, OverflowError, TypeError):
         pass
@@ -50,7 +59,15 @@ def to_arrow(values: Any) -> pa.Array:
                 "real number, a date or a missing value."
             )
     absent = np.asarray(pd.isna(values))
-    return pa.array([str(value) for value in values], pa.string(), mask=absent)
+    return pa.array([_text(value, quantity) for value in values], pa.string(), mask=absent)
+
+
+def _text(value: Any, quantity: bool) -> str:
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    if value.is_integer():
+        return str(int(value))
+    return f"{value:.17e}" if quantity else str(value)
 
 
 def frame_names(frame: pd.DataFrame) -> tuple[list[str], bool]:
@@ -76,12 +93,13 @@ class _LazyColumns(dict[int, pa.Array]):
 
     def __init__(self, get: Callable[[int], Any], width: int) -> None:
         self._get, self._width = get, width
+        self.quantities: set[int] = set()
 
     def __contains__(self, position: object) -> bool:
         return position in range(self._width)
 
     def __missing__(self, position: int) -> pa.Array:
-        return self.setdefault(position, to_arrow(self._get(position)))
+        return self.setdefault(position, to_arrow(self._get(position), position in self.quantities))
 
 
 def frame_source(X: Any, first_row: int = 0) -> Source:
@@ -93,12 +111,13 @@ def frame_source(X: Any, first_row: int = 0) -> Source:
         plain = width == len(dtypes) and all(isinstance(d, np.dtype) for d in set(X.dtypes))
         block = X.to_numpy() if plain else None
     else:
+        X = unmasked(X)
         names, named, dtypes = made_up_names(width), False, numeric_dtypes([X.dtype] * width)
         columns = _LazyColumns(lambda position: np.ascontiguousarray(X[:, position]), width)
         block = X if dtypes else None
     batch = Batch(columns, "Row", first_row + np.arange(n_rows), block)
     source = Source(name="X", names=names, named=named, parts=[HeldPart(batch)], dtypes=dtypes)
-    source.head = batch
+    source.head, source.typed_text = batch, True
     return source
 
 
@@ -112,6 +131,13 @@ def new_frame_source(X: Any, schema: Schema) -> Source:
         elif len(numbers) == len(schema.names) and source.named and {*source.names} == {*numbers}:
             source.names = [schema.names[int(name)] for name in source.names]
     return source
+
+
+def expect_quantities(source: Source, positions: Iterable[int]) -> None:
+    """Says which columns of a frame source hold numbers, before any is read."""
+    columns = source.head.columns
+    assert isinstance(columns, _LazyColumns)
+    columns.quantities.update(positions)
 
 
 def tally_columns(source: Source) -> dict[int, Tally]:
@@ -133,14 +159,13 @@ def understand(
         return NumberColumns(names)
     columns = list(NumberColumns(names))
     try:
-        findings = {position: survey(names[position], tally) for position, tally in tallies.items()}
-        written = {p: (f.column, f.reading) for p, f in findings.items() if f.reading}
-        settled = Styles().settle(written)
+        how = Spelling(typed=True)
+        findings = settle({p: survey(names[p], t, how) for p, t in tallies.items()}, Styles())
     except BadCell as cell:
         position = names.index(cell.column)
         batches = source.batches([position]) if source else ()
         raise explain(cell, position, batches, FOR_ARRAYS) from None
     for position, finding in findings.items():
         check_levels(finding.column, tallies[position])
-        columns[position] = settled.get(position, finding.column)
+        columns[position] = finding.column
     return tuple(columns)

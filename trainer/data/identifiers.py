@@ -6,18 +6,19 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from trainer.data.cells import as_floats, as_text, is_date, is_number, plain
+from trainer.data.cells import as_floats, as_text, flags, is_number, plain, quantity_text
+from trainer.data.limits import MAX_LEVELS
 from trainer.data.numbers import parse_numbers
 from trainer.data.schema import Column
 from trainer.data.tally import Tally
 
 LEAST_ROWS = 10
 
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|key|row[ _.]?(names?|number|num|no)?)$)"
-    r"|[a-z](Id|ID)$"
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^row[ _.]?names?$)|[a-z](Id|ID)$")
+_SERIAL_NAME = re.compile(r"^(index|row)$|(\w{4}id|no|nr|num|number|key|#)\.?$", re.IGNORECASE)
+_TIME_NAME = re.compile(
+    r"(?i)(^|[\W_])(t|(time|second|minute|hour|day|week|month|quarter|year|period|age)s?)($|[\W_])"
 )
-_SERIAL_NAME = re.compile(r"(\w{4}id|no|nr|num|number|key|#)\.?$", re.IGNORECASE)
 _YEARS = (1500, 2200)
 
 
@@ -26,39 +27,43 @@ def is_saved_index(name: str) -> bool:
     return re.fullmatch(r"Unnamed: 0(\.\d+)?|__\w*index\w*__", name) is not None
 
 
-def has_identifier_name(name: str) -> bool:
-    return _ID_NAME.search(name) is not None
+def has_telling_name(name: str) -> bool:
+    """Whether the name is reason enough to look at every value of a column of numbers."""
+    return bool(is_saved_index(name) or _ID_NAME.search(name) or _SERIAL_NAME.search(name))
 
 
-def has_serial_name(name: str) -> bool:
-    """A weak sign, since "liquid" and "cell number" show it too."""
-    return _SERIAL_NAME.search(name) is not None
-
-
-def are_serial_numbers(tally: Tally) -> bool:
-    """Whether each row has a whole number of its own, and few numbers are skipped."""
-    if len(tally.texts) < LEAST_ROWS or tally.counts.max() > 1:
+def is_identifier(column: Column, tally: Tally, row_names: bool, decimal: str = ".") -> bool:
+    """Dates, fractions and amounts never are. `row_names` is for a first column with no name."""
+    named = row_names or is_saved_index(column.name) or _ID_NAME.search(column.name) is not None
+    if column.kind == "category":
+        # A categorical type says that the values are levels, unless there are too many for that.
+        is_free = not column.declared or len(column.levels) > MAX_LEVELS
+        return (named or is_free) and _names_each_row(len(column.levels), tally)
+    if column.kind != "number" or column.unit or not (named or _SERIAL_NAME.search(column.name)):
         return False
-    values, _ = parse_numbers(tally.texts, ".")
-    whole = np.isfinite(values).all() and not (values % 1).any()
-    return bool(whole and (not tally.complete or np.ptp(values) < 5 * len(values)))
-
-
-def mostly_distinct(tally: Tally) -> bool:
-    """Whether a column that is named like an identifier is one. A shop's id, say, is a category."""
-    values, _ = parse_numbers(tally.texts, ".")
-    if is_date(tally.kind) or (values[np.isfinite(values)] % 1).any():
+    values, _ = parse_numbers(tally.texts, decimal)
+    counts, values = tally.counts[np.isfinite(values)], values[np.isfinite(values)]
+    if not len(values) or (values % 1).any():
         return False
-    return bool(2 * len(tally.texts) > tally.counts.sum() >= LEAST_ROWS)
-
-
-def is_free_text(column: Column, tally: Tally) -> bool:
-    """Whether nearly every row that has a value has one of its own."""
-    if column.kind != "category" or len(column.levels) < LEAST_ROWS:
+    if _YEARS[0] < values.min() and values.max() < _YEARS[1] and not _ID_NAME.search(column.name):
         return False
-    unnamed = len(tally.texts) - len(column.levels)
-    rows = np.sort(tally.counts)[: len(tally.counts) - max(0, unnamed)].sum()
-    return bool(len(column.levels) >= 0.9 * rows)
+    if named:
+        return is_saved_index(column.name) or _names_each_row(len(values), tally)
+    # "liquid" and "index" may be measurements, so these must be serial numbers with few skipped.
+    dense = not tally.complete or np.ptp(values) < 2 * len(values)
+    return bool(counts.max() == 1 and dense and _names_each_row(len(values), tally))
+
+
+def _names_each_row(n_values: int, tally: Tally) -> bool:
+    """Whether most rows have a value, and nearly all of those have their own."""
+    filled = tally.counts[flags(quantity_text(tally.texts).is_valid())].sum()
+    most = 2 * filled > tally.counts.sum() + tally.nulls or n_values > MAX_LEVELS
+    return bool(most and n_values >= max(LEAST_ROWS, 0.9 * filled))
+
+
+def may_count_rows(name: str) -> bool:
+    """Days 1, 2, 3 say when each row was measured."""
+    return _TIME_NAME.search(name) is None
 
 
 def counts_rows(chunks: Iterable[pa.Array]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from decimal import Decimal
 from functools import lru_cache
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from trainer.data.cells import MISSING, as_text, plain
 from trainer.data.dates import certain_days
 from trainer.data.names import fold, tidy
+from trainer.data.schema import Column
 
 UNSEEN = -1
 ABSENT = -2
@@ -21,26 +22,37 @@ _FLOAT_SPELLING = re.compile(r"-?((0|[1-9]\d*)\.0+|[1-9](\.\d+)?e\+\d\d)")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 
 
-def spelling(text: str | None) -> str | None:
+def spelling(text: str | None, marks: Container[str] = MISSING) -> str | None:
     """None if it is missing. A whole number is spelled alike whether or not it was a float."""
-    if text is None or (text := tidy(text)) in MISSING:
+    if text is None or (text := tidy(text)) in marks:
         return None
     if _FLOAT_SPELLING.fullmatch(text) and (number := Decimal(text)) == int(number):
         return str(int(number))
     return text
 
 
-def find_levels(texts: Iterable[str], counts: Iterable[int]) -> tuple[tuple[str, ...], list[str]]:
+def find_levels(
+    texts: Iterable[str],
+    counts: Iterable[int],
+    marks: Container[str] = MISSING,
+    merge: bool = True,
+) -> tuple[tuple[str, ...], list[str]]:
     """The sorted levels, and the spellings that were merged into another."""
     variants: dict[str, Counter[str]] = defaultdict(Counter)
     for text, count in zip(texts, counts, strict=True):
-        if (level := spelling(text)) is not None:
-            variants[_word(level)][level] += count
-    groups = [variants[key] for key in sorted(variants)]
-    if _case_is_meant([group for group in groups if len(group) > 1]):
-        return tuple(level for group in groups for level in sorted(group)), []
+        if (level := spelling(text, marks)) is not None:
+            # NA is found only as it is spelled, since it is otherwise a mark.
+            variants[f"\0{level}" if level in MISSING else _word(level)][level] += count
+    groups = list(variants.values())
+    if not merge or _case_is_meant([group for group in groups if len(group) > 1]):
+        return sorted_levels(level for group in groups for level in group), []
     ranked = [sorted(group, key=lambda level: (-group[level], level)) for group in groups]
-    return tuple(best for best, *_ in ranked), [level for _, *rest in ranked for level in rest]
+    merged = sorted_levels(level for _, *rest in ranked for level in rest)
+    return sorted_levels(best for best, *_ in ranked), list(merged)
+
+
+def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(levels, key=lambda level: (_word(level), level)))
 
 
 def _case_is_meant(clashes: list[Counter[str]]) -> bool:
@@ -53,8 +65,14 @@ def _case_is_meant(clashes: list[Counter[str]]) -> bool:
     return short and any(map(second_is_common, clashes))
 
 
+def codes_of(column: Column, cells: pa.Array) -> NDArray[np.int32]:
+    """Between two categorical types, MW is never a way to spell mW."""
+    any_case = not (column.declared and pa.types.is_dictionary(cells.type))
+    return level_codes(cells, column.levels, any_case=any_case)
+
+
 def level_codes(
-    cells: pa.Array, levels: tuple[str, ...], remember: bool = True
+    cells: pa.Array, levels: tuple[str, ...], remember: bool = True, any_case: bool = True
 ) -> NDArray[np.int32]:
     """Each cell's index among the levels, or UNSEEN or ABSENT."""
     cells = plain(cells)
@@ -67,9 +85,9 @@ def level_codes(
         if text in tables[0]:
             return tables[0][text]
         if (level := spelling(text)) is None:
-            return ABSENT
+            return tables[0].get(text and tidy(text), ABSENT)
         for key, table in zip(_KEYS, tables, strict=True):
-            if (index := table.get(key(level))) is not None:
+            if (any_case or key is not _word) and (index := table.get(key(level))) is not None:
                 return index
         return UNSEEN
 

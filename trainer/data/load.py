@@ -27,6 +27,7 @@ def load_dataset(
     header: bool | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    missing: Sequence[str] = (),
     gather_bytes: int = GATHER_BYTES,
     chunk_bytes: int | None = None,
 ) -> Dataset:
@@ -37,13 +38,14 @@ def load_dataset(
     """
     data = os.fspath(data)
     named = NAMED[data]() if data in NAMED else None
-    if named and not (test or drop or categorical or weight or group):
+    if named and not (test or drop or categorical or weight or group or missing):
         same_target = (target or named.schema.target).lower() == named.schema.target.lower()
         if same_target and task in (None, "classification"):
             return named
 
     # These bring in the table libraries, which a named data set does without.
     from trainer.data.location import display_name
+    from trainer.data.marks import Marks
     from trainer.data.matching import open_new_data
     from trainer.data.opening import open_source, reading
     from trainer.data.request import Request
@@ -59,9 +61,9 @@ def load_dataset(
     request = Request(target, task, drop, keep, categorical, weight, group, styles, gather_bytes)
     options = ReadOptions(header, sheet, encoding, target, chunk_bytes)
     with reading(display_name(data)):
-        dataset, target_column = training_set(
-            without_totals(open_source(data, options).hold()), request
-        )
+        source = without_totals(open_source(data, options).hold())
+        source.marks = Marks.of(missing)
+        dataset, target_column = training_set(source, request)
     schema = dataset.schema
     if named and schema.columns == named.schema.columns:
         dataset = replace(dataset, image_shape=named.image_shape)
@@ -70,12 +72,14 @@ def load_dataset(
 
     test = os.fspath(test or data)
     options = replace(options, sheet=None)
+    remarks: list[str] = []
     with reading(display_name(test)):
         source = without_totals(open_new_data(test, schema, options).hold())
-        rows = held_out_rows(source, schema, target_column, request)
+        source.marks = Marks.of(missing)
+        rows = held_out_rows(source, schema, target_column, request, remarks.append)
     note = f"{source.name}: {counted(rows.X.shape[0], 'row')} to test on"
     if rows.y is None:
         note += f", not scored, since {schema.target!r} is not given"
     elif schema.classes and (novel := int((rows.y == schema.n_classes).sum())):
         note += f", {novel:,} of a class that training lacks"
-    return replace(dataset, test=rows, notes=(*dataset.notes, f"{note}."))
+    return replace(dataset, test=rows, notes=(*dataset.notes, f"{note}.", *remarks))

@@ -18,6 +18,7 @@ def open_new_data(data: str, schema: Schema, options: ReadOptions) -> Source:
         header=(schema.named or None) if options.header is None else options.header,
         label=schema.target,
         lone_column=schema.names[0] if len(schema.names) == 1 else None,
+        trained=schema.names,
     )
     source = open_source(data, options, prefer_test=True)
     if options.header is None and source.named:

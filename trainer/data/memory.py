@@ -1,7 +1,7 @@
 """Data that a Python caller holds: NumPy, pandas, Dask and xarray."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,10 @@ from trainer.data.dataset import ChunkedMatrix, Dataset, Rows
 from trainer.data.limits import check_width
 from trainer.data.schema import Column, NumberColumns, Schema, made_up_names
 from trainer.errors import BagwoodError
+
+if TYPE_CHECKING:
+    from trainer.data.encoder import Encoder
+    from trainer.data.source import Batch
 
 
 def dataset_from(
@@ -52,6 +56,31 @@ def dataset_from(
 
 def matrix_for(schema: Schema, X: Any) -> NDArray[Any]:
     """Rows to predict. Columns are matched by name, or by position if either side has none."""
+    X, names = _new_table(schema, X)
+    plain = isinstance(X, np.ndarray) and names is None and X.dtype.kind in "iuf"
+    if plain and schema.all_numbers and not schema.missing:
+        return np.asarray(X)
+
+    from trainer.data.new_styles import for_rows
+
+    encoder, batch = _new_rows(schema, X, names)
+    return for_rows(encoder, batch).encode(batch)
+
+
+def unseen_levels(schema: Schema, X: Any) -> list[str]:
+    """A warning for each column of rows to predict in which no level is known."""
+    if schema.all_numbers or not any(column.levels for column in schema.columns):
+        return []
+
+    from trainer.data.unseen import UnseenLevels
+
+    encoder, batch = _new_rows(schema, *_new_table(schema, X))
+    (unseen := UnseenLevels(encoder)).add(batch)
+    return unseen.warnings()
+
+
+def _new_table(schema: Schema, X: Any) -> tuple[Any, list[str] | None]:
+    """The table, and the names of an xarray object's columns."""
     names = None
     if _is(X, "xarray"):
         from trainer.data.cubes import flatten
@@ -59,27 +88,29 @@ def matrix_for(schema: Schema, X: Any) -> NDArray[Any]:
         flat = flatten(X.compute())
         X, names = flat.table, flat.names if flat.named else None
     X = _table(X.compute() if _is(X, "dask") else X)
-    if isinstance(X, np.ndarray) and names is None:
-        if X.shape[1] != len(schema.columns):
-            raise BagwoodError(
-                f"X has {X.shape[1]} features, but Bagwood is expecting {len(schema.columns)} "
-                "features as input. Without names, columns are matched by position."
-            )
-        if X.dtype.kind in "iuf" and schema.all_numbers:
-            return X
+    if isinstance(X, np.ndarray) and names is None and X.shape[1] != len(schema.columns):
+        raise BagwoodError(
+            f"X has {X.shape[1]} features, but Bagwood is expecting {len(schema.columns)} "
+            "features as input. Without names, columns are matched by position."
+        )
+    return X, names
 
+
+def _new_rows(schema: Schema, X: Any, names: list[str] | None) -> "tuple[Encoder, Batch]":
     from trainer.data.advice import FOR_ARRAYS
     from trainer.data.encoder import Encoder
-    from trainer.data.frames import new_frame_source
+    from trainer.data.frames import expect_quantities, new_frame_source
+    from trainer.data.marks import Marks
     from trainer.data.matching import match_columns
-    from trainer.data.styles import Styles
 
     source = new_frame_source(X, schema)
+    source.marks = Marks.of(schema.missing)
     if names is not None:
         source.names, source.named = names, True
     positions, _ = match_columns(schema, source)
     encoder = Encoder.plan(source, schema.columns, positions, FOR_ARRAYS)
-    return encoder.adapted(source.head, Styles()).encode(source.head)
+    expect_quantities(source, (positions[i] for i, c in encoder.worded.items() if not c.levels))
+    return encoder, source.head
 
 
 def _is(value: Any, package: str) -> bool:
@@ -108,10 +139,10 @@ def _table(X: Any) -> Any:
 
 
 def _array(X: Any) -> NDArray[Any]:
-    if np.ma.isMaskedArray(X) and X.dtype.kind in "biuf" and np.ma.is_masked(X):
-        X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     try:
-        array = np.asarray(X)
+        if isinstance(X, list | tuple) and any(map(np.ma.isMaskedArray, X)):
+            X = np.ma.stack(X)
+        array = answers.unmasked(X) if np.ma.isMaskedArray(X) else np.asarray(X)
     except ValueError:
         raise BagwoodError("The rows of X differ in length. Give them all every column.") from None
     kind, size = array.dtype.kind, array.dtype.itemsize

@@ -89,7 +89,7 @@ def _read_numbers(texts: pa.Array, unit: str) -> Reading:
     present = bad | ~np.isnan(point)
     if not flags(pc.match_substring_regex(texts, "[.,]"))[present].any():
         return Reading("", bad, present)
-    if not bad.any() and flags(pc.match_substring_regex(texts[:100], r"\.\d\d?$|\.\d{4}")).any():
+    if not bad.any() and shows_point(texts):
         return Reading(".", bad, present)
     comma, comma_bad = parse_numbers(texts, ",", unit)
     if comma_bad.sum() < bad.sum():
@@ -102,6 +102,13 @@ def _read_numbers(texts: pa.Array, unit: str) -> Reading:
     if _has_thousands_commas(texts):
         return Reading(".", bad, present)
     return Reading(UNSURE, bad, present, texts[differing[0]].as_py())
+
+
+def shows_point(texts: pa.Array) -> str:
+    """One of the first texts whose point cannot stand between thousands, or ""."""
+    pattern = r"^[-+]?(\d*\.(\d\d?|\d{4,})|(0|\d{4,})\.\d+)([eE][-+]?\d+)?$"
+    found = texts[:100].filter(pc.match_substring_regex(texts[:100], pattern))
+    return str(found[0].as_py()) if len(found) else ""
 
 
 def _has_thousands_commas(texts: pa.Array) -> bool:

@@ -6,13 +6,16 @@ from numpy.typing import NDArray
 
 from trainer.data.advice import FOR_NEW_FILES
 from trainer.data.answers import encode_groups
+from trainer.data.categories import Spelling, category
 from trainer.data.cells import as_text
 from trainer.data.encoder import Encoder
 from trainer.data.features import chunks_of
-from trainer.data.levels import find_levels, level_codes
+from trainer.data.levels import level_codes
+from trainer.data.new_styles import for_file
 from trainer.data.schema import Column
 from trainer.data.source import Source
 from trainer.data.styles import Styles
+from trainer.data.tally import Tally
 from trainer.errors import BagwoodError
 
 
@@ -20,10 +23,10 @@ def read_weights(
     source: Source, position: int, styles: Styles, decimal: str | None
 ) -> NDArray[np.float64]:
     column = Column(source.names[position], style=decimal or "")
-    encoder = Encoder.plan(source, [column], [position], FOR_NEW_FILES)
+    encoder = for_file(Encoder.plan(source, [column], [position], FOR_NEW_FILES), source, styles)
     pieces = []
     for batch in source.batches([position]):
-        weights = encoder.adapted(batch, styles).encode(batch)[:, 0].astype(np.float64)
+        weights = encoder.encode(batch)[:, 0].astype(np.float64)
         if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
             raise BagwoodError(
                 f"{batch.place(int(np.argmax(bad)))}, column {column.name!r}: "
@@ -42,8 +45,9 @@ def read_groups(source: Source, position: int) -> NDArray[np.int32]:
         return encode_groups(np.concatenate(chunks))
     cells = pa.concat_arrays([as_text(chunk) for chunk in chunks])
     found = cells.drop_null().value_counts()
-    levels, _ = find_levels(found.field(0).to_pylist(), found.field(1).to_pylist())
-    codes = level_codes(cells, levels, remember=False)
+    tally = Tally(found.field(0), found.field(1).to_numpy(), chunks[0].type)
+    how = Spelling.of(source).for_labels()
+    codes = level_codes(cells, category("", tally, how)[0].levels, remember=False)
     if (codes < 0).any():
         raise BagwoodError(
             f"{source.place(int(np.argmax(codes < 0)))}, column {source.names[position]!r}: the "

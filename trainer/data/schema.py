@@ -8,11 +8,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+FIRST_YEAR = 1969
+
 
 class Column(NamedTuple):
     name: str
-    kind: Literal["number", "date", "category"] = "number"
-    """A date is a number of days since 1970."""
+    kind: Literal["number", "date", "category", "ordered"] = "number"
+    """A date is a number of days since 1970. Ordered levels are split as their indices are."""
     levels: tuple[str, ...] = ()
     style: str = ""
     """The decimal mark or date order that training text showed. It settles later ambiguity."""
@@ -20,9 +22,14 @@ class Column(NamedTuple):
     """What stood beside every number in training text, such as "$" or "kg"."""
     grouped: bool = False
     """Whether training text had a point or comma between thousands."""
+    first_year: int = FIRST_YEAR
+    """Two-digit years stand for the hundred years from this one."""
+    declared: bool = False
+    """Whether the levels are those of a categorical type."""
 
     def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in self._asdict().items() if value is not False}
+        unsaid = (False, FIRST_YEAR)
+        return {key: value for key, value in self._asdict().items() if value not in unsaid}
 
 
 class NumberColumns(Sequence[Column]):
@@ -64,6 +71,8 @@ class Schema:
     """Width of the headerless table that was trained on, whose columns are V1, V2 and so on."""
     ordered: bool = True
     """False where the columns are a zarr store's variables, whose order nobody chose."""
+    missing: tuple[str, ...] = ()
+    """The marks of missing values, if the user named them."""
 
     @property
     def n_classes(self) -> int:
@@ -84,7 +93,7 @@ class Schema:
         """Per column; 0 for an ordered one."""
         if self.all_numbers:
             return np.zeros(len(self.columns), np.int64)
-        return np.array([len(column.levels) for column in self.columns], dtype=np.int64)
+        return np.array([len(c.levels) * (c.kind == "category") for c in self.columns], np.int64)
 
     @cached_property
     def all_numbers(self) -> bool:
@@ -95,12 +104,15 @@ class Schema:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
         if self.ordered:
             del stored["ordered"]
+        if not self.missing:
+            del stored["missing"]
         return {**stored, "columns": [column.to_json() for column in self.columns]}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
         columns = tuple(Column(**{**c, "levels": tuple(c["levels"])}) for c in stored["columns"])
-        return cls(**{**stored, "columns": columns, "classes": tuple(stored["classes"])})
+        lists = {key: tuple(stored.get(key, ())) for key in ("classes", "missing")}
+        return cls(**{**stored, "columns": columns, **lists})
 
 
 def made_up_names(count: int) -> list[str]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from trainer.data.cells import as_text, flags
+from trainer.data.marks import Marks
 from trainer.errors import BagwoodError
 
 
@@ -116,6 +117,8 @@ class ReadOptions:
     chunk_bytes: int | None = None
     lone_column: str | None = None
     """The name of the only column needed. A file of just that has no separator to go by."""
+    trained: Sequence[str] = ()
+    """For new data, the model's columns. A sparse file does not say how many it has."""
 
 
 @dataclass(kw_only=True)
@@ -132,9 +135,16 @@ class Source:
     commas_likely: bool = False
     """Whether the layout is one that goes with decimal commas."""
     has_row_names: bool = False
+    """Whether the header starts with an empty cell, as it does over R's and pandas' row names."""
     ordered: bool = True
     """False where the file gives its columns no order."""
-    """Whether the header starts with an empty cell, as it does over R's and pandas' row names."""
+    typed_text: bool = False
+    """Whether text is a type of its own, with null for a gap, and so is meant as it stands."""
+    marks: Marks | None = None
+    declared: bool = False
+    """Whether the file declares each column's type, so a target of numbers is a quantity."""
+    is_map: bool = False
+    """Whether the rows are pixels."""
     label: str | None = None
     """The target, where the layout leaves no doubt."""
     notes: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Settles each column's decimal mark or date order, from the best evidence that there is."""
+"""Settles each training column's decimal mark or date order, from the best evidence."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +10,13 @@ from trainer.data.schema import Column
 from trainer.errors import BagwoodError
 
 MARKS = {".": ".", "point": ".", ",": ",", "comma": ","}
+IN_WORDS = {
+    ".": "with a decimal point",
+    ",": "with a decimal comma",
+    "dmy": "day first",
+    "mdy": "month first",
+    "ymd": "year first",
+}
 
 
 @dataclass(frozen=True)
@@ -26,32 +33,22 @@ class Styles:
         if self.date_order is not None and self.date_order not in ORDERS:
             raise BagwoodError(f"--date-order is dmy, mdy or ymd, not {self.date_order!r}.")
 
-    def settle(self, found: Mapping[int, tuple[Column, Reading]]) -> dict[int, Column]:
-        """In order: the user's word, the column's own cells, training, and the other columns.
+    def given(self, column: Column) -> str:
+        return (self.date_order if column.kind == "date" else MARKS.get(self.decimal or "")) or ""
 
-        Training gives way to the other columns if they show that this file is written otherwise.
-        """
+    def settle(self, found: Mapping[int, tuple[Column, Reading]]) -> dict[int, Column]:
+        """In order: the user's word, the column's own cells, and the other columns."""
         settled = {}
-        for kind, given in (("number", MARKS.get(self.decimal or "")), ("date", self.date_order)):
+        for kind in ("number", "date"):
             alike = {key: pair for key, pair in found.items() if pair[0].kind == kind}
-            shown = {(c.style, r.style) for c, r in alike.values() if r.style not in ("", UNSURE)}
-            styles = {style for _, style in shown}
+            styles = {reading.style for _, reading in alike.values()} - {"", UNSURE}
             shared = styles.pop() if len(styles) == 1 else ""
-            changed = any(before != now for before, now in shown)
             for key, (column, reading) in alike.items():
                 own = "" if reading.style == UNSURE else reading.style
-                trained = column.style if self._may_follow_training(column, reading) else ""
-                inherited = (shared or trained) if changed else (trained or shared)
-                style = given or own or inherited or self._default(column, reading)
-                grouped = column.grouped or bool(reading.marks.replace(style, ""))
+                style = self.given(column) or own or shared or self._default(column, reading)
+                grouped = bool(reading.marks.replace(style, ""))
                 settled[key] = column._replace(style=style, grouped=grouped)
         return settled
-
-    def _may_follow_training(self, column: Column, reading: Reading) -> bool:
-        """That training had 1.5 is no reason to take 1,234 for over a thousand."""
-        if column.kind != "number" or reading.style != UNSURE or column.style in reading.marks:
-            return True
-        return column.grouped or (column.style == "," and self.commas_likely)
 
     def _default(self, column: Column, reading: Reading) -> str:
         if reading.style != UNSURE:

@@ -1,17 +1,19 @@
 """Decides from its values whether a column holds numbers, dates or categories."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
+from trainer.data.categories import Spelling, are_codes, category
 from trainer.data.cells import BadCell, is_date, is_number
+from trainer.data.centuries import with_century
 from trainer.data.dates import may_be_dates, read_dates
-from trainer.data.levels import find_levels
 from trainer.data.limits import MAX_LEVELS
-from trainer.data.names import listed
 from trainer.data.numbers import CLOCK, MANY_VALUES, Reading, common_unit, read_numbers
 from trainer.data.schema import Column
+from trainer.data.styles import Styles
 from trainer.data.tally import Tally
 from trainer.errors import BagwoodError
 
@@ -22,28 +24,38 @@ class Finding:
     reading: Reading | None = None
     """For numbers and dates that are written as text."""
     note: str = ""
+    dates: pa.Array | None = None
+    """A date column's distinct values as text."""
 
 
-def survey(name: str, tally: Tally, categorical: bool = False) -> Finding:
+def survey(name: str, tally: Tally, how: Spelling, categorical: bool = False) -> Finding:
     """Raises BadCell for a stray word among numbers or dates."""
+
+    def as_category() -> Finding:
+        column, note = category(name, tally, how)
+        return Finding(column, note=note)
+
     if categorical or pa.types.is_dictionary(tally.kind) or pa.types.is_boolean(tally.kind):
-        return _category(name, tally)
+        return as_category()
     if is_number(tally.kind) or not len(tally.texts):
         return Finding(Column(name))
     if is_date(tally.kind):
-        return Finding(Column(name, "date"))
+        return Finding(Column(name, "date"), dates=tally.texts)
     unit, numbers = "", read_numbers(tally.texts)
     if numbers.bad.any() and (unit := common_unit(tally.texts)):
         numbers = read_numbers(tally.texts, unit)
     if not numbers.present.any():  # Perhaps "-" and "None", which are levels among words.
-        return _category(name, tally)
+        return as_category()
+    if are_codes(tally, numbers, unit, how):
+        note = f"{name!r} is read as categories, since some of its codes would be equal as numbers."
+        return replace(as_category(), note=note)
     if _holds(name, "number", tally, numbers):
-        how = "times, in seconds" if unit == CLOCK else f"numbers without their {unit!r}"
-        note = f"{name!r} is read as {how}." if unit else ""
+        what = "times, in seconds" if unit == CLOCK else f"numbers without their {unit!r}"
+        note = f"{name!r} is read as {what}." if unit else ""
         return Finding(Column(name, unit=unit), numbers, note)
     if may_be_dates(tally.texts) and _holds(name, "date", tally, dates := read_dates(tally.texts)):
-        return Finding(Column(name, "date"), dates)
-    finding = _category(name, tally)
+        return Finding(Column(name, "date"), dates, dates=tally.texts)
+    finding = as_category()
     if 2 * tally.counts[numbers.bad].sum() <= tally.counts[numbers.present].sum():
         word = tally.texts[np.argmax(numbers.bad)].as_py()
         note = f"{name!r} mixes numbers with words such as {word!r}, so it is read as categories."
@@ -51,8 +63,21 @@ def survey(name: str, tally: Tally, categorical: bool = False) -> Finding:
     return finding
 
 
+def settle(findings: Mapping[int, Finding], styles: Styles) -> dict[int, Finding]:
+    """With each column's decimal mark, date order and century. Raises BadCell."""
+    columns = styles.settle({p: (f.column, f.reading) for p, f in findings.items() if f.reading})
+    settled = dict(findings)
+    for position, finding in findings.items():
+        if finding.dates is not None:
+            column, note = with_century(columns.get(position, finding.column), finding.dates)
+            settled[position] = replace(finding, column=column, note=note)
+        elif position in columns:
+            settled[position] = replace(finding, column=columns[position])
+    return settled
+
+
 def check_levels(column: Column, tally: Tally) -> None:
-    if column.kind == "category" and (len(column.levels) > MAX_LEVELS or not tally.complete):
+    if column.levels and (len(column.levels) > MAX_LEVELS or not tally.complete):
         raise BagwoodError(
             f"The column {column.name!r} has more than {MAX_LEVELS:,} levels, which is the limit. "
             "Leave it out, or merge its rare levels."
@@ -71,9 +96,3 @@ def _holds(name: str, fault: str, tally: Tally, reading: Reading) -> bool:
     if rare or measures:
         raise BadCell(name, tally.texts[np.argmax(reading.bad)].as_py(), fault)
     return False
-
-
-def _category(name: str, tally: Tally) -> Finding:
-    levels, merged = find_levels(tally.texts.to_pylist(), tally.counts.tolist())
-    note = f"In {name!r}, {listed(merged, 4)} joined the usual spelling." if merged else ""
-    return Finding(Column(name, "category" if levels else "number", levels), note=note)

@@ -1,7 +1,7 @@
 """A column's distinct values and how often each occurs: all that is needed to understand it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,9 @@ class Tally:
     """How the cells were stored; text, if that differs between chunks."""
     complete: bool = True
     """False if counting stopped early, because there are too many values to be levels."""
+    nulls: int = 0
+    orders: frozenset[tuple[str, ...]] = frozenset()
+    """The levels of an ordered categorical type, used or not, as each chunk lists them."""
 
     @classmethod
     def of(cls, chunks: Iterable[pa.Array]) -> "Tally":
@@ -35,7 +38,8 @@ class Tally:
         total = cls(pa.array([], pa.string()), np.zeros(0, np.int64), pa.null())
         for tally in tallies:
             if len(total.texts) > MOST_VALUES or not total.complete:
-                return cls(total.texts, total.counts, total.kind, complete=False)
+                return replace(total, complete=False)
+            nulls, orders = total.nulls + tally.nulls, total.orders | tally.orders
             if not len(total.texts):
                 total = tally
             elif len(tally.texts):
@@ -44,17 +48,23 @@ class Tally:
                 alike = _family(total.kind) == _family(tally.kind)
                 kind = total.kind if alike else pa.string()
                 total = cls(coded.dictionary, counts.astype(np.int64), kind, tally.complete)
+            total = replace(total, nulls=nulls, orders=orders)
         return total
 
     @classmethod
     def _count(cls, chunks: Iterable[pa.Array]) -> Iterator["Tally"]:
         for chunk in chunks:
+            ordered = pa.types.is_dictionary(chunk.type) and chunk.type.ordered
+            orders = frozenset(
+                [tuple(as_text(chunk.dictionary).drop_null().to_pylist())] if ordered else []
+            )
             for start in range(0, len(chunk), STEP):
                 cells = plain(chunk[start : start + STEP])
                 if not pa.types.is_integer(cells.type):
                     cells = as_text(cells)
                 found = pc.value_counts(cells.drop_null())
-                yield cls(as_text(found.field(0)), found.field(1).to_numpy(), chunk.type)
+                texts, counts = as_text(found.field(0)), found.field(1).to_numpy()
+                yield cls(texts, counts, chunk.type, nulls=cells.null_count, orders=orders)
 
 
 def _family(kind: pa.DataType) -> object:

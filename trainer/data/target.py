@@ -9,10 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from trainer.data.categories import Spelling, category
 from trainer.data.cells import BadCell, as_text, flags, is_date, is_number, plain
 from trainer.data.encoder import encode_cells
-from trainer.data.levels import ABSENT, UNSEEN, find_levels, level_codes
+from trainer.data.evidence import parse
+from trainer.data.levels import ABSENT, UNSEEN, level_codes
 from trainer.data.limits import check_classes
+from trainer.data.marks import Marks
 from trainer.data.names import counted, fold, listed
 from trainer.data.numbers import read_numbers
 from trainer.data.schema import Column, Schema
@@ -57,6 +60,7 @@ def choose_target(source: Source, taken: set[int]) -> tuple[int, str]:
         if pa.types.is_nested(cells.type):
             worded.append(position)
             continue
+        cells = source.marks.blank_cells(cells) if source.marks else cells
         reading = read_numbers((tally := Tally.of([cells])).texts)
         if not reading.present.any():
             free.remove(position)
@@ -69,7 +73,7 @@ def choose_target(source: Source, taken: set[int]) -> tuple[int, str]:
     if len(worded) == 1 and worded[0] in (free[0], free[-1]):
         cells = head.column(worded[0])
         if not pa.types.is_nested(cells.type):
-            levels = survey("", Tally.of([cells])).column.levels
+            levels = survey("", Tally.of([cells]), Spelling.of(source)).column.levels
             if 0 < 2 * len(levels) <= len(head):
                 return worded[0], "the only column of words"
     raise BagwoodError(
@@ -77,19 +81,19 @@ def choose_target(source: Source, taken: set[int]) -> tuple[int, str]:
     )
 
 
-def survey_target(name: str, tally: Tally, task: str | None) -> Finding:
-    finding = _survey_target(name, tally, task)
+def survey_target(name: str, tally: Tally, task: str | None, how: Spelling) -> Finding:
+    finding = _survey_target(name, tally, task, how)
     check_classes(len(finding.column.levels), name)
     return finding
 
 
-def _survey_target(name: str, tally: Tally, task: str | None) -> Finding:
+def _survey_target(name: str, tally: Tally, task: str | None, how: Spelling) -> Finding:
     try:
-        finding = survey(name, tally)
+        finding = survey(name, tally, how)
     except BadCell:
         if task != "classification":
             raise
-        return survey(name, tally, categorical=True)
+        return survey(name, tally, how, categorical=True)
     kind = finding.column.kind
     if task == "regression" and kind != "number":
         numbers = read_numbers(tally.texts)
@@ -107,30 +111,38 @@ def _survey_target(name: str, tally: Tally, task: str | None) -> Finding:
     few = len(tally.texts) <= FEW_CLASSES or fold(name) in CLASS_NAMES
     worded = not is_number(tally.kind) or (few and pa.types.is_integer(tally.kind))
     if kind == "date" or (codes and (task or worded)):
-        return survey(name, tally, categorical=True)
+        return survey(name, tally, how, categorical=True)
     return finding
 
 
-def as_written(column: Column, tally: Tally) -> Column | None:
-    """Classes such as 5%, 08:00 or 1.10 beside 1.1 as words, since numbers would change them."""
+def as_written(column: Column, tally: Tally, how: Spelling) -> Column | None:
+    """Classes such as 5%, 08:00 or 1.10 beside 1.1 as words, since numbers would change them.
+
+    So is NA beside 1 and 2, where the user has named other marks.
+    """
     if column.kind != "number" or is_number(tally.kind):
         return None
     values = encode_cells(column, tally.texts)
-    texts, counts = tally.texts.filter(known := ~np.isnan(values)), tally.counts[known]
-    levels, _ = find_levels(texts.to_pylist(), counts.tolist())
+    known = ~np.isnan(values)
+    if not how.usual_marks and not how.typed:
+        known = flags(pc.not_equal(pc.utf8_trim_whitespace(tally.texts), ""))
+    texts = tally.texts.filter(known)
     fractional = values % 1 > 0
     spellings = {text.strip() for text in tally.texts.filter(fractional).to_pylist()}
     merged = len(set(values[fractional])) < len(spellings)
     if not merged and flags(pc.match_substring_regex(texts, _PLAIN_NUMBER)).all():
         return None
-    return Column(column.name, "category", levels)
+    return category(column.name, Tally(texts, tally.counts[known], tally.kind), how)[0]
 
 
-def read_target(column: Column, chunks: Sequence[pa.Array], task: str | None) -> Target:
+def read_target(
+    column: Column, chunks: Sequence[pa.Array], task: str | None, marks: Marks | None
+) -> Target:
     values = np.concatenate([encode_cells(column, cells) for cells in chunks])
+    values = marks.blank_values(values) if marks and not column.levels else values
     present = ~np.isnan(values)
     if not present.any():
-        raise BagwoodError(f"The target {column.name!r} has no values.")
+        raise BagwoodError(f"The target {column.name!r} has no values (--missing sets the marks).")
     values = values[present]
     if np.isinf(values).any():
         raise BagwoodError(
@@ -141,7 +153,7 @@ def read_target(column: Column, chunks: Sequence[pa.Array], task: str | None) ->
     whole = not (distinct % 1).any() and np.abs(distinct).max() < 2**63
     if task:
         reason = "as asked"
-    elif column.kind == "category":
+    elif column.levels:
         task, reason = "classification", "as it holds words"
     elif not whole:
         task, reason = "regression", "as it holds fractions"
@@ -155,7 +167,7 @@ def read_target(column: Column, chunks: Sequence[pa.Array], task: str | None) ->
         return Target(values, present, (), "object", f"regression, {reason}")
     check_classes(len(distinct), column.name)
     labels: NDArray[Any] = distinct.astype(np.int64) if whole else distinct
-    if column.kind == "category":
+    if column.levels:
         labels = np.array(column.levels, object)[labels]
         if all(pa.types.is_boolean(cells.type) for cells in chunks):
             labels = labels == "true"
@@ -168,17 +180,19 @@ def read_target(column: Column, chunks: Sequence[pa.Array], task: str | None) ->
     return Target(y, present, tuple(labels[order].tolist()), str(labels.dtype), words)
 
 
-def known_answers(schema: Schema, column: Column, cells: pa.Array) -> NDArray[Any]:
+def known_answers(
+    schema: Schema, column: Column, cells: pa.Array, marks: Marks | None
+) -> NDArray[Any]:
     """A test set's targets, as `Rows.y` describes them."""
     if not schema.classes:
         values = encode_cells(column, cells)
+        values = marks.blank_values(values) if marks else values
         return np.where(np.isinf(values), np.nan, values)
     levels = tuple(as_text(pa.array(schema.labels)).to_pylist())
     cells = plain(cells)
     if column.kind == "number" and not (is_number(cells.type) or is_date(cells.type)):
-        try:
-            cells = pa.array(encode_cells(column, cells), from_pandas=True)
-        except BadCell:  # A word is then a class that training never saw.
-            cells = as_text(cells)
+        values, bad = parse(column, text := as_text(cells), column.style)
+        # A word is a class that training never saw.
+        cells = pc.if_else(bad, text, as_text(pa.array(values, from_pandas=True)))
     codes = level_codes(cells, levels)
     return np.select([codes == ABSENT, codes == UNSEEN], [-1, len(levels)], codes).astype(np.int32)

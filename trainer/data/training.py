@@ -1,52 +1,67 @@
 """From an opened table to training rows, and test rows that are read the same way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from trainer.data.advice import FOR_NEW_FILES, FOR_TARGETS, FOR_TRAINING_FILES, Advice, explain
-from trainer.data.cells import BadCell
+from trainer.data.categories import Spelling
+from trainer.data.cells import BadCell, as_text
 from trainer.data.dataset import ChunkedMatrix, Dataset, Rows
 from trainer.data.encoder import Encoder, Loader, encode_cells
 from trainer.data.features import chunks_of, find_features
 from trainer.data.matching import match_columns
 from trainer.data.names import counted, listed
-from trainer.data.request import Request, assign_roles
+from trainer.data.new_styles import for_file
+from trainer.data.request import Request, Roles, assign_roles
 from trainer.data.roles import read_groups, read_weights
 from trainer.data.schema import Column, Schema
 from trainer.data.source import KeptPart, Source
 from trainer.data.styles import Styles
-from trainer.data.survey import Finding
+from trainer.data.survey import Finding, settle
 from trainer.data.tally import Tally
 from trainer.data.target import Target, as_written, known_answers, read_target, survey_target
+from trainer.data.unseen import UnseenLevels
 from trainer.errors import BagwoodError
 
 
 def training_set(source: Source, request: Request) -> tuple[Dataset, Column]:
     """The data set without test rows, and how its target was read."""
-    roles = assign_roles(source, request)
+    return _training_set(source, request, assign_roles(source, request))
+
+
+def _training_set(source: Source, request: Request, roles: Roles) -> tuple[Dataset, Column]:
     at, name = roles.target, source.names[roles.target]
     task = request.task or ("classification" if at in roles.categorical else None)
+    if declared := task is None and source.declared and at in source.dtypes:
+        task = "regression"
     chunks = list(chunks_of(source, at))
     if not sum(map(len, chunks)):
         raise BagwoodError(f"{source.name} has no data rows.")
+    how = Spelling.of(source, at in roles.categorical).for_labels()
     with _explained(source, at, FOR_TARGETS):
-        answer = survey_target(name, tally := Tally.of(chunks), task)
+        answer = survey_target(name, tally := Tally.of(chunks), task, how)
         present = _present(answer, chunks)
-    kept = _keep_rows(source, present)
-    features = find_features(kept, source, roles.features, roles.keep, roles.categorical)
-    settled = _settle({**features.findings, at: answer}, source, request.styles)
-    target_column = settled.pop(at)
+    features = find_features(
+        _keep_rows(source, present), source, roles.features, roles.keep, roles.categorical
+    )
+    features.findings = _settle({**features.findings, at: answer}, source, request.styles)
+    target_column = features.findings.pop(at).column
     with _explained(source, at, FOR_TARGETS):
-        target = read_target(target_column, chunks, task)
-        if target.classes and (worded := as_written(target_column, tally)):
+        target = read_target(target_column, chunks, task, source.marks)
+        if target.classes and (worded := as_written(target_column, tally, how)):
             answer, target_column = Finding(worded), worded
-            target = read_target(worded, chunks, task)
-    _check_learnable(source, name, target, settled, features.identifiers)
+            target = read_target(worded, chunks, task, source.marks)
+    if (target.present & ~present).any():  # More rows have a class, which may bring new levels.
+        return _training_set(source, request, replace(roles, categorical=roles.categorical | {at}))
+    kept, gaps = _keep_rows(source, target.present), _gaps(chunks, target.present)
+    settled = {position: finding.column for position, finding in features.findings.items()}
+    _check_learnable(source, name, target, settled, features.identifiers, gaps)
 
     columns, positions = tuple(settled.values()), list(settled)
     width = len(source.names) - (
@@ -56,6 +71,7 @@ def training_set(source: Source, request: Request) -> tuple[Dataset, Column]:
     schema = Schema(
         columns, name, target.classes, target.class_dtype, source.named, n_fields, source.ordered
     )
+    schema = replace(schema, missing=source.marks.texts if source.marks else ())
     encoder = Encoder.plan(kept, columns, positions, FOR_TRAINING_FILES)
     decimal = next((c.style for c in columns if c.kind == "number" and c.style), None)
     styles = replace(request.styles, commas_likely=source.commas_likely)
@@ -70,12 +86,15 @@ def training_set(source: Source, request: Request) -> tuple[Dataset, Column]:
         f"{source.name}: {counted(len(target.y), 'row')} to train on.",
         *source.notes,
         f"Target: {name!r}" + (f", {roles.why} (--target overrides)." if roles.why else "."),
-        f"Task: {target.task} (--task overrides).",
+        f"Task: {'regression, as the file declares' if declared else target.task} (--task overrides).",
         *filter(None, [answer.note]),
         *features.notes(columns),
     ]
-    if lacking := int((~present).sum()):
+    if lacking := int((~target.present).sum()):
         notes.append(f"Left out {counted(lacking, 'row')} with no target.")
+        notes += filter(None, [gaps])
+    if source.marks:
+        notes.append(f"Missing values: {listed(source.marks.texts)} and empty cells (--missing).")
     if roles.drop:
         notes.append(f"Left out by --drop: {listed([source.names[p] for p in roles.drop])}.")
     if rows.groups is not None:
@@ -83,19 +102,43 @@ def training_set(source: Source, request: Request) -> tuple[Dataset, Column]:
     return Dataset(source.name, schema, rows, notes=tuple(notes)), target_column
 
 
-def held_out_rows(source: Source, schema: Schema, target: Column, request: Request) -> Rows:
+def held_out_rows(
+    source: Source, schema: Schema, target: Column, request: Request, tell: Callable[[str], object]
+) -> Rows:
     positions, at = match_columns(schema, source)
     styles = replace(request.styles, commas_likely=source.commas_likely)
     encoder = Encoder.plan(source, schema.columns, positions, FOR_NEW_FILES)
-    X = _matrix(source, encoder.adapted(source.head, styles), request.gather_bytes)
+    X = _matrix(source, for_file(encoder, source, styles, tell), request.gather_bytes)
+    unseen = UnseenLevels(encoder)
+    for part in source.parts:
+        if unseen.positions:
+            unseen.add(part.read(unseen.positions))
+    for line in unseen.warnings():
+        tell(f"Warning: {line}")
     if at is None:
         return Rows(X, None)
-    # Read with the features, so that their decimal marks count as evidence for the target's.
-    whole = Encoder.plan(source, [*schema.columns, target], [*positions, at], FOR_NEW_FILES)
-    target = whole.adapted(source.head, styles).worded.get(len(positions), target)
+    if not target.levels and at not in source.dtypes:
+        # Read with the features, so that their decimal marks count as evidence for the target's.
+        whole = Encoder.plan(source, [*schema.columns, target], [*positions, at], FOR_NEW_FILES)
+        target = for_file(whole, source, styles).worded[len(positions)]
     with _explained(source, at, FOR_NEW_FILES):
-        y = np.concatenate([known_answers(schema, target, c) for c in chunks_of(source, at)])
+        chunks = chunks_of(source, at)
+        y = np.concatenate([known_answers(schema, target, c, source.marks) for c in chunks])
     return Rows(X, None if (y < 0 if schema.classes else np.isnan(y)).all() else y)
+
+
+def _gaps(chunks: Sequence[pa.Array], present: NDArray[np.bool_]) -> str:
+    """Says which words were taken for a missing target, since one may be a class."""
+    if present.all():
+        return ""
+    cells = pa.concat_arrays([as_text(chunk) for chunk in chunks]).filter(~present)
+    words = [text for text in cells.drop_null().unique().to_pylist() if text.strip()]
+    if not words:
+        return ""
+    return (
+        f"In the target, {listed(words)} counts as missing. --missing sets the marks; "
+        'with --missing "" only an empty cell is one.'
+    )
 
 
 @contextmanager
@@ -123,26 +166,31 @@ def _keep_rows(source: Source, keep: NDArray[np.bool_]) -> Source:
         portable=source.portable,
         dtypes=source.dtypes,
         block_width=source.block_width,
+        typed_text=source.typed_text,
+        marks=source.marks,
     )
 
 
-def _settle(findings: dict[int, Finding], source: Source, styles: Styles) -> dict[int, Column]:
-    written = {p: (found.column, found.reading) for p, found in findings.items() if found.reading}
+def _settle(findings: dict[int, Finding], source: Source, styles: Styles) -> dict[int, Finding]:
     try:
-        settled = replace(styles, commas_likely=source.commas_likely).settle(written)
+        return settle(findings, replace(styles, commas_likely=source.commas_likely))
     except BadCell as cell:
         position = source.names.index(cell.column)
         raise explain(cell, position, source.batches([position]), FOR_TRAINING_FILES) from None
-    return {p: settled.get(p, finding.column) for p, finding in findings.items()}
 
 
 def _check_learnable(
-    source: Source, name: str, target: Target, columns: dict[int, Column], identifiers: list[str]
+    source: Source,
+    name: str,
+    target: Target,
+    columns: dict[int, Column],
+    identifiers: list[str],
+    gaps: str,
 ) -> None:
     if len(target.classes) == 1:
         raise BagwoodError(
             f"The target {name!r} is {target.classes[0]!r} in every row, so there is nothing to "
-            "learn. Name another column with --target."
+            f"learn. Name another column with --target. {gaps}".strip()
         )
     if not columns:
         hint = f" --keep brings back {listed(identifiers)}." if identifiers else ""

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cluster.tasks import Batch, Runner, Task
+from trainer.data.marks import Marks
 from trainer.data.names import counted
 from trainer.data.output import TableWriter, table_writer
 from trainer.data.schema import Schema
@@ -52,7 +53,8 @@ def prediction_into(
     if (cube := _small_chunked_cube(data)) is not None:
         if reading.get("carry"):
             raise BagwoodError("--id is for tables; a map keeps the cube's coordinates.")
-        yield _map_writer(model, cube, out, [run, data], rows)
+        marks = Marks.of(schema.missing, reading.get("missing"))
+        yield _map_writer(model, cube, out, [run, data], rows, marks)
         return
     with table_writer(out, inputs=[run, data]) as writer:
         pieces = stream_table(data, schema, batch_rows=rows, **reading)
@@ -97,7 +99,9 @@ def _table(schema: Schema, carried: pa.Table, outputs: Outputs) -> pa.Table:
     return pa.table({name: carried[name] for name in carried.column_names} | columns)
 
 
-def _map_writer(model: Model, cube: "Cube", out: str, inputs: list[str], rows: int) -> Write:
+def _map_writer(
+    model: Model, cube: "Cube", out: str, inputs: list[str], rows: int, marks: Marks | None
+) -> Write:
     from trainer.data.opening import reading
     from trainer.engine.predict_bands import find_bands
     from trainer.engine.predict_maps import MapFile, pixel_windows
@@ -113,6 +117,8 @@ def _map_writer(model: Model, cube: "Cube", out: str, inputs: list[str], rows: i
     def work() -> Iterator[tuple[Any, tuple[Any, ...]]]:
         with reading("The cube"):
             for window, blocks in pixel_windows(bands, 4 * rows):
+                if marks:
+                    blocks = [marks.blank_array(block) for block in blocks]
                 yield window, (bands.recipe, blocks)
 
     def write(runner: Runner) -> str:

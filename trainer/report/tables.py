@@ -34,7 +34,7 @@ def about(subject: Subject) -> dict[str, str]:
     model, schema = subject.model, subject.schema
     manifest, settings = model.manifest, model.manifest.header["settings"]
     kinds = Counter(column.kind for column in schema.columns)
-    words = {"number": "numeric", "date": "date", "category": "categorical"}
+    words = {"number": "numeric", "date": "date", "category": "categorical", "ordered": "ordinal"}
     columns = " and ".join(counted(count, f"{words[kind]} column") for kind, count in kinds.items())
     if shape := subject.image_shape:
         columns = f"images of {shape[0]} by {shape[1]} pixels"
