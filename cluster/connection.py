@@ -4,15 +4,15 @@ import asyncio
 import ipaddress
 import logging
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from distributed import Client, Security, rpc
 from distributed.utils import LoopRunner
 
-from cluster import parcel
+from cluster import parcel, process
 from cluster.errors import ClusterError
 from cluster.health import in_background
 from cluster.runner import patience_seconds
@@ -41,6 +41,8 @@ class Connection:
     """Lines to show the user."""
     patience: float = field(default_factory=patience_seconds)
     """For `DaskRunner`."""
+    check: Callable[[], Iterable[str]] = tuple
+    """Gives news for the user, or raises if the cluster cannot get workers. It does not block."""
 
 
 def tunnel_note(host: str, port: int, ssh_port: int | None = None) -> str:
@@ -66,10 +68,14 @@ def log_level() -> int:
     return logging.INFO if os.environ.get("BAGWOOD_DASK_LOG") else logging.CRITICAL + 1
 
 
+def quiet_logs() -> AbstractContextManager[None]:
+    return process.changed({"logs": _quiet_logs})
+
+
 @contextmanager
-def quiet_logs() -> Iterator[None]:
+def _quiet_logs() -> Iterator[None]:
     loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "bokeh", "asyncio")]
-    names = [name for name in logging.root.manager.loggerDict if name.startswith("distributed.")]
+    names = [n for n in list(logging.root.manager.loggerDict) if n.startswith("distributed.")]
     levels = {logger: logger.level for logger in (*loggers, *map(logging.getLogger, names))}
     for logger in levels:
         logger.setLevel(log_level())

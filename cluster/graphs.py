@@ -4,9 +4,10 @@ import itertools
 import operator
 import pickle
 import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-import dask
 import numpy as np
 from dask._expr import LLGExpr
 from dask.task_spec import Task as DaskTask
@@ -15,7 +16,12 @@ from distributed import Client, Future
 from distributed.protocol.pickle import dumps
 
 from cluster.parcel import KEY_PREFIX, Parcel
+from cluster.process import configured
 from cluster.tasks import Batch, Task
+
+
+def large_graphs_allowed() -> AbstractContextManager[None]:
+    return configured({"distributed.admin.large-graph-warning-threshold": sys.maxsize})
 
 
 class Shared:
@@ -41,13 +47,22 @@ class Graphs:
         self.token = token
         self._serial = itertools.count()
 
+    @contextmanager
+    def demand(self) -> Iterator[None]:
+        """An empty task, for which an adaptive cluster starts its first worker."""
+        future = self._compute([DaskTask(self._key("await-worker", 0), int)], 0)
+        try:
+            yield
+        finally:
+            future.release()
+
     def send(self, shared: Shared) -> Future:
         """Sends the value, unless the scheduler has it."""
         if shared.future is None or shared.future.status in ("error", "cancelled"):
             shared.release()
             key = self._key(KEY_PREFIX, 0)
             task = DaskTask(key, pickle.loads, shared.header, buffers=shared.buffers)
-            with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+            with large_graphs_allowed():
                 shared.future = self._compute([task], 0)
         return shared.future
 

@@ -3,8 +3,9 @@
 import asyncio
 import importlib.metadata
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -18,6 +19,8 @@ T = TypeVar("T")
 
 SLOWEST_TRANSFER = 2e6
 """Bytes a second. Sending a shared value at this rate is not yet a stall."""
+LEAVE_SECONDS = 2.0
+UNKNOWN_TASK_SECONDS = 0.5
 
 
 def in_background(client: Client, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
@@ -50,6 +53,7 @@ class Health:
         package: str,
         patience: float,
         on_notice: Callable[[str], None],
+        check_cluster: Callable[[], Iterable[str]] = tuple,
     ) -> None:
         self.client = client
         self.token = token
@@ -59,10 +63,15 @@ class Health:
         self.on_notice = on_notice
         self.interval = min(1.0, patience / 10)
         self.workers: list[Worker] = []
+        self.adaptive = False
+        """Whether something adds workers when the scheduler has a backlog."""
+        self._durations: dict[str, float] = {}
+        self._check_cluster = check_cluster
         self._address = client.scheduler.address if client.scheduler else "its address"
         # A busy worker's heartbeats come seconds apart, and further in a large cluster.
         self._longest_silence = min(60.0, patience / 2)
-        self._installed = False
+        self._depth = 0
+        self._scheduler_checked = False
         self._versions: dict[str, Future[Any]] = {}
         self._suspects: set[str] = set()
         self._most_workers = 0
@@ -70,10 +79,33 @@ class Health:
         self._checked = 0.0
         self.progressed()
 
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """The scheduler answers our questions only in here. It may be entered again."""
+        self._depth += 1
+        joining = None
+        try:
+            if self._depth == 1:
+                self._check_scheduler()
+                joining = in_background(self.client, self._join())
+                self._ask(self._after(joining))
+            yield
+        finally:
+            self._depth -= 1
+            if joining:
+                # If this is not heard, the scheduler tidies up when the client goes.
+                with suppress(ClusterError):
+                    wait([in_background(self.client, self._leave(joining))], LEAVE_SECONDS)
+
     def progressed(self) -> None:
         self._idle = 0.0
         self._departures = 0
         self._said_waiting = False
+
+    def task_seconds(self, name: str) -> float:
+        """What the scheduler expects of a task."""
+        seconds = self._durations.get(name, -1)
+        return UNKNOWN_TASK_SECONDS if seconds < 0 else seconds
 
     def lost_scheduler(self) -> ClusterError:
         return ClusterError(
@@ -86,6 +118,8 @@ class Health:
         elapsed = time.monotonic() - self._checked
         if elapsed < self.interval:
             return
+        for line in self._check_cluster():
+            self.on_notice(line)
         work = self._work
         self.refresh()
         self._relieve()
@@ -105,12 +139,10 @@ class Health:
             raise self._stall(heard)
 
     def refresh(self) -> None:
-        if not self._installed:
-            self._ask(self._install())
-            self._installed = True
         report = self._ask(self._call("bagwood_survey"))
         self._checked = time.monotonic()
         self._work = report["work"]
+        self.adaptive, self._durations = report["adaptive"], report["durations"]
         self.workers = [Worker(**fields) for fields in report["workers"]]
         self._most_workers = max(self._most_workers, len(self.workers))
         present = {worker.address for worker in self.workers}
@@ -190,14 +222,31 @@ class Health:
             raise self.lost_scheduler()
         return await getattr(self.client.scheduler, handler)(token=self.token, **arguments)
 
-    async def _install(self) -> None:
+    def _check_scheduler(self) -> None:
+        if not self._scheduler_checked:
+            if (found := self._ask(self._scheduler_version())) != self.version:
+                where = f"The scheduler at {self._address}"
+                raise mismatch(where, self.package, found, self.version)
+            self._scheduler_checked = True
+
+    async def _join(self) -> None:
+        if self.client.scheduler is None:
+            raise self.lost_scheduler()
+        await self.client.run_on_scheduler(survey.join, self.token, self.client.id)
+
+    async def _leave(self, joining: Future[None]) -> None:
+        await self._after(joining)  # An interrupted runner must not leave before it has joined.
+        await self._call("bagwood_leave")
+
+    @staticmethod
+    async def _after(future: Future[None]) -> None:
+        await asyncio.shield(asyncio.wrap_future(future))
+
+    async def _scheduler_version(self) -> str | None:
         try:
-            found = await self.client.run_on_scheduler(importlib.metadata.version, self.package)
+            return await self.client.run_on_scheduler(importlib.metadata.version, self.package)
         except ModuleNotFoundError:
-            found = None
-        if found != self.version:
-            raise mismatch(f"The scheduler at {self._address}", self.package, found, self.version)
-        await self.client.run_on_scheduler(survey.install)
+            return None
 
     async def _worker_version(self, address: str) -> str | None:
         try:

@@ -39,19 +39,24 @@ class DaskRunner:
         package: str = "bagwood",
         patience: float | None = None,
         on_notice: Callable[[str], None] = lambda line: None,
+        check: Callable[[], Iterable[str]] = tuple,
     ) -> None:
         # The leading digit ends the key's prefix, which the dashboard shows.
         token = f"0{secrets.token_hex(6)}"
         self._graphs = Graphs(client, token)
-        self._health = Health(client, token, package, patience or patience_seconds(), on_notice)
+        patience = patience or patience_seconds()
+        self._health = Health(client, token, package, patience, on_notice, check)
 
     def capacity(self) -> Capacity:
         health = self._health
         health.progressed()
-        health.refresh()
-        while not health.workers:
-            time.sleep(health.interval / 4)
-            health.check()
+        with health.watching():
+            health.refresh()
+            if not health.workers:
+                with self._graphs.demand():
+                    while not health.workers:
+                        time.sleep(health.interval / 4)
+                        health.check()
         health.check_versions(VERSION_SECONDS)
         smallest = min(health.workers, key=lambda worker: worker.memory or math.inf)
         return Capacity(sum(w.threads for w in health.workers), smallest.threads, smallest.memory)
@@ -60,7 +65,8 @@ class DaskRunner:
     def share(self, value: object) -> Iterator[Shared]:
         shared = Shared(Parcel.of(value, self._health.package, self._health.version))
         try:
-            yield shared
+            with self._health.watching():
+                yield shared
         finally:
             shared.release()
 

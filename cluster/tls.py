@@ -46,6 +46,18 @@ def certificates(given: Path | None, parent: Path | None = None) -> Iterator[Pat
         yield Path(folder)
 
 
+def temporary_security() -> "Security":
+    """New certificates that stay in memory, so that a process that is killed leaves no key."""
+    from distributed import Security
+
+    texts = {name: content.decode() for name, content in _issue(365).items()}
+    options: dict[str, str | bool] = {"require_encryption": True, "tls_ca_file": texts[AUTHORITY]}
+    for role in ROLES:
+        options[f"tls_{role}_cert"] = texts[f"{role}.pem"]
+        options[f"tls_{role}_key"] = texts[f"{role}.key"]
+    return Security(**options)
+
+
 def security_options(folder: os.PathLike[str], *roles: str) -> dict[str, str | bool]:
     """Arguments for Dask's `Security`. They are paths, so they are safe on a command line."""
     options: dict[str, str | bool] = {"require_encryption": True}

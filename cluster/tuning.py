@@ -18,12 +18,18 @@ _SETTINGS: dict[str, Any] = {
     # All that is large is the shared value. It is always in use, so spilling only copies it.
     "distributed.worker.memory.target": False,
     "distributed.worker.memory.spill": False,
+    # A worker's HTTP port has no login, and nothing of ours reads it.
+    "distributed.worker.http.routes": [],
 }
 # With Dask's trim threshold of 64 KiB, every task faults its scratch memory in again.
 _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**25), "MALLOC_MMAP_THRESHOLD_": str(2**23)}
 
-TUNING = _SETTINGS | {
-    f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in _ALLOCATOR.items()
+_SCHEDULER = {"distributed.scheduler.http.routes": ["cluster.routes"]}
+
+TUNING = {
+    **_SETTINGS,
+    **_SCHEDULER,
+    **{f"distributed.nanny.pre-spawn-environ.{name}": size for name, size in _ALLOCATOR.items()},
 }
 
 # Dask dismisses a nanny whose worker is absent 15 s after a death, even if it is just restarting.
@@ -40,9 +46,10 @@ def dask_setup(worker: Any) -> None:
     gc.set_threshold(20_000)
 
 
-def tuning_environment() -> dict[str, str]:
+def tuning_environment(role: str = "worker") -> dict[str, str]:
     """The same settings, for processes that we do not start ourselves."""
+    settings = _SETTINGS | _SCHEDULER if role == "scheduler" else _SETTINGS
     return _ALLOCATOR | {
         "DASK_" + name.upper().replace(".", "__").replace("-", "_"): str(value)
-        for name, value in _SETTINGS.items()
+        for name, value in settings.items()
     }

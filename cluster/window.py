@@ -21,7 +21,10 @@ from cluster.tasks import Batch
 FEWEST_BATCHES = 3
 BATCHES_PER_THREAD = 3
 TASKS_PER_THREAD = 64
-"""More than keeps the threads busy, so that an adaptive cluster sees a reason to grow."""
+BACKLOG_SECONDS = 15
+"""Of work for each thread of an adaptive cluster. By default, Dask adds workers above five."""
+MOST_BACKLOG_TASKS = 10_000
+"""More workers would not help with tasks so short, since the scheduler could not feed them."""
 RESULTS_HELD = 4
 MOST_ATTEMPTS = 12
 """Of one batch. Dask itself tries a task on four workers in each."""
@@ -43,6 +46,10 @@ class Job:
     deaths: Counter[int] = field(default_factory=Counter)
     """Of workers that held one of its tasks, by the number of batches finished at the time."""
 
+    @property
+    def names(self) -> list[str]:
+        return [task.name for task in (*self.batch.parts, self.batch.final)]
+
 
 class Window:
     """The batches in flight."""
@@ -53,18 +60,24 @@ class Window:
         self.client = health.client
         self.shared = shared
         self.flying: dict[futures.Future[Any], tuple[Job, Future]] = {}
-        self.tasks = 0
+        self.tasks: Counter[str] = Counter()
         self.finished = 0
         self.ended: SimpleQueue[futures.Future[Any]] = SimpleQueue()
         # Results wait on the workers until the caller is nearly ready for them.
         self.room_for_results = asyncio.Semaphore(RESULTS_HELD)
 
     def has_room(self) -> bool:
-        threads = sum(worker.threads for worker in self.health.workers)
-        return len(self.flying) < FEWEST_BATCHES or (
-            len(self.flying) < BATCHES_PER_THREAD * threads
-            and self.tasks < TASKS_PER_THREAD * threads
-        )
+        health, batches, tasks = self.health, len(self.flying), self.tasks.total()
+        threads = sum(worker.threads for worker in health.workers)
+        if batches < FEWEST_BATCHES:
+            return True
+        if batches < BATCHES_PER_THREAD * threads and tasks < TASKS_PER_THREAD * threads:
+            return True
+        # The scheduler sizes an adaptive cluster by the work that it knows of.
+        if not health.adaptive or tasks >= MOST_BACKLOG_TASKS or not self.ended.empty():
+            return False
+        seconds = sum(n * health.task_seconds(name) for name, n in self.tasks.items())
+        return seconds < BACKLOG_SECONDS * threads
 
     def submit(self, job: Job) -> None:
         job.attempts += 1
@@ -74,7 +87,7 @@ class Window:
             raise self.health.lost_scheduler() from error
         fetch = in_background(self.client, self._fetch(future))
         self.flying[fetch] = job, future
-        self.tasks += len(job.batch.parts) + 1
+        self.tasks.update(job.names)
         fetch.add_done_callback(self.ended.put)
 
     def collect(self) -> Iterator[tuple[Batch, Any]]:
@@ -85,7 +98,7 @@ class Window:
         except Empty:
             return
         job, future = self.flying.pop(fetch)
-        self.tasks -= len(job.batch.parts) + 1
+        self.tasks.subtract(job.names)
         try:
             result = None if fetch.cancelled() else fetch.result()
             if result is None:

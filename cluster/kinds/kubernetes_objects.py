@@ -71,7 +71,7 @@ def dask_cluster(name: str, namespace: str, settings: Settings, request: Request
 
 
 def _container(role: str, settings: Settings, cores: int, memory: int) -> dict[str, Any]:
-    environment = tuning_environment() | {"DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True"}
+    environment = tuning_environment(role) | {"DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True"}
     return {
         "name": role,
         "image": settings.image,

@@ -1,6 +1,7 @@
-"""Worker processes on this machine, on loopback only."""
+"""Worker processes on this machine, on loopback only and with certificates of their own."""
 
 import asyncio
+import logging
 import signal
 import warnings
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from typing import Any
 
 import dask
 import psutil
-from distributed import LocalCluster
+from distributed import LocalCluster, Nanny
 from distributed.core import Status
 
 from cluster import machine
@@ -26,9 +27,12 @@ from cluster.connection import (
 )
 from cluster.dashboard import LazyDashboard
 from cluster.errors import ClusterError
+from cluster.process import configured, restored_environment
 from cluster.settings import memory_bytes
-from cluster.tls import ROLES, load_security
+from cluster.tls import ROLES, load_security, temporary_security
 from cluster.tuning import KEEP_NANNIES, LOCAL_TUNING, TUNING
+
+_ALSO_SET_BY_NANNIES = "PYTHONHASHSEED", "__DASK_PARENT_PID"
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,15 @@ class Settings:
     workers: int | None = None
     threads: int | None = None
     memory_limit: str | int | None = None
+
+
+class _QuietNanny(Nanny):
+    """Silences its worker alone. Dask's option would also change this process's log handlers."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.silence_logs = log_level()
+        logging.getLogger("distributed.nanny").removeHandler(self._deque_handler)
 
 
 @contextmanager
@@ -46,7 +59,7 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         request.threads or settings.threads,
     )
     limit = request.memory_limit or settings.memory_limit
-    security = load_security(request.tls, *ROLES) if request.tls else None
+    security = load_security(request.tls, *ROLES) if request.tls else temporary_security()
     options: dict[str, Any] = {
         "n_workers": 0,
         "threads_per_worker": threads,
@@ -56,10 +69,14 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         "scheduler_kwargs": {"dashboard": False},
         "preload": ["cluster.tuning"],
         "security": security,
-        "silence_logs": log_level(),
+        "worker_class": _QuietNanny,
+        "silence_logs": False,
     }
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(TUNING | LOCAL_TUNING | KEEP_NANNIES))
+        stack.enter_context(configured(TUNING | LOCAL_TUNING | KEEP_NANNIES))
+        # A nanny sets its worker's variables in its own process, which is the user's.
+        inherited = dask.config.get("distributed.nanny.pre-spawn-environ")
+        stack.enter_context(restored_environment([*inherited, *_ALSO_SET_BY_NANNIES]))
         with _children_ignore_ctrl_c(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Port .* is already in use")
             cluster = LocalCluster(**options)
@@ -99,6 +116,7 @@ def _children_ignore_ctrl_c() -> Iterator[None]:
 
 
 def _stop(cluster: LocalCluster) -> None:
+    logging.getLogger("distributed.scheduler").removeHandler(cluster.scheduler._deque_handler)
     cluster.sync(_close, cluster)
     cluster.close()
 

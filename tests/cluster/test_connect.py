@@ -14,6 +14,7 @@ from cluster import machine
 from cluster.connect import KINDS, connect
 from cluster.errors import ClusterError
 from cluster.runner import patience_seconds
+from tests.cluster.shared import users_cluster
 from tests.faults.processes import wait_for
 
 DRIVER = """
@@ -104,10 +105,13 @@ def test_a_script_with_no_main_guard_is_told_so(tmp_path):
     assert 'if __name__ == "__main__"' in done.stderr.partition("ClusterError")[2]
 
 
-def test_an_address_needs_no_scheme(local):
-    with connect(local.client.scheduler.address.removeprefix("tcp://")) as second:
-        assert second.client.nthreads() == local.client.nthreads()
-        assert second.dashboard_url == local.dashboard_url
+def test_an_address_needs_no_scheme():
+    with (
+        users_cluster(n_workers=1, processes=False, protocol="tcp") as cluster,
+        connect(cluster.scheduler_address.removeprefix("tcp://")) as second,
+    ):
+        assert list(second.client.nthreads()) == list(cluster.scheduler.workers)
+        assert second.dashboard_url == cluster.dashboard_link
 
 
 @pytest.mark.parametrize("listens", [False, pytest.param(True, marks=pytest.mark.slow)])

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from cluster.tasks import Batch, Task
 from trainer.engine.job import Job
 from trainer.engine.plan import Step
@@ -21,7 +24,7 @@ class Assignment:
     job: Job
     ticket: Ticket | None
     """None for a run with no store."""
-    glimpses: dict[str, slice]
+    glimpses: dict[str, NDArray[np.int64]]
     """The rows of each side whose votes the driver wants, to show progress."""
 
 
