@@ -84,7 +84,7 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         cluster.scheduler.http_application.add_application(LazyDashboard(cluster.scheduler))
         try:
             cluster.scale(workers)
-            cluster.sync(cluster._correct_state)
+            cluster.sync(_started, cluster)
             if not cluster.scheduler.workers:
                 raise RuntimeError("they ended at once")
         except (OSError, RuntimeError) as error:
@@ -115,6 +115,11 @@ def _children_ignore_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+async def _started(cluster: LocalCluster) -> None:
+    """Shielded, since closing waits on the same future, and Ctrl-C would cancel that too."""
+    await asyncio.shield(cluster._correct_state())
+
+
 def _stop(cluster: LocalCluster) -> None:
     logging.getLogger("distributed.scheduler").removeHandler(cluster.scheduler._deque_handler)
     cluster.sync(_close, cluster)
@@ -124,13 +129,13 @@ def _stop(cluster: LocalCluster) -> None:
 async def _close(cluster: LocalCluster) -> None:
     """Kills the workers, which hold nothing of value: a polite close waits for running tasks."""
     closing = asyncio.ensure_future(cluster._close())
-    for moments_left in reversed(range(20 * CLOSE_SECONDS)):
+    for moments_left in range(20 * CLOSE_SECONDS, -10, -1):
         for nanny in cluster._created:
             if nanny.status == Status.running:
                 nanny.status = Status.closing_gracefully  # Or it would start a new worker.
             # A nanny waits forever for a worker that died while starting, so that comes last.
             starting = nanny.process and nanny.process.status == Status.starting
-            if (pid := nanny.pid) and not (starting and moments_left):
+            if (pid := nanny.pid) and not (starting and moments_left > 0):
                 with suppress(psutil.NoSuchProcess):
                     psutil.Process(pid).kill()
         await asyncio.wait([closing], timeout=0.05)
