@@ -11,7 +11,7 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.task_spec import DataNode
 
-from trainer.data.memory import matrix_for
+from trainer.data.memory import matrix_for, unseen_levels
 from trainer.data.schema import Schema
 from trainer.engine.model import Model
 from trainer.engine.predict import Consignment, answer_table
@@ -94,8 +94,15 @@ def _answer_array(consignment: Consignment, output: str, rows: Any) -> Any:
     return answer_table(consignment.model, rows, output)
 
 
-def _answer_frame(rows: Any, consignment: Consignment, output: str) -> Any:
+def _answer_frame(
+    rows: Any, consignment: Consignment, output: str, partition_info: Any = None
+) -> Any:
     model = consignment.model
+    if partition_info and partition_info["number"] == 0:  # Once, and without computing early.
+        for line in unseen_levels(model.manifest.schema, rows):
+            from distributed import warn  # From a worker, it reaches the user's process.
+
+            warn(f"In the first partition: {line}", UserWarning)
     return _indexed(model.manifest.schema, answer_table(model, rows, output), rows.index, output)
 
 

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from cluster.tasks import Runner
 from trainer.data.dataset import ChunkedMatrix, Dataset
-from trainer.engine import plan
+from trainer.engine import memory, plan
 from trainer.engine.fingerprints import fingerprint
 from trainer.engine.job import Job
 from trainer.engine.sources import EncodedSource, ImageSource, Lesson, Source
 from trainer.engine.survey import gathered, survey_chunks
 from trainer.ensemble.sampling import Sampler
 from trainer.ensemble.settings import Settings
+from trainer.ensemble.versions import algorithm_version
 from trainer.ensemble.votes import Voting
 from trainer.errors import BagwoodError
 from trainer.kernels.codebook import encode_table
@@ -34,17 +35,7 @@ class Prepared:
 
     def worker_bytes(self, n_draws: int, threads: int) -> int:
         """What a worker would hold if each tree made `n_draws`."""
-        job, manifest = self.job, self.manifest
-        drawn, voters = job.sampler.rows_in(n_draws), sum(manifest.side_rows.values())
-        shape = _with_copies(job.settings, drawn), manifest.n_features
-        tree = job.settings.learner.tree_bytes(*shape, job.voting.n_classes)
-        block = plan.plan_layout(job.settings, job.voting, *shape, voters).block_trees
-        return (
-            job.source.worker_bytes(drawn, threads)
-            + job.lesson.y.nbytes
-            + (0 if job.test is None else job.test.nbytes)
-            + threads * (tree + 3 * block * voters * job.voting.bytes_per_vote)
-        )
+        return memory.worker_bytes(self.job, self.manifest, n_draws, threads)
 
     def try_learner(self) -> None:
         """Has the learner refuse a task or a target that it cannot take, before any task runs."""
@@ -52,10 +43,6 @@ class Prepared:
         table = encode_table(np.zeros((2, 1)), np.zeros(1, np.int64), 1)
         extremes = np.array([y.min(), y.max()])
         self.job.settings.learner.grower(TrainingSet(table, extremes, self.job.voting.n_classes))
-
-
-def _with_copies(settings: Settings, n_rows: int) -> int:
-    return int(n_rows * (settings.image.rows_per_image if settings.image else 1))
 
 
 def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) -> Prepared:
@@ -79,6 +66,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
 
     oob_rows = np.empty(0, np.uint32)
     if settings.oob or settings.permutation_importance:
+        sampler.check_all_classes_are_left_out()
         oob_rows = _oob_rows(n_rows, plan.oob_row_count(n_rows, drawn))
     if settings.oob:
         truth = train.y[oob_rows]
@@ -88,7 +76,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
 
     voting = Voting(schema.n_classes, settings.soft)
     side_rows = {s: len(answers[s].rows) if s in answers else 0 for s in ("test", "oob")}
-    rows_per_tree = _with_copies(settings, drawn)
+    rows_per_tree = memory.with_copies(settings, drawn)
     n_features = image.n_features if image else len(schema.columns)
     manifest = Manifest(
         dataset.name,
@@ -100,6 +88,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         side_rows,
         plan.plan_layout(settings, voting, rows_per_tree, n_features, sum(side_rows.values())),
         (image.height, image.width) if image else dataset.image_shape,
+        algorithm=algorithm_version(settings, train.weights is not None, source.quantised),
     )
     subsampled = plan.is_subsample(n_rows, drawn)
     lesson = Lesson(settings.learner, train.y, schema.n_classes, oob_rows, subsampled)

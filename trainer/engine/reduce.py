@@ -45,6 +45,8 @@ def reduce_votes(
     run: Run, n_trees: int, runner: Runner, ticket: Ticket | None = None
 ) -> dict[str, Scores]:
     """The answer of the first `n_trees`, by side. A remote runner needs the `ticket`."""
+    if not run.has_votes:
+        return run.kept_scores(n_trees)
     manifest, shares = run.manifest, run.manifest.vote_chunks
     answers = {side: run.answers(side) for side in manifest.sides}
     truth = {side: known.truth for side, known in answers.items()}

@@ -15,7 +15,8 @@ from trainer.engine.plan import is_subsample, oob_row_count
 from trainer.ensemble.images import ImageLayer
 from trainer.errors import BagwoodError
 from trainer.kernels.codebook import encode, encode_table
-from trainer.kernels.encoded import Codebook, Encoded
+from trainer.kernels.encoded import MAX_VALUES, Codebook, Encoded
+from trainer.kernels.gather import copy_bytes
 from trainer.learners.block import Tree
 from trainer.learners.contract import Learner, Sample, TrainingSet
 
@@ -45,6 +46,10 @@ class Ground(Protocol):
 
 
 class Source(Protocol):
+    @property
+    def quantised(self) -> bool:
+        """Whether some column has more distinct values than codes."""
+
     def open(self, lesson: Lesson, threads: int) -> Ground: ...
 
     def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
@@ -66,11 +71,15 @@ class EncodedSource:
 
     table: Encoded
 
+    @property
+    def quantised(self) -> bool:
+        return bool(self.table.codebook.quantised.any())
+
     def open(self, lesson: Lesson, threads: int) -> Ground:
         return _WholeTable(self.table, lesson)
 
     def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
-        return 2 * self.table.nbytes  # A learner may keep a copy in another order.
+        return self.table.nbytes + copy_bytes(self.table.n_rows, self.table.codebook.row_bytes)
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,11 @@ class ImageSource:
     pixels: NDArray[Any]
     layer: ImageLayer
     seed: np.uint64
+
+    @property
+    def quantised(self) -> bool:
+        raw = not self.layer.shape_features and not self.layer.copies
+        return raw and len(self.pixels) > MAX_VALUES and self.pixels.itemsize > 1
 
     def open(self, lesson: Lesson, threads: int) -> Ground:
         features = self.layer.expand(self.pixels, self.seed, threads)
@@ -108,6 +122,10 @@ class ChunkedSource:
     codebook: Codebook
     hashes: dict[int, int]
     """Of each chunk that has rows, in order."""
+
+    @property
+    def quantised(self) -> bool:
+        return bool(self.codebook.quantised.any())
 
     def open(self, lesson: Lesson, threads: int) -> Ground:
         if lesson.subsampled:
