@@ -42,3 +42,12 @@ def tab():
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
         yield browser.new_page(viewport={"width": 1100, "height": 680})
         browser.close()
+
+
+@pytest.fixture
+def expect(tab):
+    """Playwright's assertions, with the patience that a loaded machine needs."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=120_000)
+    return expect

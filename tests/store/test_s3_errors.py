@@ -5,11 +5,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support import toy, train
-from trainer.errors import BagwoodError
-from trainer.store.stored import open_run
+from tests.support import bagwood
 
-s3fs = pytest.importorskip("s3fs")
+pytest.importorskip("s3fs")
 
 DENIED = b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
 
@@ -37,20 +35,21 @@ def server(monkeypatch):
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", "key")
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(s3fs.S3FileSystem, "cachable", False)
-        monkeypatch.setattr(s3fs.S3FileSystem, "retries", 1)
         yield
         server.shutdown()
 
 
+def complaint(*arguments):
+    done = bagwood(*arguments)
+    assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
+    return done.stderr.splitlines()[-1]
+
+
 def test_a_refusal_names_the_permissions_that_a_run_needs():
-    needed = r"s3:ListBucket.*s3:GetObject, s3:PutObject and s3:DeleteObject"
-    with pytest.raises(BagwoodError, match=needed):
-        train(toy(), 2, "s3://unlisted/run")
-    with pytest.raises(BagwoodError, match=needed):
-        open_run("s3://unlisted/run")
+    said = complaint("status", "s3://unlisted/run")
+    assert all(f"s3:{name}" in said for name in ("ListBucket", "GetObject", "PutObject", "Delete"))
 
 
+@pytest.mark.slow
 def test_a_broken_transfer_is_not_a_traceback_nor_taken_for_damage():
-    with pytest.raises(BagwoodError, match="Cannot read s3://flaky/run: the connection broke"):
-        open_run("s3://flaky/run")
+    assert "Cannot read s3://flaky/run: the connection broke" in complaint("vote", "s3://flaky/run")

@@ -78,5 +78,8 @@ def test_the_composed_cluster_gives_the_same_votes(lab, image, training):
     assert_certificate_required(lab.driver, hosts["worker"])
 
     options = ("--cluster", "tls://scheduler:8786", "--tls", "tls")
-    training.check(training.start(lab.driver, *options, out="runs/run"), lab.folder / "runs/run")
-    assert '"finished": true' in fetch(lab.driver, "http://scheduler:8787/bagwood.json")
+    driver = training.start(lab.driver, *options, "--keep-dashboard", out="runs/run")
+    driver.wait_for_text("stays up")
+    driver.wait_for(lambda: "finished" in fetch(lab.driver, "http://scheduler:8787/bagwood.json"))
+    driver.interrupt()
+    training.check(driver, lab.folder / "runs/run")

@@ -115,7 +115,8 @@ def command(
     for note in dataset.notes:
         say(note)
 
-    from trainer.cli.session import open_session, watching
+    from trainer.cli.session import open_session
+    from trainer.cli.watching import live_page, terminal_progress
     from trainer.engine.driver import Driver, default_address
     from trainer.ensemble.images import ImageLayer
     from trainer.ensemble.methods import METHODS, settings_for
@@ -132,12 +133,13 @@ def command(
 
         written["report"] = finish_with_report(dataset, training)
 
-    with open_session(**cluster) as session:
-        with watching(session, title, metric) as watcher:
+    with open_session(**cluster) as session, live_page(session, title, metric) as page:
+        with terminal_progress(page.show) as watcher:
             driver = Driver(session.runner, session.threads, trees_per_task, watcher)
             training = driver.train(
                 dataset, settings, trees, out or default_address, write_report if report else None
             )
+        page.finish(training)
         facts = summary.facts(training.run, trees, training.scores) | written
         facts |= {"trees_grown": training.trees_grown, "seconds": time.perf_counter() - started}
         options.answer(facts, _listing(training) + summary.text(training.run, facts), as_json)

@@ -70,7 +70,7 @@ class Driver:
     ) -> Training:
         """With no `out` the run stays in memory, and starts from the trees of `earlier`.
 
-        `epilogue` gets the whole run, while its store is still ours.
+        `epilogue` gets the result, while its store is still ours.
         """
         for name, count in {"trees": n_trees, "trees per task": self.trees_per_task}.items():
             if count < 1:
@@ -85,12 +85,10 @@ class Driver:
 
         location = Location(out(prepared.manifest) if callable(out) else out)
         with claim(location, prepared.manifest, lambda: self._check(prepared)) as held:
-            whole = self._train_stored(prepared, held, n_trees)
+            training = self._train_stored(prepared, held, n_trees)
             if epilogue:
-                epilogue(whole)
-            if whole.n_trees == n_trees:
-                return whole
-            return replace(whole, n_trees=n_trees, scores=self._reduce(held, n_trees))
+                epilogue(training)
+            return training
 
     def _train_in_memory(self, prepared: Prepared, n_trees: int, earlier: Model | None) -> Training:
         self._check(prepared)
@@ -104,19 +102,20 @@ class Driver:
                 dict(earlier.manifest.layout.blocks(kept)),
             )
             run.trees = n_trees
-        grown = self._grow(prepared, run, sound, None)
+        grown = self._grow(prepared, run, n_trees, sound, None)
         scores = reduce_votes(run, n_trees, ThreadRunner(self.threads))
         run.finish(n_trees, scores)
         return Training(run, n_trees, grown, scores)
 
     def _train_stored(self, prepared: Prepared, held: "Claim", n_trees: int) -> Training:
-        """Finishes the run, which may have more than `n_trees`."""
+        """Finishes the run, which may have more than `n_trees`, and answers for those."""
         run = held.run
-        grown = self._grow(prepared, run, held.begin(n_trees, prepared.answers), held)
+        grown = self._grow(prepared, run, n_trees, held.begin(n_trees, prepared.answers), held)
         scores = self._reduce(held, run.trees)
-        held.check()
-        run.finish(run.trees, scores)
-        return Training(run, run.trees, grown, scores)
+        held.finish(n_trees, scores)
+        if n_trees < run.trees:
+            scores = self._reduce(held, n_trees)
+        return Training(run, n_trees, grown, scores)
 
     def _reduce(self, held: "Claim", n_trees: int) -> dict[str, Scores]:
         ticket = held.ticket if self.runner.remote else None
@@ -128,10 +127,15 @@ class Driver:
         plan.check_memory(capacity, prepared.worker_bytes, n_draws, self.runner.remote)
 
     def _grow(
-        self, prepared: Prepared, run: Run, sound: dict[int, int], held: "Claim | None"
+        self,
+        prepared: Prepared,
+        run: Run,
+        n_trees: int,
+        sound: dict[int, int],
+        held: "Claim | None",
     ) -> int:
         """Returns the number of trees grown."""
-        tracker = Tracker(run, self.watcher)
+        tracker = Tracker(run, n_trees, self.watcher)
         tracker.found(sound)
         steps = plan.missing_steps(run.manifest.layout, run.trees, sound)
         if not steps:
@@ -149,5 +153,5 @@ class Driver:
                     if held:
                         held.check()
                     run.commit(step.block, step.kept, committed.unwritten)
-                tracker.committed(len(step.trees), committed.glimpse)
+                tracker.committed(step.trees, committed.glimpse)
         return tracker.grown

@@ -13,13 +13,12 @@ from trainer.report.contents import report_page
 from trainer.report.gather import gather_exhibits
 from trainer.report.markup import check_replaceable, save_page
 from trainer.report.subject import Subject, model_of
-from trainer.store.exhibits import GROUP, write_exhibits
+from trainer.store.exhibits import write_exhibits
+from trainer.store.page import write_page
 from trainer.store.stored import StoredRun
 
 if TYPE_CHECKING:
     from trainer.engine.driver import Training
-
-PAGE = f"{GROUP}/index.html"
 
 
 def finish_with_report(dataset: Dataset, training: "Training") -> str:
@@ -32,7 +31,7 @@ def finish_with_report(dataset: Dataset, training: "Training") -> str:
     with threadpool_limits(1, "blas"):
         subject.exhibits = gather_exhibits(subject, dataset)
         write_exhibits(run, subject.exhibits)
-        return _put(run, report_page(subject))
+        return write_page(run, report_page(subject), training.n_trees)
 
 
 def write_report(
@@ -51,14 +50,8 @@ def write_report(
         raise BagwoodError("This model has no store to keep a report in; give a file's name.")
     page = report_page(subject)
     try:
-        run.location.put_group(GROUP)
-        return _put(run, page)
+        return write_page(run, page, subject.model.n_trees)
     except BagwoodError as error:
         raise BagwoodError(
             f"Cannot write the report into {run.name}; choose a file for it with --out."
         ) from error
-
-
-def _put(run: StoredRun, page: bytes) -> str:
-    run.location.put(PAGE, page)
-    return f"{run.name}/{PAGE}"

@@ -6,12 +6,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from trainer.data.schema import Schema
+from trainer.ensemble.scores import Scores
 from trainer.errors import BagwoodError, DamagedRunError
 from trainer.store import format as fmt
 from trainer.store.audit import audit
 from trainer.store.lease import FOLDER, is_held, lease
 from trainer.store.location import Location
 from trainer.store.manifest import Manifest
+from trainer.store.page import remove_stale_page
 from trainer.store.run import Answers
 from trainer.store.stored import StoredRun
 from trainer.store.ticket import Ticket
@@ -43,6 +45,12 @@ class Claim:
         for path in found.damaged_arrays:  # Written again at the end, or done without.
             del self.run.checksums[path]
         return found.sound
+
+    def finish(self, n_trees: int, scores: dict[str, Scores]) -> None:
+        """`scores` are of all the run's trees, and `n_trees` is the number that was asked for."""
+        self.check()
+        remove_stale_page(self.run, n_trees)
+        self.run.finish(self.run.trees, scores)
 
     def check(self) -> None:
         if not is_held(self.run.location, self.key):
