@@ -20,7 +20,7 @@ def test_the_terminal_and_the_report_show_the_same_trees(tmp_path, capsys):
         arguments = ["train", tmp_path / "table.csv", "--trees", trees, *place, *options]
         bagwood(list(map(str, arguments)), standalone_mode=False)
         texts = "".join(capsys.readouterr()), report.read_text() if report.exists() else ""
-        return [set(map(int, re.findall(r"\b(73|31) trees", text))) for text in texts]
+        return [set(map(int, re.findall(r"\b(73|31) (?:bagged )?trees", text))) for text in texts]
 
     assert counts(73) == [{73}, {73}]
     assert counts(31) == [{31}, {31}]

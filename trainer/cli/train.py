@@ -7,6 +7,7 @@ from click import option
 
 from trainer.cli import options
 from trainer.cli.options import Count, Group, choice, say, size
+from trainer.errors import BagwoodError
 
 if TYPE_CHECKING:
     from trainer.data.dataset import Dataset
@@ -37,7 +38,11 @@ _READING = Group(
 _SETTINGS = Group(
     "chosen",
     option("--seed", type=int, help="0 by default."),
-    option("--voting", type=choice("majority", "soft"), help="soft: mean leaf probability."),
+    option(
+        "--voting",
+        type=choice("majority", "soft"),
+        help="majority by default; soft if a setting stops trees early.",
+    ),
     option("--max-samples", type=size, metavar="N|SHARE", help="Rows (or groups) per tree."),
     option("--bootstrap/--no-bootstrap", default=None, help="Draw with replacement."),
     option("--sampling", "strategy", type=choice("plain", "stratified", "balanced")),
@@ -124,6 +129,8 @@ def command(
 
     trees = trees or METHODS[method].trees
     layer = ImageLayer(*image.pop("shape"), **image) if image else None
+    if out and "voting" not in chosen:
+        chosen |= _stored_voting(out)
     settings = settings_for(method, dataset.schema.n_classes, trees, image=layer, **chosen)
     title, metric = f"{method} on {dataset.name}", summary.metric_of(dataset.schema)
     written: dict[str, str] = {}
@@ -158,6 +165,16 @@ def _load(data: str, fallback: str | None, reading: dict[str, Any]) -> "Dataset"
             raise
         say(f"{error}\nTraining on {fallback} instead.")
         return load_dataset(fallback, **reading)
+
+
+def _stored_voting(out: str) -> dict[str, str]:
+    """A run keeps the voting that it began with, even if the default is now another."""
+    from trainer.store.stored import open_run
+
+    try:
+        return {"voting": open_run(out).manifest.settings.voting}
+    except BagwoodError:
+        return {}
 
 
 def _listing(training: "Training") -> str:

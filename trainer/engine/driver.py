@@ -94,14 +94,9 @@ class Driver:
         self._check(prepared)
         run, sound = MemoryRun(prepared.manifest, prepared.answers, n_trees), {}
         if earlier:
-            if differences := prepared.manifest.differences(earlier.manifest.header):
-                raise BagwoodError(f"The earlier trees were grown with {'; '.join(differences)}.")
-            kept = min(earlier.n_trees, n_trees)
-            run, sound = (
-                MemoryRun.copy_of(earlier.run, kept),
-                dict(earlier.manifest.layout.blocks(kept)),
-            )
-            run.trees = n_trees
+            prepared.manifest.check_continues(earlier.manifest.header, "The estimator")
+            run = MemoryRun.continuing(earlier.run, min(earlier.n_trees, n_trees), prepared.answers)
+            sound, run.trees = dict(run.manifest.layout.blocks(run.finished)), n_trees
         grown = self._grow(prepared, run, n_trees, sound, None)
         scores = reduce_votes(run, n_trees, ThreadRunner(self.threads))
         run.finish(n_trees, scores)

@@ -57,13 +57,12 @@ class Tracker:
         """Starts from the trees that the store has."""
         for block, wanted in self._run.manifest.layout.blocks(self._total):
             if count := min(wanted, sound.get(block, 0)):
-                self._add(
-                    count,
-                    {
-                        side: part_of(self._run.read_ballot(side, block, count), rows)
-                        for side, rows in self.glimpses.items()
-                    },
-                )
+                glimpse = {
+                    side: part_of(self._run.read_ballot(side, block, count), rows)
+                    for side, rows in self.glimpses.items()
+                    if self._run.has_votes
+                }
+                self._add(count, glimpse)
         self._started = time.perf_counter()
         self._tell()
 

@@ -90,11 +90,7 @@ def _same_run_or_none(location: Location, manifest: Manifest) -> StoredRun:
         raise BagwoodError(
             f"{location.name} holds something that is not a Bagwood run. Choose another place."
         )
-    if differences := manifest.differences(stored["run"]):
-        raise BagwoodError(
-            f"{location.name} holds a different run, with {'; '.join(differences)}. "
-            "Choose another place, or use that run's data and settings."
-        )
+    manifest.check_continues(stored["run"], location.name)
     schema = Schema.from_json(model["schema"]) if model and model["run"] == stored["run"] else None
     manifest = Manifest.from_header(stored["run"], schema or manifest.schema)
     run = StoredRun(location, manifest, root or {})
