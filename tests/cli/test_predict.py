@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from tests.estimators.tables import customers, pixels, scene, trees_of
+from tests.estimators.tables import customers, pixel_rows, pixels, scene, trees_of
 from tests.support import contents, files_of
 from trainer import RandomForestClassifier, RandomForestRegressor, load
 from trainer.cli import main
@@ -168,3 +168,26 @@ def test_public_tables_straight_from_their_files(
     rows = pd.read_csv("data.csv", keep_default_na=False)  # "None" is a level here.
     expected = load("run.zarr").predict(rows).tolist()
     assert pd.read_csv("out.csv").prediction.tolist() == pytest.approx(expected)
+
+
+def test_a_column_of_unseen_levels_is_named_once(bagwood, table):
+    table.assign(plan="G").to_csv("coded.csv", index=False)
+    assert bagwood("predict run.zarr coded.csv --out out.csv").count("'plan' is unseen") == 1
+    assert "unseen" not in bagwood("predict run.zarr new.csv --out other.csv")
+
+
+def test_the_marks_of_training_apply_to_tables_and_maps(bagwood):
+    X, y = pixels()
+    X.assign(label=y).to_csv("train.csv", index=False)
+    bagwood("train train.csv --missing -999 --trees 5 --cluster threads --no-report --out run.zarr")
+    cube = scene("int16")
+    cube[0, 0], cube[:, 1, 1] = -999, -999
+    save_cube(cube.to_dataset("band"), "cube.zarr")
+    pixel_rows(cube).to_csv("rows.csv", index=False)
+    bagwood("predict run.zarr cube.zarr --out map.zarr")
+    bagwood("predict run.zarr rows.csv --out out.csv")
+    gaps = cube.where(cube != -999)
+    expected = load("run.zarr").predict(pixel_rows(gaps))
+    assert pd.read_csv("out.csv")["prediction"].tolist() == expected.tolist()
+    answered = open_map("map.zarr").prediction.values.ravel()
+    assert np.flatnonzero(answered != expected).tolist() == [9] and np.isnan(answered[9])

@@ -118,13 +118,13 @@ def _survey_target(name: str, tally: Tally, task: str | None, how: Spelling) -> 
 def as_written(column: Column, tally: Tally, how: Spelling) -> Column | None:
     """Classes such as 5%, 08:00 or 1.10 beside 1.1 as words, since numbers would change them.
 
-    So is NA beside 1 and 2, where the user has named other marks.
+    So is NA beside 1 and 2, where the usual marks do not apply.
     """
     if column.kind != "number" or is_number(tally.kind):
         return None
     values = encode_cells(column, tally.texts)
     known = ~np.isnan(values)
-    if not how.usual_marks and not how.typed:
+    if not how.usual_marks:
         known = flags(pc.not_equal(pc.utf8_trim_whitespace(tally.texts), ""))
     texts = tally.texts.filter(known)
     fractional = values % 1 > 0

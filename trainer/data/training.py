@@ -14,11 +14,11 @@ from trainer.data.categories import Spelling
 from trainer.data.cells import BadCell, as_text
 from trainer.data.dataset import ChunkedMatrix, Dataset, Rows
 from trainer.data.encoder import Encoder, Loader, encode_cells
-from trainer.data.features import chunks_of, find_features
+from trainer.data.features import Features, chunks_of, find_features
 from trainer.data.matching import match_columns
 from trainer.data.names import counted, listed
 from trainer.data.new_styles import for_file
-from trainer.data.request import Request, Roles, assign_roles
+from trainer.data.request import Request, assign_roles
 from trainer.data.roles import read_groups, read_weights
 from trainer.data.schema import Column, Schema
 from trainer.data.source import KeptPart, Source
@@ -32,10 +32,7 @@ from trainer.errors import BagwoodError
 
 def training_set(source: Source, request: Request) -> tuple[Dataset, Column]:
     """The data set without test rows, and how its target was read."""
-    return _training_set(source, request, assign_roles(source, request))
-
-
-def _training_set(source: Source, request: Request, roles: Roles) -> tuple[Dataset, Column]:
+    roles = assign_roles(source, request)
     at, name = roles.target, source.names[roles.target]
     task = request.task or ("classification" if at in roles.categorical else None)
     if declared := task is None and source.declared and at in source.dtypes:
@@ -47,18 +44,22 @@ def _training_set(source: Source, request: Request, roles: Roles) -> tuple[Datas
     with _explained(source, at, FOR_TARGETS):
         answer = survey_target(name, tally := Tally.of(chunks), task, how)
         present = _present(answer, chunks)
-    features = find_features(
-        _keep_rows(source, present), source, roles.features, roles.keep, roles.categorical
-    )
-    features.findings = _settle({**features.findings, at: answer}, source, request.styles)
-    target_column = features.findings.pop(at).column
+
+    def understand(rows: NDArray[np.bool_]) -> tuple[Features, Column]:
+        """The target is settled with the features, since they share a decimal mark."""
+        kept = _keep_rows(source, rows)
+        found = find_features(kept, source, roles.features, roles.keep, roles.categorical)
+        found.findings = _settle({**found.findings, at: answer}, source, request.styles)
+        return found, found.findings.pop(at).column
+
+    features, target_column = understand(present)
     with _explained(source, at, FOR_TARGETS):
         target = read_target(target_column, chunks, task, source.marks)
         if target.classes and (worded := as_written(target_column, tally, how)):
             answer, target_column = Finding(worded), worded
             target = read_target(worded, chunks, task, source.marks)
-    if (target.present & ~present).any():  # More rows have a class, which may bring new levels.
-        return _training_set(source, request, replace(roles, categorical=roles.categorical | {at}))
+    if (target.present != present).any():  # Other rows may bring other levels.
+        features, _ = understand(target.present)
     kept, gaps = _keep_rows(source, target.present), _gaps(chunks, target.present)
     settled = {position: finding.column for position, finding in features.findings.items()}
     _check_learnable(source, name, target, settled, features.identifiers, gaps)
@@ -82,11 +83,12 @@ def _training_set(source: Source, request: Request, roles: Roles) -> tuple[Datas
         None if roles.weight is None else read_weights(kept, roles.weight, styles, decimal),
         None if roles.group is None else read_groups(kept, roles.group),
     )
+    task_in_words = "regression, as the file declares" if declared else target.task
     notes = [
         f"{source.name}: {counted(len(target.y), 'row')} to train on.",
         *source.notes,
         f"Target: {name!r}" + (f", {roles.why} (--target overrides)." if roles.why else "."),
-        f"Task: {'regression, as the file declares' if declared else target.task} (--task overrides).",
+        f"Task: {task_in_words} (--task overrides).",
         *filter(None, [answer.note]),
         *features.notes(columns),
     ]
@@ -136,7 +138,7 @@ def _gaps(chunks: Sequence[pa.Array], present: NDArray[np.bool_]) -> str:
     if not words:
         return ""
     return (
-        f"In the target, {listed(words)} counts as missing. --missing sets the marks; "
+        f"Taken for a missing target: {listed(words)}. --missing sets the marks; "
         'with --missing "" only an empty cell is one.'
     )
 
