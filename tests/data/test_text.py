@@ -1,6 +1,7 @@
 """Text files as people save them."""
 
 import csv
+import gzip
 import unicodedata
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from tests.data.tables import assert_is_survey, streamed, survey
+from trainer.data import limits
 from trainer.data.formats import delimited, streams
 from trainer.data.load import load_dataset
 from trainer.errors import BagwoodError
@@ -40,6 +42,8 @@ FORMS = {
     "Windows line ends": lambda: text(lineterminator="\r\n"),
     "old Mac line ends": lambda: text(lineterminator="\r"),
     "title": lambda: "Soil survey, spring\n\n" + text(),
+    "title with commas": lambda: "Soil, worms, crops, dates, depths\nUnit: cm\n" + text(),
+    "long preamble": lambda: "".join(f"Remark {i}\n" for i in range(30)) + text(),
     "padded title": lambda: "Soil survey,,,,\n,,,,\nExported,2024-05-01,,,\n" + text(),
     "comments": lambda: "# Source: field book\n# Rows: 40\n" + text(),
     "group names": lambda: "Site,,Visit,,\n" + text(),
@@ -154,6 +158,9 @@ def test_repeated_and_empty_names(saved):
         ("y a b", "{0} {1},5 7", "y", ["a", "b"]),
         ("400,410,kind", "{1}.5,7,kind{0}", "kind", ["400", "410"]),
         ("2019,2020,", "{1}.5,{0},", "2020", ["2019"]),
+        ("2001,2002,2003,2004", "{1}.5,,7,{0}", "2004", ["2001", "2003"]),
+        ("2020,2010,1995", "{1}.5,7,{0}", "1995", ["2020", "2010"]),
+        ("1/22/20,1/23/20", "{1}.5,{0}", "1/23/20", ["1/22/20"]),
         ("0,1,2", "{0},{1}.5,7", "0", ["1", "2"]),
     ],
 )
@@ -169,3 +176,62 @@ def test_a_header_of_words_over_words(saved):
     assert load_dataset(saved("hue,size,class\n" + rows)).train.X.shape == (8, 2)
     assert load_dataset(saved(rows), target="V3").train.X.shape == (8, 2)
     assert load_dataset(saved(rows), target="yes", header=True).schema.names == ["red", "big"]
+
+
+@pytest.mark.parametrize("first", ["1,2,3,4,5", "2010,1,1990,3,2", "1995,2010,1,2,2"])
+def test_a_row_like_those_below_it_is_data(saved, first):
+    rows = [first, "2001,2,2003,4,5", "1,2004,3,1,1", "2,1,1,2,2"] * 3
+    assert len(load_dataset(saved("\n".join(rows)), target="V5").train.y) == 12
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "River gauge readings, north bank\nUnit: metres\nGap code: -1\n",
+        "River gauge readings, north bank\n",
+        "River gauge readings, north bank, 1990 to 1999\n",
+        "Station,North bank\nLatitude,52.1\n\n",
+        "Station,North bank\nUnit,metres\n,\n",
+    ],
+)
+@pytest.mark.parametrize("header", [None, True])
+def test_notes_as_wide_as_the_table_are_skipped(saved, above, header):
+    rows = "".join(f"{1990 + 3 * i},{i}.5\n" for i in range(10))
+    dataset = load_dataset(saved(f"{above}Year,Level\n{rows}"), target="Level", header=header)
+    assert dataset.schema.names == ["Year"]
+    assert dataset.train.y.tolist() == [i + 0.5 for i in range(10)]
+
+
+def test_a_title_with_a_comma_above_words(saved):
+    path = saved("Paints, by hue\n\nhue,class\n" + "red,yes\nblue,no\n" * 4)
+    assert load_dataset(path).schema.names == ["hue"]
+
+
+def test_a_bad_row_after_an_empty_line_is_no_header(saved):
+    rows = [f"{i}.5,{'ab'[i % 2]}" for i in range(30)]
+    for at in (0, 3):
+        path = saved("\n\n".join(["x,class", *rows[:at], "deep,a", *rows[at:]]))
+        with pytest.raises(BagwoodError, match="column 'x': 'deep'"):
+            load_dataset(path)
+
+
+def test_a_level_called_total_is_no_row_of_totals(saved):
+    path = saved("seen,class\n0,total\n1,partial\n0,partial\n1,total\n")
+    assert len(load_dataset(path).train.y) == 4
+
+
+@pytest.mark.parametrize("name", ["line.csv", "line.csv.gz", "line.arff", "line.svm"])
+@pytest.mark.parametrize("before", [0, 500])
+def test_an_endless_line_is_refused(tmp_path, monkeypatch, name, before):
+    monkeypatch.setattr(limits, "MAX_LINE_BYTES", 1 << 20)
+    content = b"1 1:2\n" * before + b"1 " * (1 << 20)
+    (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
+    with pytest.raises(BagwoodError, match="line of over 1 MB"):
+        load_dataset(tmp_path / name)
+
+
+@pytest.mark.parametrize("cell", ["1,", "1 "])
+def test_too_wide_a_line_is_refused_unparsed(saved, monkeypatch, cell):
+    monkeypatch.delattr(delimited, "find_separator")
+    with pytest.raises(BagwoodError, match="the limit is 1,000,000"):
+        load_dataset(saved(cell * 1_200_000))

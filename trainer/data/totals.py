@@ -26,7 +26,9 @@ def without_totals(source: Source) -> Source:
 
 def _ends_in_totals(batch: Batch) -> bool:
     columns = list(batch.columns.values())[:200]
-    if not any(_TOTAL.fullmatch(fold(str(cells[-1].as_py()))) for cells in columns):
+    titled = [cells for cells in columns if _TOTAL.fullmatch(fold(str(cells[-1].as_py())))]
+    # A word that other rows have too is a level, as an eclipse may be total.
+    if all(cells[:-1].index(cells[-1]).as_py() >= 0 for cells in map(as_text, titled)):
         return False
     for cells in columns:
         if is_number(cells.type):

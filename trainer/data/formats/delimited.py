@@ -12,24 +12,28 @@ import pyarrow.csv
 
 from trainer.data.cells import flags
 from trainer.data.formats.header import SAMPLE_ROWS, Layout, find_layout
-from trainer.data.formats.separator import SPACES, find_separator
+from trainer.data.formats.separator import SEPARATORS, SPACES, find_separator
 from trainer.data.formats.streams import encoding_of, open_text
-from trainer.data.limits import check_width
+from trainer.data.limits import MAX_COLUMNS, check_width
 from trainer.data.location import Location
 from trainer.data.names import counted
 from trainer.data.source import Batch, HeldPart, ReadOptions, Source
 from trainer.errors import BagwoodError
 
 BLOCK_CHARACTERS = 4 << 20
+SAMPLE_CHARACTERS = 32 << 20
 
 
 def open_source(location: Location, options: ReadOptions) -> Source:
     encoding = options.encoding or encoding_of(location)
     with open_text(location, encoding) as text:
-        lines = list(islice(text, SAMPLE_ROWS))
+        lines = _sample(text)
         separator = find_separator(lines, options.lone_column)
         records = list(_records(location.name, lines, text, separator, 1))
-    layout = find_layout(location.name, [row for _, _, row in records], options.header)
+    # A sentence has a space after its comma, and most tables have none.
+    spaced = {i for i, (start, _, _) in enumerate(records) if _is_sentence(lines[start - 1])}
+    prose = spaced if separator == "," and 2 * len(spaced) < len(records) else set()
+    layout = find_layout(location.name, [row for _, _, row in records], options.header, prose)
     check_width(len(layout.names))
     return TextSource(
         name=location.name,
@@ -44,6 +48,24 @@ def open_source(location: Location, options: ReadOptions) -> Source:
         layout=layout,
         skipped=records[layout.first - 1][1] if layout.first else 0,
     )
+
+
+def _sample(text: Iterable[str]) -> list[str]:
+    """The first lines; fewer if they are very long. Too wide a line is refused unparsed."""
+    lines, size = [], 0
+    for line in islice(text, SAMPLE_ROWS):
+        if len(line) > MAX_COLUMNS:
+            words = len(line.split(None, MAX_COLUMNS))
+            check_width(max(1 + line.count(mark) for mark in SEPARATORS))
+            check_width(words if words <= MAX_COLUMNS else max(words, line.count(" ")))
+        lines.append(line)
+        if (size := size + len(line)) > SAMPLE_CHARACTERS and len(lines) > 2:
+            break
+    return lines
+
+
+def _is_sentence(line: str) -> bool:
+    return '"' not in line and 0 < line.count(", ") == line.count(",")
 
 
 @dataclass(kw_only=True)

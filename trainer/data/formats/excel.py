@@ -2,27 +2,41 @@
 
 from collections.abc import Sequence
 from datetime import date, timedelta
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from trainer.data.cells import MISSING
 from trainer.data.formats.header import SAMPLE_ROWS, find_layout
 from trainer.data.location import Location
 from trainer.data.names import find_names, listed
+from trainer.data.numbers import UNSURE, parse_numbers, read_numbers
 from trainer.data.source import Batch, HeldPart, ReadOptions, Source
 from trainer.errors import BagwoodError
+
+SMALL_AREA = 5_000_000
+"""A sheet that spans more cells than this must have values in a twentieth of them."""
 
 
 def open_source(location: Location, options: ReadOptions) -> Source:
     with location.open() as file:
-        sheet, notes = _choose_sheet(CalamineWorkbook.from_filelike(file), location, options.sheet)
+        try:
+            book = CalamineWorkbook.from_filelike(file)
+            sheet, notes = _choose_sheet(book, location, options.sheet)
+        except CalamineError as error:
+            if "Cell limit" not in str(error):
+                raise
+            raise _too_spread(f"A sheet of {location.name}", "over 100,000,000") from None
+        area = sheet.height * sheet.width
+        if area > max(SMALL_AREA, 20 * _filled_cells(sheet) if area > SMALL_AREA else 0):
+            raise _too_spread(f"The sheet {sheet.name!r} of {location.name}", f"{area:,}")
         rows = sheet.to_python(skip_empty_area=True)
     sample = [[_text(cell) for cell in row] for row in rows[:SAMPLE_ROWS]]
     layout = find_layout(location.name, sample, options.header)
-    kept = [i for i in range(layout.first, len(rows)) if any(_text(c).strip() for c in rows[i])]
+    kept = [i for i in range(layout.first, len(rows)) if _has_values(rows[i])]
     columns = {p: _column([rows[i][p] for i in kept]) for p in range(len(layout.names))}
     lines = np.array(kept, np.int64) + sheet.start[0] + 1
     return Source(
@@ -35,6 +49,17 @@ def open_source(location: Location, options: ReadOptions) -> Source:
     )
 
 
+def _filled_cells(sheet: Any) -> int:
+    return sum(len(row) - row.count("") for row in sheet.iter_rows())
+
+
+def _too_spread(sheet: str, area: str) -> BagwoodError:
+    return BagwoodError(
+        f"{sheet} spans {area} cells, too many for the values that it holds. Delete any stray "
+        "cell far from the table (Ctrl+End finds it), or save the table as CSV."
+    )
+
+
 def _choose_sheet(book: Any, location: Location, wanted: str | None) -> tuple[Any, list[str]]:
     if wanted is not None:
         (position,) = find_names([wanted], book.sheet_names)
@@ -43,14 +68,21 @@ def _choose_sheet(book: Any, location: Location, wanted: str | None) -> tuple[An
                 f"{location.name} has no sheet {wanted!r}, only {listed(book.sheet_names, 20)}."
             )
         return book.get_sheet_by_index(position, load_merged_cells=False), []
-    sheets = [
-        book.get_sheet_by_name(about.name, load_merged_cells=False)
+    names = [
+        about.name
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]
-    largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-    note = f"Read the sheet {largest.name!r}, the largest of {len(sheets)} (--sheet overrides)."
-    return largest, [note] if len(sheets) > 1 else []
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    if len(names) == 1:
+        return next(sheets), []
+    largest = max(sheets, key=_filled_cells)
+    note = f"Read the sheet {largest.name!r}, the largest of {len(names)} (--sheet overrides)."
+    return largest, [note]
+
+
+def _has_values(row: list[Any]) -> bool:
+    return row.count("") < len(row) and any(_text(cell).strip() for cell in row)
 
 
 def _text(cell: Any) -> str:
@@ -63,6 +95,7 @@ def _text(cell: Any) -> str:
 
 def _column(cells: Sequence[Any]) -> pa.Array:
     """Numbers stay typed where they can, so that no decimal mark has to be guessed."""
+    cells = _with_comma_numbers(cells)
     values = [None if isinstance(cell, str) and cell.strip() in MISSING else cell for cell in cells]
     kinds = set(map(type, values)) - {type(None)}
     if kinds and kinds <= {int, float}:
@@ -70,3 +103,25 @@ def _column(cells: Sequence[Any]) -> pa.Array:
         kind = int if whole else float  # As a float, a long identifier is written 1.2e+12.
         return pa.array([None if value is None else kind(value) for value in values])
     return pa.array([_text(cell) for cell in cells], pa.string())
+
+
+def _with_comma_numbers(cells: Sequence[Any]) -> Sequence[Any]:
+    """Typed numbers have no decimal mark, so they say nothing about text such as 12,5."""
+    texts = list({cell for cell in cells if isinstance(cell, str)})
+    if not any("," in text for text in texts) or not {int, float} & set(map(type, cells)):
+        return cells
+    reading = read_numbers(spelled := pa.array(texts, pa.string()))
+    if reading.style == ",":
+        values = parse_numbers(spelled, ",")[0].tolist()
+        numbers = {t: value for t, value in zip(texts, values, strict=True) if not np.isnan(value)}
+        return [numbers.get(cell, cell) for cell in cells]
+    if reading.style == UNSURE and not reading.bad.any():  # 1,234 is left to --decimal.
+        return [_without_mark(cell) if isinstance(cell, float) else cell for cell in cells]
+    return cells
+
+
+def _without_mark(number: float) -> str:
+    """81.56 as 8156e-2."""
+    exact = Decimal(repr(number)).normalize()
+    places = max(0, -int(exact.as_tuple().exponent))
+    return f"{int(exact.scaleb(places))}e-{places}" if places else str(int(exact))

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from unicodedata import normalize
 
 from trainer.data.cells import MISSING, NO_QUANTITY
@@ -17,7 +18,8 @@ _QUANTITY = re.compile(
     r"[-+(\N{MINUS SIGN}]?[$€£¥]?([.,]?\d[\d.,'\s/:-]*([eE][-+]?\d+|T[\d:.+-]+Z?)?|[iI]nf)[%)]?"
 )
 _COLOUR = re.compile(r"#[0-9a-fA-F]+")
-_YEAR = re.compile(r"(19|20)\d\d")
+_YEAR = re.compile(r"(1[89]|20)\d\d|2100")
+_DATE = re.compile(r"\d{1,4}([-/]\d{1,2}([-/]\d{1,4})?|\.\d\d?\.\d{2,4})")
 
 Row = Sequence[str]
 
@@ -34,8 +36,10 @@ class Layout:
     has_row_names: bool = False
 
 
-def find_layout(name: str, rows: Sequence[Row], header: bool | None) -> Layout:
-    """`rows` are the first ones, empty ones included."""
+def find_layout(
+    name: str, rows: Sequence[Row], header: bool | None, prose: Collection[int] = ()
+) -> Layout:
+    """`rows` are the first ones, empty ones included. Those in `prose` read like sentences."""
     cells = {i: [cell.strip() for cell in row] for i, row in enumerate(rows)}
     filled = {i: row for i, row in cells.items() if any(row)}
     if not filled:
@@ -44,7 +48,9 @@ def find_layout(name: str, rows: Sequence[Row], header: bool | None) -> Layout:
     width = max(lengths, key=lambda length: (lengths[length], length), default=1)
     indices = list(filled)
     table = list(filled.values())
-    top = _first_table_row(table, width)
+    apart = [i in prose or i + 1 not in filled for i in indices]
+    titles = [i in prose and len(filled.get(i + 1, ())) < 2 for i in indices]
+    top = _header_below_notes(table, width, apart) or _first_table_row(table, width, titles)
     named = _is_header(table[top], table[top + 1 :]) if header is None else header
     if not named and header is None and top and _is_sparse_header(table[top - 1], width):
         top, named = top - 1, True
@@ -74,11 +80,27 @@ def _count(row: Row) -> int:
     return len(row) - row.count("")
 
 
-def _first_table_row(table: Sequence[Row], width: int) -> int:
+def _header_below_notes(table: Sequence[Row], width: int, apart: Sequence[bool]) -> int:
+    """The last row above the numbers that names them and follows a break, or else 0.
+
+    A break is an empty line, a sentence, or a row of another length or with fewer cells.
+    """
+    numeric, top = _numeric_columns(table[len(table) // 2 :], width), 0
+    usual = sorted(map(_count, table))[len(table) // 2]
+    for index, (above, row) in enumerate(pairwise(table if numeric else ()), 1):
+        fits = len(above) == width
+        if fits and _count(above) >= usual and not any(_is_word(above[p]) for p in numeric):
+            break
+        unlike = not fits or _count(above) < _count(row) or _is_comment(above)
+        if (unlike or apart[index - 1]) and _names_numbers(row, table[index + 1 :]):
+            top = index
+    return top
+
+
+def _first_table_row(table: Sequence[Row], width: int, titles: Sequence[bool]) -> int:
     """Titles, export details and rows of group names are sparser than what follows them."""
     usual = sorted(map(_count, table))[len(table) // 2]
-    for top, row in enumerate(table[:-1]):
-        below = table[top + 1]
+    for top, (row, below) in enumerate(pairwise(table)):
         if _is_comment(row) and (_is_comment(below) or len(row) not in (width, width + 1)):
             continue
         if width > 1 and len(row) < max(2, width - 1) and _count(row) < _count(below):
@@ -86,10 +108,9 @@ def _first_table_row(table: Sequence[Row], width: int) -> int:
         wordy = not any(map(is_quantity, row))
         if wordy and _count(row) == 1 and row[0] and usual > 1:
             continue
-        sparse = _count(row) < _count(below) or 2 * _count(row) <= usual or _is_comment(row)
-        if sparse and any(_names_numbers(table, i) for i in range(top + 1, top + 6)):
-            continue
         if wordy and 2 * _count(row) <= usual and not _has_numbers(table[top + 1 :]):
+            continue
+        if titles[top] and top + 2 < len(table):
             continue
         return top
     return len(table) - 1
@@ -112,15 +133,20 @@ def _is_word(cell: str) -> bool:
     return cell.lower() not in NO_QUANTITY and not is_quantity(cell)
 
 
-def _names_numbers(table: Sequence[Row], index: int) -> bool:
-    """Whether that row has a word over every column of numbers and a name over nearly all."""
-    if index + 1 >= len(table):
-        return False
-    row, body = table[index], table[index + 1 :]
-    if any(map(is_quantity, row)) or _count(row) < max(map(_count, body[:30])) - 1:
+def _names_numbers(row: Row, body: Sequence[Row]) -> bool:
+    """Whether it has a name over nearly every column, and over each one of numbers."""
+    if not body or _count(row) < max(map(_count, body[:30])) - 1 or len(row) < len(body[0]) - 1:
         return False
     numeric = [p for p in _numeric_columns(body, len(row)) if p or row[0]]
-    return bool(numeric) and all(_is_word(row[position]) for position in numeric)
+    if any(map(is_quantity, row)):
+        return _are_numbered_names(row, body)
+    repeats = any(
+        row[p] and row[p] == other[p]
+        for other in body
+        for p in range(len(row[:500]))
+        if p < len(other)
+    )
+    return bool(numeric) and not repeats and all(_is_word(row[p]) for p in numeric)
 
 
 def _is_header(row: Row, body: Sequence[Row]) -> bool:
@@ -131,7 +157,7 @@ def _is_header(row: Row, body: Sequence[Row]) -> bool:
         # One stray word among numbers that repeat makes no header.
         numbers = [row[position] for position in numeric if is_quantity(row[position])]
         return words > 1 or len(set(numbers)) == len(numbers)
-    if _counts_up([row[position] for position in numeric if row[position]], numeric, body):
+    if _are_numbered_names(row, body):
         return True
     repeats = novel = 0
     for position in sorted({*range(min(len(row), 500)), len(row) - 1} - set(numeric)):
@@ -142,20 +168,30 @@ def _is_header(row: Row, body: Sequence[Row]) -> bool:
     return novel > repeats if numeric else 2 * repeats <= _count(row)
 
 
-def _counts_up(cells: Row, numeric: Sequence[int], body: Sequence[Row]) -> bool:
-    """Names such as 0, 1, 2, years or wavelengths."""
-    if len(cells) < 2 or not all(cell.isdecimal() for cell in cells):
+def _are_numbered_names(row: Row, body: Sequence[Row]) -> bool:
+    """Years, dates, wavelengths or 0, 1, 2, over columns that hold other things."""
+    places = [position for position, cell in enumerate(row[:500]) if is_quantity(cell)]
+    cells = [row[position] for position in places]
+    columns = [[other[p] for other in body if p < len(other) and other[p]] for p in places]
+    below = [cell for column in columns for cell in column]
+    if not below or len(set(cells)) < len(cells):
         return False
-    values = [int(cell) for cell in cells]
-    step = values[1] - values[0]
-    if step < 1 or values != list(range(values[0], values[-1] + 1, step)):
+    if all(map(_DATE.fullmatch, cells)):
+        return not any(map(_DATE.fullmatch, below))
+    if not all(cell.isdecimal() for cell in cells):
         return False
-    below = [row[position] for row in body for position in numeric if position < len(row)]
+    steps = {after - before for before, after in pairwise(map(int, cells))}
+    even = len(steps) == 1 and min(steps) > 0
     if all(map(_YEAR.fullmatch, cells)):
-        return 2 * sum(_YEAR.fullmatch(cell) is not None for cell in below) < len(below)
-    inner = numeric[1:-1] or numeric[-1:]  # A label may come first or last.
-    fractions = all(any("." in row[p] for row in body if p < len(row)) for p in inner)
-    return len(values) >= 5 or (fractions and (values[0], step) == (0, 1))
+        in_order = steps == {1} or (len(cells) > 2 and len({step > 0 for step in steps}) == 1)
+        if in_order:
+            return 2 * sum(_YEAR.fullmatch(cell) is not None for cell in below) < len(below)
+        return not any(cell.isdecimal() and len(cell) in (3, 4) for cell in below)
+    if not even or 2 * sum(map(list.__contains__, columns, cells)) > len(cells):
+        return False
+    inner = columns[1:-1] or columns[-1:]  # A label may come first or last.
+    fractions = all(any("." in cell for cell in column) for column in inner)
+    return len(cells) >= 5 or (fractions and cells[:2] == ["0", "1"])
 
 
 def _is_sparse_header(row: Row, width: int) -> bool:

@@ -18,7 +18,7 @@ def find_separator(lines: Sequence[str], lone_column: str | None = None) -> str:
     table = [line.rstrip("\r\n") for line in lines if line.strip() and line[:2] != "# "]
     if not table or (lone_column and find_names([lone_column], [table[0].strip('"')]) == [0]):
         return "\t"
-    bare = [re.sub(r'"[^"]*"', "q", line) for line in table[:50]]
+    bare = [re.sub(r'"[^"]*"', "q", line) for line in table]
     if _are_spaced_numbers(bare[len(bare) // 2 :]) and not re.search(r"[;|]|\D,", bare[0]):
         return SPACES
     common = [mark for mark in SEPARATORS if 2 * sum(mark in line for line in bare) > len(bare)]
@@ -29,7 +29,7 @@ def find_separator(lines: Sequence[str], lone_column: str | None = None) -> str:
                 return mark
         import clevercsv
 
-        sample = "\n".join(line[:2000] for line in table[:50])
+        sample = "\n".join(line[:2000] for line in table[-50:])
         dialect = clevercsv.Detector().detect(sample, delimiters=common)
         return dialect.delimiter if dialect and dialect.delimiter else common[0]
     if common:

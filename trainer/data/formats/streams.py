@@ -1,5 +1,6 @@
 """A file as text, through whatever compresses it."""
 
+import codecs
 import io
 import re
 import zipfile
@@ -10,12 +11,19 @@ from typing import IO, Any
 import chardet
 from xopen import xopen
 
+from trainer.data.lines import ShortLines
 from trainer.data.location import Location
 from trainer.errors import BagwoodError
 
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 """With more to choose from, a few accents among numbers are taken for Thai or Hebrew."""
 SAMPLE_BYTES = 4 << 20
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+
+
+def start_of(location: Location) -> bytes:
+    with _unpacked(location) as binary:
+        return binary.read(1 << 18).removeprefix(codecs.BOM_UTF8) + b"\n"
 
 
 def encoding_of(location: Location) -> str:
@@ -46,7 +54,9 @@ def _unpacked(location: Location) -> Iterator[IO[bytes]]:
 def open_text(location: Location, encoding: str) -> Iterator[IO[str]]:
     try:
         with _unpacked(location) as binary:
-            yield io.TextIOWrapper(binary, encoding)
+            yield io.TextIOWrapper(
+                io.BufferedReader(ShortLines(binary, location.name), 1 << 18), encoding
+            )
     except UnicodeError:
         raise BagwoodError(
             f"{location.name} is not {encoding} throughout. Save it as UTF-8, or give --encoding."
