@@ -6,7 +6,11 @@ import pyarrow.csv
 import pyarrow.parquet
 import pytest
 
+from tests.estimators.tables import scene
+from trainer.data.memory import dataset_from
 from trainer.data.output import table_writer
+from trainer.engine.predict_bands import find_bands
+from trainer.engine.predict_maps import MapFile
 from trainer.errors import BagwoodError
 
 TABLE = pa.table({"prediction": ["a, b", 'say "c"', "plain"], "margin": [-0.5, 1e-9, 0.1]})
@@ -82,3 +86,23 @@ def test_an_output_that_cannot_be_written_is_refused_at_once(tmp_path, name):
     (tmp_path / "file").touch()
     with pytest.raises(BagwoodError, match=name), table_writer(tmp_path / name, inputs=[]):
         pytest.fail("the work started")
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.csv.zst", "o.parquet", "map.nc", "map.zarr"])
+def test_only_writable_handles_are_synced_as_windows_demands(tmp_path, monkeypatch, name):
+    synced = []
+
+    def fsync(handle):
+        os.write(handle, b"")  # Fails as Windows' fsync does, if the file is open only to read.
+        synced.append(os.fstat(handle).st_size)
+
+    cube = scene()
+    schema = dataset_from(cube, cube[0], task="regression").schema
+    monkeypatch.setattr(os, "fsync", fsync)
+    if name.startswith("map"):
+        MapFile(str(tmp_path / name), []).write(schema, find_bands(schema, cube), 99, iter([]))
+    else:
+        with table_writer(tmp_path / name, inputs=[]) as writer:
+            writer.write(pa.table({"a": [1]}))
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert files and sorted(synced) == sorted(path.stat().st_size for path in files)

@@ -95,16 +95,17 @@ def table_writer(path: AnyPath, *, inputs: Iterable[AnyPath]) -> Iterator[TableW
     partial = destination.with_name(f".{destination.name[:100]}.{secrets.token_hex(4)}.partial")
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as closing:
-            file = closing.enter_context(open(partial, "xb"))
+        with open(partial, "xb") as file:
             if destination.exists():
                 partial.chmod(destination.stat().st_mode & 0o777)
-            sink = closing.enter_context(compress(file)) if compress else file
-            yield (writer := TableWriter(sink, separator, closing))
-            if not writer.started:
-                raise BagwoodError(f"There are no rows to write to {path}.")
-        with open(partial, "rb") as written:
-            os.fsync(written.fileno())
+            with ExitStack() as closing:
+                # Windows syncs only a handle that can write, and a compressor may close its own.
+                sink = closing.enter_context(open(file.fileno(), "wb", closefd=False))
+                sink = closing.enter_context(compress(sink)) if compress else sink
+                yield (writer := TableWriter(sink, separator, closing))
+                if not writer.started:
+                    raise BagwoodError(f"There are no rows to write to {path}.")
+            os.fsync(file.fileno())
         partial.replace(destination)
     except OSError as error:
         raise BagwoodError(f"{path} could not be written: {error.strerror or error}.") from error

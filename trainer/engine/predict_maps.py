@@ -38,7 +38,9 @@ def lazy_map(model: Model, cube: Cube, output: str) -> xr.DataArray:
     bands = find_bands(schema, cube)
     legend = None
     if output == "prediction" and schema.n_classes:
-        legend = _with_gap(schema.labels) if bands.may_have_gaps else schema.labels
+        legend = (
+            _with_gap(schema.labels) if bands.may_have_gaps or schema.missing else schema.labels
+        )
     function = partial(map_block, bands.recipe, legend)
     dtype = np.float64 if legend is None else legend.dtype
     answers = bands.on_grid(
@@ -117,7 +119,7 @@ class MapFile:
                     for name, values in outputs.items():
                         arrays[name][window] = values.astype(arrays[name].dtype)
             for file in filter(Path.is_file, (draft, *draft.rglob("*"))):
-                with open(file, "rb") as written:
+                with open(file, "r+b") as written:  # Windows syncs no file opened to read.
                     os.fsync(written.fileno())
             draft.replace(self._path)
         except OSError as error:
