@@ -1,6 +1,5 @@
 """From a path, folder, glob or URL to the files that it means."""
 
-import glob
 import os
 import shutil
 import tempfile
@@ -12,10 +11,10 @@ from urllib.parse import unquote, urlsplit
 
 import fsspec
 
+from trainer.data import folders
 from trainer.data.limits import GATHER_BYTES
+from trainer.data.lines import ShortLines
 from trainer.errors import BagwoodError
-
-ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,11 @@ class Location:
     def is_local(self) -> bool:
         return not is_url(self.url)
 
-    def open(self) -> IO[bytes]:
+    def open(self, read_ahead: bool = True) -> IO[bytes]:
         if self.is_local:
             return open(self.url, "rb")
         system, path = filesystem(self.url)
-        return system.open(path, "rb")
+        return system.open(path, "rb", **({} if read_ahead else {"cache_type": "none"}))
 
 
 def is_url(source: str) -> bool:
@@ -55,14 +54,19 @@ def display_name(source: str) -> str:
     return os.path.basename(os.path.normpath(path)).lstrip(".") or "data"
 
 
-def filesystem(url: str) -> tuple[Any, str]:
-    options = {}
-    if url.startswith(("http://", "https://")):
-        from aiohttp import ClientTimeout
+def storage_options(url: str) -> dict[str, Any]:
+    """For fsspec. aiohttp follows the proxy variables only if it is told to."""
+    if not url.startswith(("http://", "https://")):
+        return {}
+    from aiohttp import ClientTimeout
 
-        options["client_kwargs"] = {"timeout": ClientTimeout(sock_connect=10, sock_read=60)}
+    timeout = ClientTimeout(sock_connect=10, sock_read=60)
+    return {"client_kwargs": {"timeout": timeout, "trust_env": True}}
+
+
+def filesystem(url: str) -> tuple[Any, str]:
     try:
-        return fsspec.core.url_to_fs(url, **options)
+        return fsspec.core.url_to_fs(url, **storage_options(url))
     except (ImportError, ValueError) as error:
         raise BagwoodError(f"{urlsplit(url).scheme}:// URLs cannot be read: {error}") from None
 
@@ -74,68 +78,45 @@ def locate(source: str) -> list[Location]:
         return [_on_the_web(source, name)]
     system, path = filesystem(source if is_url(source) else "file://")
     path = path.rstrip("/") if is_url(source) else local_path(source)
-    if system.isdir(path) and not _is_zarr(system, path):
-        root, paths = path, [p for p in _files_under(system, path) if _is_parquet_part(p, path)]
+    if folders.is_folder(system, path) and not folders.is_zarr(system, path):
+        root, paths = path, folders.parquet_parts(system, path)
         if not paths:
             raise BagwoodError(
                 f"The folder {name} is no zarr store and holds no Parquet files. "
                 f"Name one file, or several with a glob such as '{name}/*.csv'."
             )
-    elif system.exists(path):
+    elif _exists(system, path):
         if not is_url(source) and not (os.path.isfile(path) or os.path.isdir(path)):
             with open(path, "rb") as pipe, open(copy := _scratch_file(), "wb") as sink:
-                shutil.copyfileobj(pipe, sink)
+                shutil.copyfileobj(ShortLines(pipe, name), sink)
             return [Location(copy, name, portable=False)]
         root, paths = path, [path]
     else:
-        root, paths = _fixed_folder(path), _matches(system, path, is_url(source))
+        root, paths = folders.fixed_folder(path), folders.matches(system, path, is_url(source))
         if not paths:
             shown = name if is_url(source) else source
             raise BagwoodError(f"There is no file or data set {shown!r}. Check the path.")
+    if paths != [path]:
+        folders.check_no_table_log(system, paths)
     return [
         Location(
             system.unstrip_protocol(p) if is_url(source) else p,
             p[len(root) :].lstrip("/") or name,
-            _is_zarr(system, p),
+            folders.is_zarr(system, p),
             partition=_partition(p[len(root) :]),
         )
         for p in sorted(paths)
     ]
 
 
-def _matches(system: Any, pattern: str, remote: bool) -> list[str]:
-    if not glob.has_magic(pattern):
-        return []
-    found = system.glob(pattern) if remote else glob.glob(pattern, recursive=True)
-    paths: set[str] = set()
-    for path in found:
-        if system.isdir(path) and not _is_zarr(system, path):
-            paths.update(p for p in _files_under(system, path) if _is_parquet_part(p, path))
-        elif not os.path.basename(path).startswith((".", "_SUCCESS", "_metadata", "_common_meta")):
-            paths.add(path)
-    return list(paths)
-
-
-def _fixed_folder(pattern: str) -> str:
-    while glob.has_magic(pattern):
-        pattern = os.path.dirname(pattern)
-    return pattern
-
-
-def _files_under(system: Any, folder: str) -> list[str]:
-    if "file" in system.protocol:  # fsspec would respell the path.
-        return [os.path.join(top, name) for top, _, names in os.walk(folder) for name in names]
-    return list(system.find(folder))
-
-
-def _is_parquet_part(path: str, folder: str) -> bool:
-    steps = path[len(folder) :].strip("/").split("/")
-    hidden = any(step.startswith((".", "_")) and "=" not in step for step in steps)
-    return not hidden and path.lower().endswith((".parquet", ".pq", ".parq"))
-
-
-def _is_zarr(system: Any, path: str) -> bool:
-    return system.isdir(path) and any(system.exists(f"{path}/{mark}") for mark in ZARR_MARKS)
+def _exists(system: Any, path: str) -> bool:
+    """fsspec's own `exists` takes a refusal or a lost connection for absence."""
+    if "file" in system.protocol:
+        return os.path.exists(path)
+    try:
+        return bool(system.info(path))
+    except FileNotFoundError:
+        return False
 
 
 def _partition(relative: str) -> tuple[tuple[str, str], ...]:
@@ -150,6 +131,8 @@ def _on_the_web(url: str, name: str) -> Location:
     """Most files are copied once: readers go back and forth, and not every server can."""
     if name.lower().endswith(".zarr"):
         return Location(url.rstrip("/"), name, is_zarr=True)
+    from urllib.request import getproxies, proxy_bypass
+
     from aiohttp import ClientError
 
     system, _ = filesystem(url)
@@ -160,8 +143,11 @@ def _on_the_web(url: str, name: str) -> Location:
     except (OSError, ClientError) as error:  # Its text would show the URL's credentials.
         status = 404 if isinstance(error, FileNotFoundError) else getattr(error, "status", None)
         cause = f"HTTP {status}" if status else type(error).__name__
+        host = urlsplit(url).hostname or ""
+        proxied = urlsplit(url).scheme in getproxies() and not proxy_bypass(host)
         raise BagwoodError(
-            f"{name} could not be fetched from {urlsplit(url).hostname} ({cause}). Check the URL."
+            f"{name} could not be fetched from {host} ({cause}). "
+            f"Check the URL and the {'proxy variables' if proxied else 'network'}."
         ) from None
     return Location(copy, name, portable=False)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from trainer.data.failures import reading
 from trainer.data.formats.spill import Piece, Spill
 from trainer.data.limits import CHUNK_BYTES, check_width
 from trainer.data.location import Location
@@ -22,7 +23,7 @@ REREAD_RANGES = 3
 
 
 def open_source(location: Location, options: ReadOptions) -> Source:
-    with location.open() as file:
+    with location.open(read_ahead=False) as file:
         footer = pq.read_metadata(file)
         stamp = (file.seek(0, 2), footer.num_rows, footer.serialized_size)
     schema = footer.schema.to_arrow_schema()
@@ -40,6 +41,7 @@ def open_source(location: Location, options: ReadOptions) -> Source:
         parts=[RowRange(location, stamp, most_rows, *piece) for piece in _pieces(sizes, most_rows)],
         portable=location.portable,
         dtypes=dtypes,
+        typed_text=True,
     )
 
 
@@ -86,24 +88,42 @@ class RowRange:
     first: int
 
     def read(self, positions: Sequence[int]) -> Batch:
-        file, version = _open(self.location)
-        with file:
-            footer, names = _footer(self.location, version)
-            if (version[0], footer.num_rows, footer.serialized_size) != self.stamp:
-                raise BagwoodError(
-                    f"{self.location.name} changed while it was being read. Run again."
-                )
-            reader = pq.ParquetFile(file, metadata=footer, buffer_size=1 << 16, pre_buffer=False)
-            huge = footer.row_group(self.groups[0]).num_rows > REREAD_RANGES * self.most_rows
-            spill = _spill(self.location, version, self.groups) if huge and self.skip else None
-            columns = {}
-            for position in positions:  # One at a time, since each open column holds megabytes.
-                pieces = self._decode(reader, names[position])
-                if spill is not None:
-                    pieces = spill.pieces(position, pieces, self.skip)
-                columns[position] = self._cut(pieces)
+        with reading(self.location.name):
+            file, version = _open(self.location)
+            with file:
+                columns = self._columns(file, version, positions)
         lines = np.arange(self.first + 1, self.first + 1 + self.n_rows)
         return Batch(columns, f"{self.location.name}, row", lines)
+
+    def _columns(
+        self, file: Any, version: tuple[int, int], positions: Sequence[int]
+    ) -> dict[int, pa.Array]:
+        footer, names = _footer(self.location, version)
+        if (version[0], footer.num_rows, footer.serialized_size) != self.stamp:
+            raise BagwoodError(f"{self.location.name} changed while it was being read. Run again.")
+        group_rows, remote = footer.row_group(self.groups[0]).num_rows, not self.location.is_local
+        # Each request takes time, so Arrow joins the ranges of neighbouring columns.
+        at_once = remote and group_rows <= self.most_rows
+        reader = pq.ParquetFile(
+            file,
+            metadata=footer,
+            buffer_size=0 if at_once else 1 << (22 if remote else 16),
+            pre_buffer=at_once,
+            coerce_int96_timestamp_unit="us",  # Nanoseconds reach only from 1678 to 2261.
+        )
+        if at_once:
+            wanted = [names[position] for position in dict.fromkeys(positions)]
+            table = reader.read_row_groups(self.groups, wanted, use_threads=False)
+            return {p: table.column(names[p]).combine_chunks() for p in positions}
+        huge = group_rows > REREAD_RANGES * self.most_rows
+        spill = _spill(self.location, version, self.groups) if huge and self.skip else None
+        columns = {}
+        for position in positions:  # One at a time, since each open column holds megabytes.
+            pieces = self._decode(reader, names[position])
+            if spill is not None:
+                pieces = spill.pieces(position, pieces, self.skip)
+            columns[position] = self._cut(pieces)
+        return columns
 
     def _decode(self, reader: pq.ParquetFile, name: str) -> Iterator[Piece]:
         start = 0
@@ -129,7 +149,7 @@ def _spill(location: Location, version: tuple[int, int], groups: range) -> Spill
 def _open(location: Location) -> tuple[Any, tuple[int, int]]:
     """The file, with its size and time of change."""
     if not location.is_local:
-        file: Any = location.open()
+        file: Any = location.open(read_ahead=False)
         return file, (file.size, 0)
     try:
         status = os.stat(location.url)
@@ -143,6 +163,6 @@ def _open(location: Location) -> tuple[Any, tuple[int, int]]:
 
 @lru_cache(maxsize=4)
 def _footer(location: Location, version: tuple[int, int]) -> tuple[pq.FileMetaData, list[str]]:
-    with location.open() as file:
+    with location.open(read_ahead=False) as file:
         footer = pq.read_metadata(file)
     return footer, footer.schema.to_arrow_schema().names
