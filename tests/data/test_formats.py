@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -22,8 +23,16 @@ def as_arrays(frame):
     return frame.fillna({"soil": ""}).astype({"soil": object, "crop": object}).to_xarray()
 
 
+def write_arff(frame, path):
+    kinds = {"taken": "date yyyy-MM-dd", "soil": "string", "crop": "{maïs,wheat}"}
+    head = "".join(f"@attribute {name} {kinds.get(name, 'numeric')}\n" for name in frame)
+    rows = frame.to_csv(index=False, header=False, na_rep="?")
+    path.write_text(f"@relation survey\n{head}@data\n{rows}", "utf-8")
+
+
 WRITERS = {
     "text": lambda frame, path: frame.to_csv(path, index=False),
+    "ARFF": write_arff,
     "Parquet": lambda frame, path: frame.to_parquet(path),
     "Excel": lambda frame, path: frame.to_excel(path, index=False),
     "zarr": lambda frame, path: as_arrays(frame).to_zarr(path),
@@ -31,7 +40,7 @@ WRITERS = {
 }
 
 
-@pytest.fixture(params=FORMATS)
+@pytest.fixture(params=[kind for kind in FORMATS if kind != "LIBSVM"])  # It holds only numbers.
 def write(request, served):
     def write(frame, stem="survey"):
         path = served[0] / f"{stem}{FORMATS[request.param].suffixes[0]}"
@@ -133,6 +142,56 @@ def test_a_workbooks_table_is_found(tmp_path):
     assert_is_survey(load_dataset(path, target="crop"))
     with pytest.raises(BagwoodError, match="row 8, column 'depth': 'deep'"):
         load_dataset(path, target="crop", sheet="draft")
+
+
+def workbook(path, rows, **far):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for place, value in far.items():
+        book.active[place] = value
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("12,5", 12.5), ("-1.234,5", -1234.5), ("1,234.5", 1234.5), ("0,125", 0.125), ("2.5", 2.5)],
+)
+def test_a_number_that_was_typed_as_text(tmp_path, text, value):
+    typed = [81.56, 1.234, 7, 1e-7]
+    rows = [["x", "class"], [text, "a"], ["n/a", "a"], *([number, "b"] for number in typed)]
+    dataset = load_dataset(path := workbook(tmp_path / "book.xlsx", rows))
+    np.testing.assert_array_equal(dataset.train.X[:, 0], [value, np.nan, *typed])
+    np.testing.assert_array_equal(streamed(path, dataset.schema), dataset.train.X)
+
+
+def test_typed_numbers_do_not_settle_an_ambiguous_text(tmp_path):
+    rows = [["x", "class"], ["1,234", "a"], [81.56, "b"], [-0.001, "a"], [300, "b"]]
+    with pytest.raises(BagwoodError, match=r"row 2.*--decimal"):
+        load_dataset(path := workbook(tmp_path / "book.xlsx", rows))
+    for mark, value in (("comma", 1.234), ("point", 1234)):
+        assert load_dataset(path, decimal=mark).train.X[:, 0].tolist() == [
+            value,
+            81.56,
+            -0.001,
+            300,
+        ]
+
+
+@pytest.mark.parametrize("corner", ["XFD1048576", "XFD400", "F1048576"])
+def test_a_cell_in_a_far_corner_is_refused(tmp_path, corner):
+    rows = [["x", "class"], [1, "a"], [2, "b"]]
+    with pytest.raises(BagwoodError, match="stray cell"):
+        load_dataset(workbook(tmp_path / "book.xlsx", rows, **{corner: 1}))
+
+
+def test_the_largest_sheet_is_the_one_with_most_values(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"Read me": ["Made in spring"]}).to_excel(book, sheet_name="Notes")
+        book.sheets["Notes"]["Z900"] = "The end"
+        survey().to_excel(book, sheet_name="Data", index=False)
+    assert_is_survey(load_dataset(path, target="crop"))
 
 
 def test_bare_zarr_arrays(tmp_path):

@@ -10,12 +10,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from trainer.data.answers import absent, one_per_row
+from trainer.data.cf import decoded, decoding_of
 from trainer.data.labelled import (
     band_dimension,
+    in_numpy_types,
     labelled_source,
-    no_data_values,
     sample_dimensions,
-    unpacked,
 )
 from trainer.data.limits import CHUNK_BYTES
 from trainer.data.source import ReadOptions
@@ -62,7 +62,12 @@ def as_map(values: Any) -> Any:
     band = band_dimension(values)
     lone = band is not None and values.sizes[band] == 1 and values.ndim > 1
     values = values.isel({band: 0}, drop=True) if lone else values
-    return unpacked(values.to_dataset(name="values"))["values"].rename(values.name)
+    values = in_numpy_types(values.to_dataset(name="values"))["values"].rename(values.name)
+    decoding = decoding_of(values)
+    if values.dtype.kind in "iu" and not (decoding.is_packed or decoding.time):
+        # Classes stay integers, so `has_label` finds their gaps.
+        return values.copy(deep=False, data=decoding.numbers(values.data))
+    return decoded(values)
 
 
 def scored_pixels(
@@ -81,7 +86,7 @@ def scored_pixels(
 
 
 def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> Flattened:
-    arrays = unpacked(X.to_dataset(name="values") if isinstance(X, xr.DataArray) else X)
+    arrays = in_numpy_types(X.to_dataset(name="values") if isinstance(X, xr.DataArray) else X)
     if isinstance(X, xr.Dataset) and isinstance(y, xr.DataArray) and y.name in X.data_vars:
         arrays = _without_labels(arrays, y)
     if not arrays.data_vars:
@@ -108,7 +113,7 @@ def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> Flattened:
 
 def _without_labels(arrays: xr.Dataset, y: xr.DataArray) -> xr.Dataset:
     """A result inherits its input's name, so y may be the variable of its name or made from it."""
-    same = (arrays[y.name] == y) | y.isnull()
+    same = (as_map(arrays[y.name]) == y) | y.isnull()
     if same.ndim != y.ndim or not same.all():
         raise BagwoodError(
             f"y is named {y.name!r}, like a variable of X with other values. If that variable "
@@ -119,21 +124,18 @@ def _without_labels(arrays: xr.Dataset, y: xr.DataArray) -> xr.Dataset:
 
 def has_label(y: Any, values: NDArray[Any]) -> NDArray[np.bool_]:
     present = ~absent(values)
-    if isinstance(y, xr.DataArray):
-        present &= ~np.isin(values, no_data_values(y)) if no_data_values(y) else True
+    if isinstance(y, xr.DataArray) and values.dtype.kind in "iu":
+        present &= ~decoding_of(y).gaps(values)
     if values.dtype.kind in "OUT":
         present[present] = values[present] != ""
     return present
 
 
 def _rows(array: xr.DataArray, dims: tuple[Hashable, ...]) -> Any:
-    marks = no_data_values(array)
     data = array.transpose(*dims, ...).data
     if array.chunks is not None and len(dims) > 1:  # Whole scan lines keep the rows in order.
         data = data.rechunk(
             {0: "auto", **dict.fromkeys(range(1, data.ndim), -1)}, block_size_limit=CHUNK_BYTES
         )
-    if marks:
-        masked = np.isin(data, np.array(marks).astype(data.dtype))
-        data = np.where(masked, np.nan, data.astype(np.result_type(data.dtype, np.float32)))
+    data = decoding_of(array).lazily(data)
     return data.reshape(-1, data.shape[-1] if data.ndim > len(dims) else 1)

@@ -9,6 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from trainer.data.decoding import Decoding
+from trainer.data.failures import reading
+from trainer.data.location import display_name, storage_options
 from trainer.data.source import Batch
 from trainer.errors import BagwoodError
 
@@ -21,13 +24,17 @@ class StoredArray:
     def __getitem__(self, index: tuple[slice, ...]) -> Any:
         import zarr
 
-        try:
-            return zarr.open_array(self.url, path=self.path, mode="r")[index]
-        except FileNotFoundError:
-            raise BagwoodError(
-                f"The zarr array {self.path!r} cannot be found from this machine. A table that is "
-                "read in chunks must be where every worker sees it: in a shared folder, or on S3."
-            ) from None
+        options = storage_options(self.url) or None
+        with reading(display_name(self.url)):
+            try:
+                array = zarr.open_array(self.url, path=self.path, mode="r", storage_options=options)
+            except FileNotFoundError:
+                raise BagwoodError(
+                    f"The zarr array {self.path!r} cannot be found from this machine. A table that "
+                    "is read in chunks must be where every worker sees it: in a shared folder, or "
+                    "on S3."
+                ) from None
+            return array[index]
 
 
 @dataclass(frozen=True)
@@ -38,23 +45,28 @@ class Layer:
     axes: tuple[int, ...]
     """Its axes in the order of the table: those of the samples, then that of the bands if any."""
     width: int
-    dtype: np.dtype[Any] | None
-    """After decoding; None unless it holds numbers."""
-    no_data: tuple[float, ...] = ()
-    scale: float = 1
-    offset: float = 0
+    decoding: Decoding
+
+    @property
+    def dtype(self) -> np.dtype[Any] | None:
+        """After decoding; None unless it holds numbers."""
+        return self.decoding.dtype if self.decoding.dtype.kind in "iuf" else None
 
     def read(self, window: tuple[slice, ...]) -> NDArray[Any]:
+        """As stored, with a row for each sample."""
         index = [slice(None)] * len(self.axes)
         for axis, span in zip(self.axes, window, strict=False):
             index[axis] = span
-        raw = np.asarray(self.array[tuple(index)]).transpose(self.axes).reshape(-1, self.width)
-        if self.dtype is None:
-            return raw
-        values = raw.astype(self.dtype, copy=bool(self.no_data))
-        if self.no_data:
-            values[np.isin(raw, np.array(self.no_data).astype(raw.dtype))] = np.nan
-        return values if (self.scale, self.offset) == (1, 0) else values * self.scale + self.offset
+        return np.asarray(self.array[tuple(index)]).transpose(self.axes).reshape(-1, self.width)
+
+    def columns(self, stored: NDArray[Any], bands: Sequence[int]) -> list[pa.Array]:
+        """Integers stay so beside their gaps, since a float cannot hold a long identifier."""
+        decoding = self.decoding
+        if stored.dtype.kind not in "iu" or decoding.is_packed or decoding.time:
+            values = decoding(stored)
+            return [_arrow(values[:, band]) for band in bands]
+        numbers = decoding.numbers(stored)
+        return [_arrow(numbers[:, band], decoding.gaps(numbers[:, band])) for band in bands]
 
 
 @dataclass(frozen=True)
@@ -71,14 +83,17 @@ class Window:
         return math.prod(span.stop - span.start for span in self.window)
 
     def read(self, positions: Sequence[int]) -> Batch:
-        wanted, start, block, columns = np.asarray(positions), 0, None, {}
+        wanted, start, block = np.asarray(positions), 0, None
+        columns: dict[int, pa.Array] = {}
         for layer in self.layers:
             inside = wanted[(start <= wanted) & (wanted < start + layer.width)]
-            if len(inside) and start == 0 and layer.dtype is not None:
-                block = layer.read(self.window)
-            elif len(inside):
-                values = layer.read(self.window)
-                columns.update({int(p): _arrow(values[:, p - start]) for p in inside})
+            if len(inside):
+                stored = layer.read(self.window)
+                if start == 0 and layer.dtype is not None:
+                    block = layer.decoding(stored)
+                if start or layer.dtype is None or layer.width == 1:
+                    cells = layer.columns(stored, (inside - start).tolist())
+                    columns.update(zip(inside.tolist(), cells, strict=True))
             start += layer.width
         return Batch(columns, self.origin, self.first + 1 + np.arange(self.n_rows), block)
 
@@ -102,10 +117,12 @@ def windows(
             )
 
 
-def _arrow(values: NDArray[Any]) -> pa.Array:
+def _arrow(values: NDArray[Any], gaps: NDArray[np.bool_] | None = None) -> pa.Array:
     if values.dtype.kind in "iuf":
-        buffer = pa.py_buffer(np.ascontiguousarray(values))
-        return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+        values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+        valid = None if gaps is None else pa.py_buffer(np.packbits(~gaps, bitorder="little"))
+        kind = pa.from_numpy_dtype(values.dtype)
+        return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(values)])
     from trainer.data.frames import to_arrow
 
     return to_arrow(values)

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from trainer.data.cf import decoding_of
 from trainer.data.grid import Layer, Window, windows
 from trainer.data.limits import CHUNK_BYTES, check_width
 from trainer.data.names import distinct_names, find_name, listed
@@ -17,8 +17,6 @@ from trainer.data.target import TARGET_NAMES
 from trainer.errors import BagwoodError
 
 BAND_NAMES = ("band", "feature", "variable", "column", "channel", "wavelength")
-NO_DATA_ATTRIBUTES = ("_FillValue", "missing_value", "nodata", "nodatavals")
-PACKING = {"scale_factor": 1, "add_offset": 0}
 
 
 def band_dimension(array: xr.DataArray) -> Hashable | None:
@@ -51,43 +49,18 @@ def band_names(array: xr.DataArray, band: Hashable) -> list[str] | None:
     return [label.decode() if isinstance(label, bytes) else str(label) for label in labels]
 
 
-def no_data_values(array: xr.DataArray) -> tuple[float, ...]:
-    """xarray unpacks a scaled band, but leaves its `nodata` attribute as it was stored."""
-    if array.dtype.kind not in "iuf":
-        return ()
-    values = []
-    for mark in (m for key in NO_DATA_ATTRIBUTES for m in np.ravel(array.attrs.get(key, []))):
-        with suppress(TypeError, ValueError):
-            values.append(mark.item() if isinstance(mark, np.integer) else float(mark))
-    if not values:
-        return ()
-    if packing := {key: array.encoding[key] for key in PACKING if key in array.encoding}:
-        stored = np.array(values).astype(array.encoding.get("dtype", array.dtype))
-        values += _decoded(xr.Variable("mark", stored, packing)).values.tolist()
-    if array.dtype.kind != "f":
-        limits = np.iinfo(array.dtype)
-        values = [value for value in values if limits.min <= value <= limits.max]
-    return tuple(value for value in values if not np.isnan(value))
-
-
-def unpacked(arrays: xr.Dataset) -> xr.Dataset:
-    """With the numbers that a reading of its file gives, however it was opened. Reads no cell."""
-    return arrays.assign({key: _unpacked(arrays.variables[key]) for key in arrays.data_vars})
-
-
-def _unpacked(variable: xr.Variable) -> xr.Variable:
-    if not isinstance(variable.dtype, np.dtype):  # One of pandas' nullable types.
-        dtype = float if variable.dtype.kind in "iuf" else object
-        return variable.copy(data=variable.data.to_numpy(dtype, na_value=np.nan))
-    packed = any(np.any(variable.attrs.get(key, plain) != plain) for key, plain in PACKING.items())
-    return _decoded(variable) if packed else variable
-
-
-def _decoded(variable: xr.Variable) -> xr.Variable:
-    off: dict[str, Any] = dict.fromkeys(
-        ("decode_times", "decode_timedelta", "decode_coords"), False
-    )
-    return xr.decode_cf(xr.Dataset({"stored": variable}), **off).variables["stored"]
+def in_numpy_types(arrays: xr.Dataset) -> xr.Dataset:
+    """A Dataset that was made from a frame may hold pandas' nullable types."""
+    converted = {
+        key: array.copy(
+            data=array.data.to_numpy(
+                float if array.dtype.kind in "iuf" else object, na_value=np.nan
+            )
+        )
+        for key, array in arrays.data_vars.items()
+        if not isinstance(array.dtype, np.dtype)
+    }
+    return arrays.assign({key: array.variable for key, array in converted.items()})
 
 
 def labelled_source(
@@ -139,6 +112,7 @@ def labelled_source(
         parts=parts,
         dtypes={position: dtype for position, dtype in enumerate(dtypes) if dtype is not None},
         block_width=layers[0].width if layers[0].dtype is not None else 0,
+        is_map=len(dims) > 1,
         label=None if label is None else str(label),
         notes=[f"Left out {listed(unfit)}: other dimensions than the samples'."] if unfit else [],
     )
@@ -180,14 +154,5 @@ def _layer(array: xr.DataArray, dims: tuple[Hashable, ...], stored: Any) -> Laye
     bands = [dim for dim in array.dims if dim not in dims]
     axes = tuple(array.dims.index(dim) for dim in (*dims, *bands))
     width = array.sizes[bands[0]] if bands else 1
-    if array.dtype.kind not in "iuf":
-        return Layer(array.variable, axes, width, None)
-    no_data = no_data_values(array)
-    scale, offset = array.attrs.get("scale_factor", 1), array.attrs.get("add_offset", 0)
-    dtype = array.dtype.newbyteorder("=")
-    if (scale, offset) != (1, 0):
-        # The type that xarray decodes to, so that a cube that it opened gives the same numbers.
-        dtype = xr.decode_cf(array.drop_vars(array.coords).to_dataset(name="a"))["a"].dtype
-    elif no_data or dtype == np.float16:
-        dtype = np.result_type(dtype, np.float32)
-    return Layer(stored or array.variable, axes, width, dtype, no_data, float(scale), float(offset))
+    numeric = array.dtype.kind in "iuf"
+    return Layer(stored if stored and numeric else array.variable, axes, width, decoding_of(array))

@@ -2,7 +2,6 @@
 
 import importlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from trainer.data.dataset import Dataset
+from trainer.data.failures import reading
 from trainer.data.formats import FORMATS
+from trainer.data.formats.streams import COMPRESSED, start_of
 from trainer.data.location import Location, display_name, locate
 from trainer.data.named import NAMED
 from trainer.data.names import find_names, listed
@@ -23,10 +24,13 @@ def open_source(data: str, options: ReadOptions, prefer_test: bool = False) -> S
         return _from_dataset(NAMED[data](), prefer_test)
     with reading(display_name(data)):
         locations = locate(data)
+        kinds = [format_of(location) for location in locations]
+        if "LIBSVM" in kinds:
+            return _module("LIBSVM").open_files(display_name(data), locations, options)
     sources = []
-    for location in locations:
+    for location, kind in zip(locations, kinds, strict=True):
         with reading(location.name):
-            sources.append(_module(format_of(location)).open_source(location, options))
+            sources.append(_module(kind).open_source(location, options))
     if len(sources) == 1 and not locations[0].partition:
         return sources[0]
     return _join(display_name(data), sources, locations)
@@ -36,46 +40,44 @@ def open_cube(source: str) -> Any:
     """A lazy xarray Dataset whose samples span several dimensions, or None for a plain table."""
     name = display_name(source)
     tables = tuple(s for kind in FORMATS.values() if not kind.holds_cubes for s in kind.suffixes)
-    if source in NAMED or name.lower().endswith((*tables, ".gz")) or source.startswith("/dev/"):
+    if (
+        source in NAMED
+        or name.lower().endswith((*tables, *COMPRESSED, ".txt"))
+        or source.startswith("/dev/")
+    ):
         return None
     with reading(name):
         location, *others = locate(source)
         if others or not FORMATS[kind := format_of(location)].holds_cubes:
             return None
+        from trainer.data.cf import decoded
         from trainer.data.labelled import sample_dimensions
 
-        arrays = _module(kind).open_arrays(location, decode=True)
+        arrays = _module(kind).open_arrays(location)
         filled = any(array.ndim for array in arrays.data_vars.values())
         if not filled or len(dims := sample_dimensions(arrays)) < 2:
             return None
-        return arrays.chunk({dim: "auto" if dim in dims else -1 for dim in arrays.dims})
+        arrays = arrays.chunk({dim: "auto" if dim in dims else -1 for dim in arrays.dims})
+        bands = {key: array for key, array in arrays.data_vars.items() if array.ndim}
+        return arrays.assign({key: decoded(array).variable for key, array in bands.items()})
 
 
 def format_of(location: Location) -> str:
     if location.is_zarr:
         return "zarr"
+    name = location.name.lower()
+    inner = name.rpartition(".")[0] if name.endswith(COMPRESSED) else name
     for kind, about in FORMATS.items():
-        if location.name.lower().endswith(about.suffixes):
+        if (name if about.magic else inner).endswith(about.suffixes):
             return kind
-    with location.open() as file:
-        start = file.read(8)
-    return next((kind for kind, about in FORMATS.items() if start.startswith(about.magic)), "text")
-
-
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """The readers' libraries raise errors of every kind for a damaged file."""
-    try:
-        yield
-    except (BagwoodError, MemoryError):
-        raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        if "://" in cause or not cause:  # A URL may hold credentials.
-            cause = type(error).__name__
-        raise BagwoodError(
-            f"{name} cannot be read ({cause[:200]}). Check that it is whole and of a known format."
-        ) from error
+    if inner == name:
+        with location.open(read_ahead=False) as file:
+            start = file.read(8)
+        for kind, about in FORMATS.items():
+            if start.startswith(about.magic):
+                return kind
+    start = start_of(location)
+    return next((k for k, about in FORMATS.items() if about.opening.match(start)), "text")
 
 
 def _module(kind: str) -> Any:
@@ -185,6 +187,9 @@ def _join(name: str, sources: list[Source], locations: list[Location]) -> Source
         commas_likely=any(source.commas_likely for source in sources),
         has_row_names=first.has_row_names,
         label=first.label,
+        typed_text=all(source.typed_text for source in sources),
+        declared=first.declared,
+        is_map=first.is_map,
         notes=[f"Read {len(sources):,} files in the order of their names.", *first.notes],
         members=members,
     )

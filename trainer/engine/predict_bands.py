@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trainer.data import labelled
+from trainer.data import cf, labelled
 from trainer.data.matching import match_columns
 from trainer.data.names import find_names, listed
 from trainer.data.schema import Schema
@@ -18,10 +18,10 @@ from trainer.errors import BagwoodError
 Cube = xr.DataArray | xr.Dataset
 
 _ABOUT_VALUES = {
-    *labelled.NO_DATA_ATTRIBUTES,
-    *("scale_factor", "add_offset", "scales", "offsets", "units", "cell_methods"),
+    *cf.ATTRIBUTES,
+    *("scales", "offsets", "units", "calendar", "dtype", "cell_methods"),
     *("long_name", "standard_name", "descriptions", "flag_values", "flag_meanings", "flag_masks"),
-    *("valid_range", "valid_min", "valid_max", "actual_range", "coordinates"),
+    *("actual_range", "coordinates"),
 }
 """Attributes that are true of a band, and would be false of a prediction."""
 
@@ -39,8 +39,7 @@ class Bands:
 
     @property
     def may_have_gaps(self) -> bool:
-        plain = all(layer.dtype.kind in "biu" for layer in self.layers)
-        return not plain or any(self.recipe.no_data)
+        return any(decoding.dtype.kind not in "biu" for decoding in self.recipe.decodings)
 
     def on_grid(self, values: Any, name: str, schema: Schema) -> xr.DataArray:
         """`values` has the samples' axes, and then perhaps one of classes."""
@@ -88,7 +87,7 @@ def find_bands(schema: Schema, cube: Cube) -> Bands:
     return Bands(
         dims,
         [layer.rechunk(chunks) for layer in layers],
-        Recipe(tuple(map(labelled.no_data_values, used)), np.argsort(np.argsort(positions))),
+        Recipe(tuple(map(cf.decoding_of, used)), np.argsort(np.argsort(positions))),
         arrays.drop_vars(set(arrays.coords) - set(kept)).coords,
         _shared_attributes(arrays, used),
         {key: value for key, value in used[0].encoding.items() if key == "grid_mapping"},
@@ -104,7 +103,7 @@ def _candidates(schema: Schema, cube: Cube) -> xr.Dataset:
         arrays = cube.set_coords([key for key, array in cube.data_vars.items() if not array.ndim])
         if schema.target not in schema.names and schema.target in arrays.data_vars:
             arrays = arrays.drop_vars(schema.target)
-    arrays = labelled.unpacked(arrays)
+    arrays = labelled.in_numpy_types(arrays)
     keys = list(arrays.data_vars)
     if not keys or not any(array.ndim for array in arrays.data_vars.values()):
         raise BagwoodError("The cube has no bands to predict from.")
@@ -114,7 +113,10 @@ def _candidates(schema: Schema, cube: Cube) -> xr.Dataset:
         bands = sorted((keys[at] for at in found), key=lambda key: -arrays[key].ndim)
         arrays = arrays[bands]
         if any(arrays[key].dims != arrays[bands[0]].dims for key in bands):
+            encodings = {key: arrays[key].encoding for key in bands}
             (arrays,) = xr.broadcast(arrays.chunk())
+            for key, encoding in encodings.items():
+                arrays.variables[key].encoding = encoding
     return arrays
 
 

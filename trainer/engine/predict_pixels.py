@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.data.answers import absent
+from trainer.data.answers import absent, unmasked
+from trainer.data.decoding import Decoding
+from trainer.data.marks import Marks
 from trainer.data.memory import matrix_for
 from trainer.engine.model import Model
 from trainer.engine.predict import Consignment, Outputs, answer
@@ -17,8 +19,7 @@ from trainer.engine.predict import Consignment, Outputs, answer
 class Recipe:
     """How layers of (pixels..., bands) become a model's columns."""
 
-    no_data: tuple[tuple[float, ...], ...]
-    """Per layer, the values that mean no data."""
+    decodings: tuple[Decoding, ...]
     order: NDArray[np.intp]
     """Per column, its place among all the layers' bands."""
 
@@ -27,7 +28,9 @@ def answer_pixels(
     model: Model, recipe: Recipe, blocks: Sequence[Any], wanted: Sequence[str]
 ) -> Outputs:
     """Where every band is missing, a class index is -1 and all else is NaN."""
-    layers = [_rows(block, marks) for block, marks in zip(blocks, recipe.no_data, strict=True)]
+    layers = [_rows(*layer) for layer in zip(blocks, recipe.decodings, strict=True)]
+    if marks := Marks.of(model.manifest.schema.missing):
+        layers = [unmasked(marks.blank_array(layer)) for layer in layers]
     present = ~np.logical_and.reduce([absent(layer).all(axis=1) for layer in layers])
     if not present.all():
         layers = [layer[present] for layer in layers]
@@ -53,11 +56,9 @@ def map_block(
     return values if legend is None else legend[values]
 
 
-def _rows(block: Any, no_data: tuple[float, ...]) -> NDArray[Any]:
-    rows = np.asarray(block).reshape(-1, block.shape[-1])
+def _rows(block: Any, decoding: Decoding) -> NDArray[Any]:
+    rows = decoding(np.asarray(block).reshape(-1, block.shape[-1]))
     gaps = np.ma.getmaskarray(block).reshape(rows.shape)
-    if no_data:
-        gaps = gaps | np.isin(rows, np.array(no_data).astype(rows.dtype))
     if rows.dtype.kind in "OUT":
         return np.where(absent(rows) | gaps | (rows == ""), None, rows.astype(object))  # type: ignore
     if gaps.any():

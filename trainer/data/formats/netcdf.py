@@ -4,23 +4,22 @@ from dataclasses import replace
 
 import xarray as xr
 
+from trainer.data.cf import AS_STORED
 from trainer.data.labelled import labelled_source
 from trainer.data.location import Location
 from trainer.data.source import ReadOptions, Source
 
 
-def open_arrays(location: Location, decode: bool) -> xr.Dataset:
+def open_arrays(location: Location) -> xr.Dataset:
     with location.open() as file:
         engine = "scipy" if file.read(3) == b"CDF" else "h5netcdf"
     return xr.open_dataset(
         location.url if location.is_local else location.open(),
         engine=engine,
-        mask_and_scale=decode,
-        decode_coords="all",
-        cache=False,
+        **AS_STORED,
     )
 
 
 def open_source(location: Location, options: ReadOptions) -> Source:
-    source = labelled_source(location.name, open_arrays(location, decode=False), options)
+    source = labelled_source(location.name, open_arrays(location), options)
     return replace(source, portable=location.portable and location.is_local)
