@@ -1,5 +1,6 @@
 """Data that a Python caller holds: NumPy, pandas, Dask and xarray."""
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 def dataset_from(
     X: Any, y: Any, *, task: str, sample_weight: Any = None, groups: Any = None, name: str = "array"
 ) -> Dataset:
-    """Every column is kept. Of an xarray object, only the samples that have a label are."""
+    """Every column is kept. Of an xarray object, only the samples with a label and data are."""
     if task not in ("classification", "regression"):
         raise BagwoodError(f"The task is classification or regression, not {task!r}.")
     if y is None:
@@ -182,6 +183,7 @@ def _labelled_samples(
     X: Any, beside: dict[str, Any]
 ) -> tuple[NDArray[Any] | ChunkedMatrix, Sequence[Column], bool, dict[str, Any]]:
     from trainer.data.cubes import as_map, flatten, has_label
+    from trainer.data.pixels import empty_rows, left_out
 
     beside = {what: as_map(values) for what, values in beside.items()}
     flat = flatten(X, beside["y"])
@@ -193,6 +195,10 @@ def _labelled_samples(
     keep = has_label(beside["y"], arrays["y"])
     if not keep.any():
         raise BagwoodError("y is no-data everywhere, so there is nothing to learn from.")
+    empty = keep & empty_rows(table)
+    keep = keep & ~empty
+    for note in left_out(int(empty.sum()), bool(keep.any())):
+        warnings.warn(note, stacklevel=5)
     gathered = not _is(table, "dask")
     matrix, columns, _ = _features(
         table[keep] if gathered and not keep.all() else table, flat.names

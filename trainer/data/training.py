@@ -18,6 +18,7 @@ from trainer.data.features import Features, chunks_of, find_features
 from trainer.data.matching import match_columns
 from trainer.data.names import counted, listed
 from trainer.data.new_styles import for_file
+from trainer.data.pixels import left_out, without_empty_pixels
 from trainer.data.request import Request, assign_roles
 from trainer.data.roles import read_groups, read_weights
 from trainer.data.schema import Column, Schema
@@ -37,9 +38,10 @@ def training_set(source: Source, request: Request) -> tuple[Dataset, Column]:
     task = request.task or ("classification" if at in roles.categorical else None)
     if declared := task is None and source.declared and at in source.dtypes:
         task = "regression"
-    chunks = list(chunks_of(source, at))
+    chunks, n_empty = without_empty_pixels(source, roles.features, list(chunks_of(source, at)))
     if not sum(map(len, chunks)):
         raise BagwoodError(f"{source.name} has no data rows.")
+    no_data = left_out(n_empty, any(cells.null_count < len(cells) for cells in chunks))
     how = Spelling.of(source, at in roles.categorical).for_labels()
     with _explained(source, at, FOR_TARGETS):
         answer = survey_target(name, tally := Tally.of(chunks), task, how)
@@ -91,8 +93,9 @@ def training_set(source: Source, request: Request) -> tuple[Dataset, Column]:
         f"Task: {task_in_words} (--task overrides).",
         *filter(None, [answer.note]),
         *features.notes(columns),
+        *no_data,
     ]
-    if lacking := int((~target.present).sum()):
+    if lacking := int((~target.present).sum()) - n_empty:
         notes.append(f"Left out {counted(lacking, 'row')} with no target.")
         notes += filter(None, [gaps])
     if source.marks:
@@ -124,7 +127,7 @@ def held_out_rows(
         whole = Encoder.plan(source, [*schema.columns, target], [*positions, at], FOR_NEW_FILES)
         target = for_file(whole, source, styles).worded[len(positions)]
     with _explained(source, at, FOR_NEW_FILES):
-        chunks = chunks_of(source, at)
+        chunks, _ = without_empty_pixels(source, positions, list(chunks_of(source, at)))
         y = np.concatenate([known_answers(schema, target, c, source.marks) for c in chunks])
     return Rows(X, None if (y < 0 if schema.classes else np.isnan(y)).all() else y)
 

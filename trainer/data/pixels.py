@@ -1,0 +1,79 @@
+"""A pixel with no data in any band gets no answer, so it is neither learned from nor scored."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from trainer.data.answers import absent
+from trainer.data.cells import flags
+from trainer.data.marks import Marks
+from trainer.data.names import counted
+from trainer.data.source import Batch, Source
+from trainer.errors import BagwoodError
+
+
+def without_empty_pixels(
+    source: Source, bands: Sequence[int], labels: list[pa.Array]
+) -> tuple[list[pa.Array], int]:
+    """Each part's labels, with null where a pixel has no data, and how many labels that removes."""
+    whole = any(source.dtypes[p].kind != "f" for p in bands if p in source.dtypes)
+    if (whole and not source.marks) or not source.is_map or not len(bands):
+        return labels, 0
+    kept, count = [], 0
+    for part, cells in zip(source.parts, labels, strict=True):
+        if (labelled := ~_empty_cells(cells, source.marks)).any():
+            empty = labelled & _empty_pixels(part.read(bands), bands, source.marks)
+            cells = cells.take(pa.array(np.arange(len(cells)), mask=empty))
+            count += int(empty.sum())
+        kept.append(cells)
+    return kept, count
+
+
+def empty_rows(table: Any) -> NDArray[np.bool_]:
+    """`table` is a NumPy array, a Dask array or a DataFrame."""
+    if hasattr(table, "columns"):
+        return np.logical_and.reduce([_is_gap(cells.to_numpy()) for _, cells in table.items()])
+    if table.dtype.kind in "biu":
+        return np.zeros(len(table), bool)
+    if isinstance(table, np.ndarray):
+        return np.asarray(_is_gap(table).all(axis=1))
+    return table.map_blocks(_is_gap, meta=np.empty((0, 0), bool)).all(axis=1).compute()
+
+
+def left_out(count: int, any_left: bool) -> list[str]:
+    """The note that counts them, if there are any."""
+    if count and not any_left:
+        raise BagwoodError(
+            "No labelled pixel has data in any band, so there is nothing to learn from. "
+            "Check that the labels lie on the scene, and the bands' no-data values."
+        )
+    return [f"Left out {counted(count, 'labelled pixel')} with no data in any band."] * bool(count)
+
+
+def _is_gap(values: NDArray[Any]) -> NDArray[np.bool_]:
+    gaps = absent(values)
+    if values.dtype.kind in "OUT":
+        gaps = gaps | (np.where(gaps, "", values) == "")
+    return gaps
+
+
+def _empty_cells(cells: pa.Array, marks: Marks | None) -> NDArray[np.bool_]:
+    cells = marks.blank_cells(cells) if marks else cells
+    gaps = flags(cells.is_null(nan_is_null=True))
+    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+        return gaps | flags(pc.equal(cells, ""))
+    return gaps
+
+
+def _empty_pixels(batch: Batch, bands: Sequence[int], marks: Marks | None) -> NDArray[np.bool_]:
+    empty = np.ones(len(batch), bool)
+    if batch.block is not None:
+        gaps = np.isnan(marks.blank_values(batch.block) if marks else batch.block)
+        empty &= gaps[:, [p for p in bands if p < batch.block_width]].all(axis=1)
+    for position in (p for p in bands if p >= batch.block_width):
+        empty &= _empty_cells(batch.column(position), marks)
+    return empty
