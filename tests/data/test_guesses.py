@@ -94,3 +94,15 @@ def test_a_schema_that_learned_no_century_reads_1969_to_2068(saved):
     schema = Schema.from_json({"columns": [column], "target": "y", "classes": []})
     X = streamed(saved("x\n10/27/68\n10/27/69\n"), schema)
     assert_array_equal(X[:, 0], days("2068-10-27", "1969-10-27"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*DAYS[:60].strftime("%d/%m/%Y"), *DAYS[:60].strftime("%m/%d/%Y")],
+        [f"{row}{mark}5" for row in range(40) for mark in ".,"],
+    ],
+)
+def test_a_mixture_of_styles_is_no_category(saved, cells):
+    with pytest.raises(BagwoodError, match="Write the whole column in one way"):
+        read_column(saved, cells * 2)

@@ -42,6 +42,9 @@ FOR_TRAINING_FILES: Advice = {
     "number": "Correct or empty that cell, or name the column in --categorical or --drop.",
     "date": "Correct or empty that cell, or name the column in --categorical or --drop.",
     "order": "Give --date-order dmy, mdy or ymd; if it is no date, name it in --categorical.",
+    "mixed numbers": "Write the whole column in one way, or name it in --categorical or --drop.",
+    "mixed dates": "Write the whole column in one way, or name it in --categorical or --drop.",
+    "year": "Write the years with four digits, or name the column in --categorical or --drop.",
 }
 FOR_TARGETS: Advice = {
     **FOR_NEW_FILES,

@@ -10,6 +10,7 @@ from trainer.data.categories import Spelling, are_codes, category
 from trainer.data.cells import BadCell, is_date, is_number
 from trainer.data.centuries import with_century
 from trainer.data.dates import may_be_dates, read_dates
+from trainer.data.evidence import parse, styles_of
 from trainer.data.limits import MAX_LEVELS
 from trainer.data.numbers import CLOCK, MANY_VALUES, Reading, common_unit, read_numbers
 from trainer.data.schema import Column
@@ -53,8 +54,12 @@ def survey(name: str, tally: Tally, how: Spelling, categorical: bool = False) ->
         what = "times, in seconds" if unit == CLOCK else f"numbers without their {unit!r}"
         note = f"{name!r} is read as {what}." if unit else ""
         return Finding(Column(name, unit=unit), numbers, note)
-    if may_be_dates(tally.texts) and _holds(name, "date", tally, dates := read_dates(tally.texts)):
-        return Finding(Column(name, "date"), dates, dates=tally.texts)
+    if len(tally.texts) > MANY_VALUES:
+        _refuse_mixture(Column(name, unit=unit), tally, numbers)
+    if may_be_dates(tally.texts):
+        _refuse_mixture(Column(name, "date"), tally, dates := read_dates(tally.texts))
+        if _holds(name, "date", tally, dates):
+            return Finding(Column(name, "date"), dates, dates=tally.texts)
     finding = as_category()
     if 2 * tally.counts[numbers.bad].sum() <= tally.counts[numbers.present].sum():
         word = tally.texts[np.argmax(numbers.bad)].as_py()
@@ -82,6 +87,16 @@ def check_levels(column: Column, tally: Tally) -> None:
             f"The column {column.name!r} has more than {MAX_LEVELS:,} levels, which is the limit. "
             "Leave it out, or merge its rare levels."
         )
+
+
+def _refuse_mixture(column: Column, tally: Tally, reading: Reading) -> None:
+    """Cells that all are numbers or dates, in more than one style, are no categories."""
+    misfits = tally.texts.filter(reading.bad)
+    for cells in (misfits[:20], misfits):  # A first look spares words the parsing.
+        bad = [parse(column, cells, style)[1] for style in styles_of(column)]
+        if not len(cells) or np.logical_and.reduce(bad).any():
+            return
+    raise BadCell(column.name, misfits[0].as_py(), f"mixed {column.kind}s")
 
 
 def _holds(name: str, fault: str, tally: Tally, reading: Reading) -> bool:
