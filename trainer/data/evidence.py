@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from trainer.data.cells import as_text, flags, is_date, is_number
+from trainer.data.cells import as_text, flags, is_date, is_number, plain
 from trainer.data.dates import ORDERS, parse_dates
 from trainer.data.numbers import CLOCK, parse_numbers, shows_point
 from trainer.data.schema import Column
@@ -69,6 +69,7 @@ def parse(column: Column, text: pa.Array, style: str) -> tuple[Values, NDArray[n
 
 
 def evidence_of(column: Column, cells: pa.Array, commas_likely: bool) -> Evidence:
+    cells = plain(cells)
     if is_number(cells.type) or is_date(cells.type) or column.unit == CLOCK:
         return Evidence()
     text = as_text(cells)

@@ -47,6 +47,7 @@ class Marks:
             return pa.DictionaryArray.from_arrays(
                 indices, cells.dictionary, ordered=cells.type.ordered
             )
+        cells = as_text(cells) if pa.types.is_string_view(cells.type) else cells
         return pc.if_else(kept, cells, pa.scalar(None, cells.type))
 
     def blank_values(self, values: NDArray[Any], dates: bool = False) -> NDArray[Any]:

@@ -169,9 +169,10 @@ def read_target(
     labels: NDArray[Any] = distinct.astype(np.int64) if whole else distinct
     if column.levels:
         labels = np.array(column.levels, object)[labels]
-        if all(pa.types.is_boolean(cells.type) for cells in chunks):
+        kinds = {plain(cells[:0]).type for cells in chunks}
+        if all(map(pa.types.is_boolean, kinds)):
             labels = labels == "true"
-        elif all(pa.types.is_integer(cells.type) for cells in chunks):
+        elif all(map(pa.types.is_integer, kinds)):
             numbers = list(map(int, labels))
             labels = np.array(numbers, np.int64 if max(numbers) < 2**63 else np.uint64)
     order = np.argsort(labels)
