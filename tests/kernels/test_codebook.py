@@ -47,12 +47,27 @@ def test_codes_are_ranks(n_rows):
         distinct = np.arange(400) if n_levels[j] else np.unique(column[~np.isnan(column)])
         assert book.quantised[j] == (len(distinct) > MAX_VALUES)
         if book.quantised[j]:
-            assert MAX_VALUES * 0.9 < len(book.values(j)) <= MAX_VALUES
-            assert np.isin(book.values(j), distinct).all() and book.values(j)[-1] == distinct[-1]
+            assert MAX_VALUES * 0.8 < len(book.values(j)) <= MAX_VALUES
+            assert (np.diff(book.values(j)) > 0).all() and book.values(j)[-1] == distinct[-1]
         else:
             np.testing.assert_array_equal(book.values(j), distinct)
         np.testing.assert_array_equal(table.column(j), np.searchsorted(book.values(j), column))
         np.testing.assert_array_equal(table.column(j) == book.missing_code(j), np.isnan(column))
+
+
+@pytest.mark.parametrize(
+    ("centre", "extreme", "count"),
+    [(0, 1e6, 5), (0, -1e6, 5), (0, 1e6, 3000), (1.6e9, 1.6e9 + 50, 5), (1.6e9, 1.6e9 - 50, 500)],
+)
+def test_rare_extremes_share_no_code_with_the_rest(centre, extreme, count):
+    random = np.random.default_rng(0)
+    rare = random.permutation(400_000) < count
+    column = np.where(rare, extreme, centre) + random.normal(size=len(rare))
+    table = ordered(column[:, None])
+    codes, values = table.column(0), table.codebook.values(0)
+    assert not set(codes[rare]) & set(codes[~rare])
+    threshold = values[min(codes[rare].max(), codes[~rare].max())]
+    assert abs(threshold - (centre + extreme) / 2) < 5
 
 
 @pytest.mark.parametrize("cuts", [[], [1], [0, 30_000, 30_000, 60_001], [70_000, 139_999]])

@@ -11,7 +11,6 @@ from trainer.ensemble.importance import PERMUTATION_FIELD, permutation_losses
 from trainer.ensemble.sampling import Sampler
 from trainer.ensemble.settings import Settings
 from trainer.ensemble.votes import Ballot, Voting
-from trainer.kernels.sample import positions_not_in
 from trainer.learners.block import Tree, TreeBlock
 
 _OPENING = threading.Lock()
@@ -42,7 +41,7 @@ class Job:
     def grow(self, index: int) -> tuple[Tree, dict[str, Ballot]]:
         """Tree `index` and its votes: a pure function of the data, the settings and `index`."""
         settings, ground, candidates = self.settings, self.ground(), self.lesson.oob_rows
-        sample, in_bag = self.sampler.draw(settings.seed_for("sample", index))
+        sample, out = self.sampler.draw(settings.seed_for("sample", index), candidates)
         tree = ground.grow(sample, settings.seed_for("grow", index))
         ballots: dict[str, Ballot] = {}
         if self.test is None and not len(candidates):
@@ -51,13 +50,14 @@ class Job:
         router = settings.learner.router(alone)
         if self.test is not None:
             ballots["test"] = self.voting.cast(alone, router.leaves(self.test))
-        out = positions_not_in(candidates, in_bag)
-        rows = ground.oob_rows[out]
         if settings.oob:
+            rows = ground.oob_rows[out]
             votes = self.voting.cast(alone, router.training_leaves(ground.oob_table, rows))
             ballots["oob"] = self.voting.spread_out(votes, out, len(candidates))
         if settings.permutation_importance:
-            y, seed = self.lesson.y[candidates[out]], settings.seed_for("permute", index)
-            losses = permutation_losses(tree, router, ground.oob_table, rows, y, seed)
+            out = out[self.sampler.counts_in_scores(candidates[out])]
+            rows, y = ground.oob_rows[out], self.lesson.y[candidates[out]]
+            seed = settings.seed_for("permute", index)
+            losses = permutation_losses(tree, settings.learner, ground.oob_table, rows, y, seed)
             tree = {**tree, PERMUTATION_FIELD: losses}
         return tree, ballots

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trainer.ensemble.importance import Importances
-from trainer.ensemble.votes import Tally
+from trainer.ensemble.votes import Tally, leaf_shares
 from trainer.errors import BagwoodError
+from trainer.kernels.leaf_shares import LeafShares
 from trainer.learners.block import Tree, TreeBlock
 from trainer.learners.contract import Router
 from trainer.store.run import Run
@@ -19,13 +20,22 @@ _TILE_BYTES = 2**22
 _TILE_ROWS = 2**15
 
 
+class _Ready(NamedTuple):
+    """A block, in the form that rows are sent down."""
+
+    trees: TreeBlock
+    router: Router
+    shares: LeafShares | None
+    """For soft voting."""
+
+
 class Model:
     """Of a stored run it keeps `kept_bytes` of trees ready, and reads the rest on every call."""
 
     def __init__(self, run: Run, n_trees: int | None = None, kept_bytes: int = _KEPT_BYTES) -> None:
         self.run, self.manifest, self.n_trees = run, run.manifest, run.usable_trees(n_trees)
         self._kept_bytes = kept_bytes
-        self._kept: dict[int, tuple[TreeBlock, Router]] = {}
+        self._kept: dict[int, _Ready] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_kept": {}}
@@ -60,40 +70,45 @@ class Model:
             return Tally(voting, 0)
         if manifest.settings.image:
             X = manifest.settings.image.describe(X, threads)
-        most = _TILE_BYTES // (manifest.layout.block_trees * (4 + voting.bytes_per_vote))
+        per_row = manifest.layout.block_trees * (4 + voting.dtypes["votes"].itemsize)
+        most = _TILE_BYTES // (per_row + voting.bytes_per_tally)
         most = max(1, min(_TILE_ROWS, most))
         n_tiles = threads * -(-len(X) // (most * threads))  # As many for each thread.
         step = max(min(128, most), -(-len(X) // n_tiles))
-        tiles = [X[first : first + step] for first in range(0, len(X), step)]
-        tallies = [Tally(voting, len(tile)) for tile in tiles]
+        tiles = [slice(first, first + step) for first in range(0, len(X), step)]
+        whole = Tally(voting, len(X))
 
-        def vote(tile: NDArray[Any], tally: Tally, ready: list[tuple[TreeBlock, Router]]) -> None:
-            tile = np.ascontiguousarray(tile)
-            for trees, router in ready:
-                tally.add(voting.cast(trees, router.leaves(tile)))
+        def vote(rows: slice, ready: list[_Ready]) -> None:
+            tile, tally = np.ascontiguousarray(X[rows]), whole.part(rows)
+            for trees, router, shares in ready:
+                if shares:
+                    tally.add_leaves(shares, router.leaves(tile))
+                else:
+                    tally.add(voting.cast(trees, router.leaves(tile)))
 
         with ThreadPoolExecutor(threads) as pool:
             each: Any = pool.map if threads > 1 and len(tiles) > 1 else map
             for ready in self._ready(each):
-                list(each(vote, tiles, tallies, [ready] * len(tiles)))
+                list(each(vote, tiles, [ready] * len(tiles)))
                 ready.clear()  # Before the next block is read.
-        return Tally.join(tallies)
+        return whole
 
-    def _ready(self, each: Any) -> Iterator[list[tuple[TreeBlock, Router]]]:
+    def _ready(self, each: Any) -> Iterator[list[_Ready]]:
         """In order: the kept blocks together, then the others one at a time."""
         blocks = list(self.manifest.layout.blocks(self.n_trees))
         if self.run.in_memory and len(self._kept) < len(blocks):
             self._kept = dict(enumerate(each(self._load, blocks)))
         kept = dict(self._kept)  # Another thread may be predicting too.
         yield list(kept.values())
-        size = sum(trees.nbytes for trees, _ in kept.values())
+        size = sum(ready.trees.nbytes for ready in kept.values())
         for block in blocks[len(kept) :]:
             loaded = [self._load(block)]
-            size += loaded[0][0].nbytes
+            size += loaded[0].trees.nbytes
             if size <= self._kept_bytes:
                 self._kept[block[0]] = loaded[0]
             yield loaded
 
-    def _load(self, block: tuple[int, int]) -> tuple[TreeBlock, Router]:
-        trees = self.run.read_trees(*block)
-        return trees, self.manifest.settings.learner.router(trees)
+    def _load(self, block: tuple[int, int]) -> _Ready:
+        trees, settings = self.run.read_trees(*block), self.manifest.settings
+        shares = leaf_shares(trees) if settings.soft else None
+        return _Ready(trees, settings.learner.router(trees), shares)

@@ -1,54 +1,69 @@
 """How much each feature matters: by impurity, and by shuffling it among out-of-bag rows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trainer.ensemble.votes import leaf_shares
 from trainer.kernels.encoded import Encoded
+from trainer.kernels.leaf_shares import brier_loss
 from trainer.kernels.sample import draw_distinct, shuffled_order
 from trainer.learners.block import Tree, TreeBlock
-from trainer.learners.contract import Router
+from trainer.learners.contract import Learner
 
 PERMUTATION_FIELD = "used_loss"
 _MOST_ROWS = 5000
-_MOST_CELLS = 2**22
+_SLAB_CELLS = 2**23
+_LEAST_SLAB_ROWS = 200
 
 
 def permutation_losses(
     tree: Tree,
-    router: Router,
+    learner: Learner,
     table: Encoded,
     rows: NDArray[np.uint32],
     y: NDArray[Any],
     seed: np.uint64,
 ) -> NDArray[np.float64]:
-    """Per used feature, the rise in error rate or mean squared error on `rows` (targets `y`)."""
+    """Per used feature, the rise in Brier score or mean squared error on `rows` (targets `y`)."""
     used = tree["used_feature"]
-    if not len(rows):
+    if not len(rows) or not len(used):
         return np.full(len(used), np.nan)
     state = np.full(1, seed, np.uint64)
-    most = min(len(rows), _MOST_ROWS, max(50, _MOST_CELLS // table.n_features))
-    kept = draw_distinct(state, len(rows), most)
-    rows, y = rows[kept], y[kept]
-    X = np.zeros((len(rows), table.n_features))
-    for feature in used:
-        X[:, feature] = _decoded(table, feature, rows)
+    kept = draw_distinct(state, len(rows), min(len(rows), _MOST_ROWS))
+    kept = kept[shuffled_order(state, len(kept))]  # So that no slab holds a run of sorted rows.
+    loss = _loss_on_used_columns(tree, learner, y.dtype.kind == "f")
+    n_slabs = -(-len(kept) // max(_LEAST_SLAB_ROWS, _SLAB_CELLS // len(used)))
+    rises = np.zeros(len(used))
+    for slab in np.array_split(kept, n_slabs):
+        X = np.column_stack([_decoded(table, feature, rows[slab]) for feature in used])
+        truth = y[slab]
+        usual = loss(X, truth)
+        for place in range(len(used)):
+            intact = X[:, place].copy()
+            X[:, place] = intact[shuffled_order(state, len(slab))]
+            rises[place] += loss(X, truth) - usual
+            X[:, place] = intact
+    return rises / len(kept)
 
-    def loss() -> float:
-        answers = tree["leaf_value"][router.leaves(X)[0]]
-        errors = np.square(answers - y) if y.dtype.kind == "f" else answers != y
-        return np.cumsum(errors)[-1] / len(y)  # In order, since `sum` pairs terms by CPU.
 
-    losses = np.full(len(used), -loss())
-    for place, feature in enumerate(used):
-        intact = X[:, feature].copy()
-        X[:, feature] = intact[shuffled_order(state, len(rows))]
-        losses[place] += loss()
-        X[:, feature] = intact
-    return losses
+def _loss_on_used_columns(
+    tree: Tree, learner: Learner, regresses: bool
+) -> Callable[[NDArray[Any], NDArray[Any]], float]:
+    """The tree's summed loss on rows that hold only its own columns, however wide the table is."""
+    columns = tree[learner.feature_field]
+    places = np.where(columns < 0, columns, tree["used_feature"].searchsorted(columns))
+    alone = TreeBlock.of([{**tree, learner.feature_field: places.astype(columns.dtype)}])
+    router = learner.router(alone)
+    if regresses:
+        values = tree["leaf_value"]
+        # In order, since `sum` pairs terms by CPU.
+        return lambda X, y: np.cumsum(np.square(values[router.leaves(X)[0]] - y))[-1]
+    shares = leaf_shares(alone)
+    return lambda X, y: brier_loss(shares, router.leaves(X)[0], y)
 
 
 def _decoded(table: Encoded, feature: int, rows: NDArray[np.uint32]) -> NDArray[np.float64]:
@@ -69,7 +84,7 @@ class Importances:
 
     @classmethod
     def of(cls, blocks: Iterable[TreeBlock], n_features: int) -> "Importances":
-        impurity, total, squares = np.zeros((3, n_features))
+        impurity, total, norm = np.zeros((3, n_features))
         shuffled_trees = 0
         for tree in (tree for block in blocks for tree in block):
             used, gains = tree["used_feature"], tree["used_gain"].astype(np.float64)
@@ -79,11 +94,11 @@ class Importances:
             if losses is not None and not np.isnan(losses).any():
                 shuffled_trees += 1
                 total[used] += losses
-                squares[used] += losses * losses
+                norm[used] = np.hypot(norm[used], losses)  # Their squares may overflow.
         impurity /= impurity.sum() or 1
         if not shuffled_trees:
             return cls(impurity, None, None)
-        mean = total / shuffled_trees
         with np.errstate(invalid="ignore", divide="ignore"):
-            variance = np.maximum(squares - total * mean, 0) / (shuffled_trees - 1)
-        return cls(impurity, mean, np.sqrt(variance / shuffled_trees))
+            scatter = np.fmax(1 - np.square(total / norm) / shuffled_trees, 0)
+            error = norm * np.sqrt(scatter / (shuffled_trees - 1) / shuffled_trees)
+        return cls(impurity, total / shuffled_trees, error)

@@ -52,13 +52,15 @@ def settings_for(method: str, n_classes: int, trees: int, **options: Any) -> Set
 
     alone = trees == preset.trees == 1
     sampling = Sampling(**{"bootstrap": not alone, **take(Sampling)})
-    tree_options = {**(preset.classification if n_classes else preset.regression), **take(learner)}
-    # The class shares of a tree that stands alone are its leaf's, not one vote of one.
-    voting = "soft" if alone else "majority"
-    rest = {"oob": sampling.leaves_rows_out, "voting": voting, **take(Settings)}
+    # A learner with a costly search has cheaper defaults for when many trees vote.
+    make = getattr(learner, "for_bagging", learner) if sampling.bootstrap else learner
+    usual = preset.classification if n_classes else preset.regression
+    tree_options, rest = {**usual, **take(learner)}, take(Settings)
     if given:
         flag = next(iter(given)).replace("_", "-")
         raise BagwoodError(f"--{flag} does not apply to the method {method}.")
-    # A learner with a costly search has cheaper defaults for when many trees vote.
-    make = getattr(learner, "for_bagging", learner) if sampling.bootstrap else learner
-    return Settings(method, make(**tree_options), sampling, **rest)
+    tree = make(**tree_options)
+    # A vote hides how mixed its leaf was, which matters for a lone tree or one that stops early.
+    soft = n_classes and (alone or tree.stops_before(make(**usual)))
+    defaults = {"oob": sampling.leaves_rows_out, "voting": "soft" if soft else "majority"}
+    return Settings(method, tree, sampling, **defaults | rest)

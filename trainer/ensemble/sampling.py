@@ -8,10 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.errors import BagwoodError
-from trainer.kernels.sample import count_draws, draw_distinct, draw_evenly
+from trainer.kernels.rng import derive_seed
+from trainer.kernels.sample import (
+    Indices,
+    count_draws,
+    draw_distinct,
+    draw_evenly,
+    positions_not_in,
+)
+from trainer.kernels.sample_weighted import chance_of_a_draw, draw_at_rates, positions_out_of_bag
 from trainer.learners.contract import Sample
 
 STRATEGIES = ("plain", "stratified", "balanced")
+_LARGEST_BAG = 0.8
+"""With weights. A smaller bag starves the trees, and a larger one leaves few out-of-bag votes."""
 _LEAST_LEFT_OUT = 0.05
 """With 100 trees, under 1% of a class's rows then get no out-of-bag vote."""
 
@@ -30,12 +40,10 @@ class Sampling:
         if self.strategy not in STRATEGIES:
             raise BagwoodError(f"sampling is one of {STRATEGIES}, not {self.strategy!r}.")
         size: Any = self.max_samples
-        if isinstance(size, Integral):
-            valid = int(size) >= 1
-        else:
-            valid = size is None or (isinstance(size, Real) and 0 < float(size) <= 1)
-        if not valid:
-            raise BagwoodError(f"max_samples is a count, or a share in (0, 1], not {size!r}.")
+        if size is not None and (
+            isinstance(size, bool) or not isinstance(size, Real) or not 0 < float(size) < np.inf
+        ):
+            raise BagwoodError(f"max_samples is a count or a share above 0, not {size!r}.")
         if isinstance(self.class_weight, str):
             if self.class_weight not in ("balanced", "balanced_subsample"):
                 raise BagwoodError(
@@ -58,12 +66,32 @@ class _Stratum:
     """None for every unit."""
 
 
-class Sampler:
-    """Draws units: rows, or whole groups.
+class _WeightedBootstrap:
+    """Draws each row at a rate in proportion to its weight, as scikit-learn does.
 
-    A unit of no weight is never drawn, and the others are equally likely, so that a heavy row is
-    out of bag as often as a light one.
+    There a heavy row is in every bag, and so is never scored. Here each tree first sets some units
+    aside, light and heavy alike, and only those are out of bag.
     """
+
+    def __init__(
+        self, rates: NDArray[np.float64], groups: NDArray[np.int32] | None, usual_rate: float
+    ) -> None:
+        self._rates = rates
+        self._groups = np.empty(0, np.int32) if groups is None else groups
+        self._most = chance_of_a_draw(rates.max())
+        self._bag = min(self._most, max(_LARGEST_BAG, chance_of_a_draw(usual_rate)))
+
+    def draw(self, seed: np.uint64, candidates: Indices) -> tuple[Sample, Indices]:
+        while True:
+            rows, counts = draw_at_rates(seed, self._rates, self._groups, self._bag, self._most)
+            if len(rows):
+                out = positions_out_of_bag(seed, candidates, self._groups, self._bag)
+                return Sample(rows, counts), out
+            seed = derive_seed(int(seed))  # A tiny table may come up empty.
+
+
+class Sampler:
+    """Draws units: rows, or whole groups. A unit of no weight is never drawn."""
 
     def __init__(
         self,
@@ -75,6 +103,8 @@ class Sampler:
     ) -> None:
         if not n_classes and (sampling.strategy != "plain" or sampling.class_weight is not None):
             raise BagwoodError("Class weights and sampling by class need a classification task.")
+        _check_weights(weights)
+        self._counted = None if weights is None or weights.all() else weights > 0
         weights = _row_weights(sampling, y, n_classes, weights)
         self._sampling, self._y, self._groups, self._weights = sampling, y, groups, weights
         self.n_units = len(y) if groups is None else int(groups.max()) + 1
@@ -83,6 +113,11 @@ class Sampler:
         quotas = _quotas(sampling, sizes)
         self._strata = [_Stratum(*s) for s in zip(sizes, quotas, members, strict=True)]
         self.n_draws = sum(quotas)
+        self._by_weight = None
+        if weights is not None and sampling.bootstrap and np.ptp(weights[weights > 0]):
+            usual_rate = min(stratum.quota / stratum.size for stratum in self._strata)
+            self._by_weight = _WeightedBootstrap(self._rates(weights), groups, usual_rate)
+            self._weights, self._strata = None, []  # Workers have no use for them.
 
     def rows_in(self, n_draws: int) -> int:
         """On average."""
@@ -90,7 +125,7 @@ class Sampler:
 
     def check_all_classes_are_left_out(self) -> None:
         """A score that lacked the rarest class would flatter the forest most where it matters."""
-        if self._sampling.strategy != "balanced" or self._weights is not None:
+        if self._sampling.strategy != "balanced" or self._by_weight:
             return
         size, quota = min(stratum.size for stratum in self._strata), self._strata[0].quota
         left_out = (1 - 1 / size) ** quota if self._sampling.bootstrap else 1 - quota / size
@@ -103,8 +138,20 @@ class Sampler:
                 "do without out-of-bag results (oob_score=False, or --no-oob)."
             )
 
-    def draw(self, seed: np.uint64) -> tuple[Sample, NDArray[np.uint32]]:
-        """The sample, and the rows in the bag, some of which may weigh too little to be in it."""
+    def counts_in_scores(self, rows: Indices) -> NDArray[np.bool_]:
+        """A row whose sample weight is zero does not."""
+        return np.ones(len(rows), bool) if self._counted is None else self._counted[rows]
+
+    def draw(self, seed: np.uint64, candidates: Indices) -> tuple[Sample, Indices]:
+        """The sample, and the places in `candidates` (ascending rows) of those out of bag."""
+        draw = self._by_weight.draw if self._by_weight else self._draw_evenly
+        sample, out = draw(seed, candidates)
+        if self._sampling.class_weight == "balanced_subsample" and self._sampling.bootstrap:
+            weights = _balancing_weights(self._y[sample.rows], sample.counts)
+            sample = Sample(sample.rows, sample.counts, weights)
+        return sample, out
+
+    def _draw_evenly(self, seed: np.uint64, candidates: Indices) -> tuple[Sample, Indices]:
         state = np.full(1, seed, np.uint64)
         drawn = np.concatenate([self._draw_from(stratum, state) for stratum in self._strata])
         if self._groups is not None:
@@ -116,31 +163,34 @@ class Sampler:
         else:
             rows, repeats = np.unique(drawn, return_counts=True)
             counts = repeats.astype(np.uint32)
-        return self._weighted(rows, counts, state), rows
+        return self._weighed(rows, counts), positions_not_in(candidates, rows)
 
-    def _draw_from(self, stratum: _Stratum, state: NDArray[np.uint64]) -> NDArray[np.uint32]:
+    def _draw_from(self, stratum: _Stratum, state: NDArray[np.uint64]) -> Indices:
         draw = draw_evenly if self._sampling.bootstrap else draw_distinct
         drawn = draw(state, stratum.size, stratum.quota)
         return drawn if stratum.members is None else stratum.members[drawn]
 
-    def _weighted(
-        self, rows: NDArray[np.uint32], counts: NDArray[np.uint32], state: NDArray[np.uint64]
-    ) -> Sample:
+    def _weighed(self, rows: Indices, counts: Indices) -> Sample:
+        """Without the bootstrap, weights count inside the tree. With it, they are equal or zero."""
         weights = None if self._weights is None else self._weights[rows]
-        if self._sampling.class_weight == "balanced_subsample":
-            balance = _balancing_weights(self._y[rows], counts)
-            weights = balance if weights is None else weights * balance
-        if weights is None:
-            return Sample(rows, counts)
-        if not self._sampling.bootstrap:
+        if weights is not None:
             kept = weights > 0
-            return Sample(rows[kept], counts[kept], weights[kept])
-        # A tree that is grown until pure all but ignores weights, so they move the draws instead:
-        # evenly spaced marks along the bag's cumulative weight.
-        edges, offset = np.cumsum(counts * weights), draw_evenly(state, 2**20, 1)[0] / 2**20
-        marks = np.floor(edges / edges[-1] * int(counts.sum()) + offset)
-        counts = np.diff(marks, prepend=0).astype(np.uint32)
-        return Sample(rows[counts > 0], counts[counts > 0])
+            rows, counts, weights = rows[kept], counts[kept], weights[kept]
+        if self._sampling.bootstrap:
+            return Sample(rows, counts)
+        if self._sampling.class_weight == "balanced_subsample":
+            balance = _balancing_weights(self._y[rows], weights)
+            weights = balance if weights is None else weights * balance
+        return Sample(rows, counts, weights)
+
+    def _rates(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Each row's expected draws: what its stratum gives it, times its weight over the mean."""
+        even = np.zeros(self.n_units)
+        for stratum in self._strata:
+            even[stratum.members] = stratum.quota / stratum.size
+        even = (even if self._groups is None else even[self._groups]) * (weights > 0)
+        rates = even * (weights / weights.max())
+        return rates * (np.cumsum(even)[-1] / np.cumsum(rates)[-1])  # `sum` pairs terms by CPU.
 
     def _members(
         self, n_classes: int, weights: NDArray[np.float64] | None
@@ -168,7 +218,6 @@ def _row_weights(
     sampling: Sampling, y: NDArray[Any], n_classes: int, weights: NDArray[np.float64] | None
 ) -> NDArray[np.float64] | None:
     """Sample weight times class weight; None where all rows weigh the same."""
-    _check_weights(weights)
     by_class = None
     if sampling.class_weight == "balanced":
         by_class = _balancing_weights(y, weights)

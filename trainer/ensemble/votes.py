@@ -4,7 +4,7 @@ A ballot is a dict of arrays whose first two axes are (tree, row): `votes`, and 
 `shares`, with a third axis of classes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.kernels import tally as sums
+from trainer.kernels.leaf_shares import LeafShares, add_leaves
+from trainer.kernels.span import frozen
 from trainer.learners.block import TreeBlock
 
 Ballot = dict[str, NDArray[Any]]
+
+_SLAB_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -32,21 +36,29 @@ class Voting:
     def bytes_per_vote(self) -> int:
         return self.dtypes["votes"].itemsize + 4 * self.n_classes * self.soft
 
+    @property
+    def bytes_per_tally(self) -> int:
+        """Of one row's running totals."""
+        return 8 + (16 if not self.n_classes else self.n_classes * (8 if self.soft else 4))
+
     def cast(self, trees: TreeBlock, leaves: NDArray[np.uint32]) -> Ballot:
         """The ballot of the rows that reached `leaves` (tree, row)."""
         values = trees.arrays["leaf_value"]
         ballot = {"votes": values.take(leaves).astype(self.dtypes["votes"], copy=False)}
         if self.soft:
-            ballot["shares"] = leaf_shares(trees, leaves, self.n_classes)
+            shares = np.zeros((leaves.size, self.n_classes), np.float32)
+            add_leaves(leaf_shares(trees), leaves.reshape(1, -1), shares)
+            ballot["shares"] = shares.reshape(*leaves.shape, self.n_classes)
         return ballot
 
     def spread_out(self, ballot: Ballot, rows: NDArray[np.uint32], n_rows: int) -> Ballot:
         """Puts a ballot of some rows among `n_rows`; the trees abstain on the others."""
-        abstention = {"votes": -2 if self.n_classes else np.inf, "shares": 0}
         whole = {}
         for name, part in ballot.items():
             shape = (len(part), n_rows, *part.shape[2:])
-            whole[name] = np.full(shape, abstention[name], part.dtype)
+            whole[name] = np.zeros(shape, part.dtype)
+            if name == "votes":
+                whole[name][:] = -2 if self.n_classes else np.inf
             whole[name][:, rows] = part
         return whole
 
@@ -60,19 +72,17 @@ def part_of(ballot: Ballot, rows: slice | NDArray[np.int64]) -> Ballot:
     return {name: np.ascontiguousarray(values[:, rows]) for name, values in ballot.items()}
 
 
-def leaf_shares(trees: TreeBlock, leaves: NDArray[np.uint32], n_classes: int) -> NDArray[Any]:
-    """(tree, row, class): each class's share of the leaf that the row reached."""
+def leaf_shares(trees: TreeBlock) -> LeafShares:
     arrays, starts = trees.arrays, trees.starts
-    mixed = arrays["mixed_leaf"] + np.repeat(
-        starts["leaf_value"][:-1], np.diff(starts["mixed_leaf"])
+    values, classes = (
+        frozen(arrays["leaf_value"], np.int32),
+        frozen(arrays["mixed_class"], np.int32),
     )
-    reached, places = np.unique(leaves, return_inverse=True)
-    shares = np.zeros((len(reached), n_classes), np.float32)
-    shares[np.arange(len(reached)), arrays["leaf_value"][reached]] = 1
-    wanted = np.isin(mixed, reached)
-    cells = np.searchsorted(reached, mixed[wanted]), arrays["mixed_class"][wanted]
-    shares[cells] = arrays["mixed_share"][wanted]
-    return shares[places.reshape(leaves.shape)]
+    firsts = np.zeros(len(values) + 1, np.uint32)
+    if len(classes):
+        offsets = np.repeat(starts["leaf_value"][:-1], np.diff(starts["mixed_leaf"]))
+        firsts[1:] = np.bincount(arrays["mixed_leaf"] + offsets, minlength=len(values)).cumsum()
+    return LeafShares(values, frozen(firsts), classes, frozen(arrays["mixed_share"], np.float32))
 
 
 class Tally:
@@ -96,6 +106,27 @@ class Tally:
             setattr(whole, name, np.concatenate([getattr(part, name) for part in parts]))
         return whole
 
+    @classmethod
+    def of(cls, voting: Voting, totals: NDArray[Any], voters: NDArray[Any]) -> "Tally":
+        """A copy of totals that were kept, to read or to add to."""
+        tally = cls(voting, len(totals))
+        tally.totals[:], tally._voters[:] = totals, voters
+        if voting.n_classes:
+            tally._leader[:] = tally.prediction
+        return tally
+
+    def part(self, rows: slice) -> "Tally":
+        """A view: what is added to it is added here."""
+        part = Tally(self.voting, 0)
+        for name in ("totals", "_voters", "_leader"):
+            setattr(part, name, getattr(self, name)[rows])
+        return part
+
+    def add_leaves(self, shares: LeafShares, leaves: NDArray[np.uint32]) -> None:
+        """As `add` does for their soft ballot, which would be mostly zeros."""
+        add_leaves(shares, leaves, self.totals)
+        self._voters += len(leaves)
+
     def add(
         self, ballot: Ballot, truth: NDArray[Any] | None = None, centre: float = 0.0
     ) -> NDArray[np.float64]:
@@ -111,7 +142,7 @@ class Tally:
             sums.add_values(votes, self.totals, self._voters, known, centre, losses)
         elif self.voting.soft:
             shares = np.require(ballot["shares"], requirements=("C", "W"))
-            sums.add_shares(votes, shares, self.totals, self._voters, known, losses)
+            sums.add_shares(votes, shares, self.totals, self._voters, self._leader, known, losses)
         elif truth is None:
             sums.add_votes(votes, self.totals)
         else:
@@ -136,17 +167,29 @@ class Tally:
         if not self.voting.n_classes:
             return np.where(self.voters > 0, self.totals[:, 0], np.nan)
         # Summed shares are divided first, which may round them to the tie that `shares` shows.
-        winner = (self.shares if self.voting.soft else self.totals).argmax(axis=1)
+        winner = self._by_slab(lambda part: part.shares.argmax(axis=1))
         return np.where(self.totals[np.arange(len(winner)), winner] > 0, winner, -1)
 
     @property
     def margin(self) -> NDArray[np.float64]:
         """The winner's share less the runner-up's."""
-        ranked = np.sort(self.shares, axis=1)
-        return ranked[:, -1] - (ranked[:, -2] if self.voting.n_classes > 1 else 0)
+
+        def margin(part: Tally) -> NDArray[np.float64]:
+            ranked = np.sort(part.shares, axis=1)
+            return ranked[:, -1] - (ranked[:, -2] if self.voting.n_classes > 1 else 0)
+
+        return self._by_slab(margin)
 
     @property
     def spread(self) -> NDArray[np.float64]:
         """The standard deviation of the trees' answers, in regression."""
         with np.errstate(invalid="ignore"):
             return np.sqrt(self.totals[:, 1] / self.voters)
+
+    def _by_slab(self, answer: Callable[["Tally"], NDArray[Any]]) -> NDArray[Any]:
+        """The shares of thousands of classes are too large to have for all rows at once."""
+        step = max(1, _SLAB_CELLS // self.totals.shape[1])
+        if len(self.totals) <= step:
+            return answer(self)
+        firsts = range(0, len(self.totals), step)
+        return np.concatenate([answer(self.part(slice(at, at + step))) for at in firsts])

@@ -59,7 +59,7 @@ class Ensemble(TreeEstimator):
 
     @property
     def permutation_importances_(self) -> NDArray[np.float64]:
-        """The rise in a tree's out-of-bag error rate or squared error when a column is shuffled."""
+        """The rise in a tree's out-of-bag Brier score or squared error with a column shuffled."""
         return _if_permuted(self._results.importances.permutation)
 
     @property
@@ -132,7 +132,7 @@ class Ensemble(TreeEstimator):
 class ClassifierEnsemble(Classifier, Ensemble):
     class_weight: str | dict[Any, float] | None = None
     sampling: str = "plain"
-    voting: str = "majority"
+    voting: str = "soft"
 
     @property
     def oob_decision_function_(self) -> NDArray[np.float64]:

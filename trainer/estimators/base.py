@@ -11,6 +11,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from trainer.data.answers import for_scoring
 from trainer.data.memory import matrix_for
 from trainer.data.schema import Schema
 from trainer.engine.driver import Address, Driver
@@ -19,12 +20,15 @@ from trainer.engine.predict import answer_table
 from trainer.ensemble.settings import Settings
 from trainer.errors import BagwoodError
 from trainer.estimators import inputs, resources
+from trainer.estimators.cautions import warn_about
 from trainer.estimators.fitted import Fitted
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreeEstimator(BaseEstimator):
     _task: ClassVar[str]
+    # Groups that are routed to a splitter are not for `fit`, unless `set_fit_request` says so.
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": False}
 
     random_state: int | np.random.RandomState | np.random.Generator | None = None
     n_jobs: int | None = None
@@ -54,6 +58,7 @@ class TreeEstimator(BaseEstimator):
     def apply(self, X: Any) -> NDArray[np.intp]:
         """(row, tree): the leaf that the row reaches, numbered from 0 within its tree."""
         manifest = self.model_.manifest
+        warn_about(self, manifest.schema, X)
         rows, settings = matrix_for(manifest.schema, inputs.dense(X)), manifest.settings
         rows = settings.image.describe(rows) if settings.image else rows
         leaves = [
@@ -126,6 +131,7 @@ class TreeEstimator(BaseEstimator):
 
     def _answer(self, X: Any, output: str) -> Any:
         model = self.model_
+        warn_about(self, model.manifest.schema, X)
         if inputs.is_xarray(X):
             from trainer.engine.predict_maps import lazy_map
 
@@ -142,6 +148,7 @@ class TreeEstimator(BaseEstimator):
             from trainer.data.cubes import scored_pixels
 
             y, answers, weights = scored_pixels(answers, y, weights)
+        y, weights = for_scoring(y, "y"), for_scoring(weights, "sample_weight")
         return float(metric(y, answers, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:
@@ -175,7 +182,7 @@ class Classifier(ClassifierMixin, TreeEstimator):
         return self._score(accuracy_score, X, y, sample_weight)
 
     def predict_proba(self, X: Any) -> Any:
-        """Each class's share of the vote, in the order of `classes_`. The first wins a tie."""
+        """Each class's probability, in the order of `classes_`. The first wins a tie."""
         return self._answer(X, "shares")
 
     def predict_log_proba(self, X: Any) -> Any:

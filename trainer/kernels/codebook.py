@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from trainer.kernels.encode import encode
 from trainer.kernels.encoded import Codebook, Encoded
-from trainer.kernels.summary import Summary, merge, summarise
+from trainer.kernels.summary import Summary, exact_gaps, merge, summarise
 
 __all__ = ["Summary", "codebook_of", "encode", "encode_table", "merge", "summarise"]
 
@@ -24,12 +24,16 @@ def codebook_of(summary: Summary) -> Codebook:
     ordered = summary.n_levels == 0
     sizes = np.where(ordered, summary.sizes, summary.n_levels) + 1
     starts = np.concatenate([[0], np.cumsum(sizes)])
-    # A level stands for itself, whether or not any row holds it.
-    decoded = np.arange(starts[-1], dtype=np.float64) - np.repeat(starts[:-1], sizes)
-    listed = np.repeat(ordered, sizes)
+    decoded = np.full(starts[-1], np.nan)
+    listed = ordered.repeat(sizes)
     listed[starts[1:] - 1] = False
-    decoded[listed] = summary.values[np.repeat(ordered, summary.sizes)]
-    decoded[starts[1:] - 1] = np.nan
+    decoded[listed] = (
+        summary.values if ordered.all() else summary.values[ordered.repeat(summary.sizes)]
+    )
+    for column in np.flatnonzero(~ordered):  # A level stands for itself, if no row holds it too.
+        decoded[starts[column] : starts[column + 1] - 1] = np.arange(summary.n_levels[column])
+    for column in np.flatnonzero(summary.overflowed):
+        _end_codes_midway(decoded[starts[column] : starts[column + 1] - 1])
     return Codebook(
         decoded,
         starts,
@@ -38,3 +42,11 @@ def codebook_of(summary: Summary) -> Codebook:
         summary.overflowed,
         summary.total_rows,
     )
+
+
+def _end_codes_midway(values: NDArray[np.float64]) -> None:
+    """A code's value is its threshold, which should not lie hard against the rows below a gap."""
+    gaps = exact_gaps(values)
+    below, above = values[gaps], values[gaps + 1]
+    middle = below / 2 + above / 2
+    values[gaps] = np.where((below <= middle) & (middle < above), middle, below)

@@ -138,5 +138,5 @@ def list_used_features(out: Output) -> None:
     for feature in range(len(out.gains)):
         if out.gains[feature] >= 0:
             out.used_feature[out.filled[USED]] = feature
-            out.used_gain[out.filled[USED]] = min(out.gains[feature], _LARGEST_FLOAT32)
+            out.used_gain[out.filled[USED]] = out.gains[feature]
             out.filled[USED] += 1

@@ -48,3 +48,10 @@ def next_below(state: NDArray[np.uint64], bound: int) -> np.uint64:
 def next_fraction(state: NDArray[np.uint64]) -> float:
     """A number in [0, 1)."""
     return float(next_bits(state) >> np.uint64(11)) * 2.0**-53
+
+
+@inline
+def fraction_at(seed: np.uint64, place: int) -> float:
+    """What `next_fraction` gives after `place` earlier calls, without making them."""
+    bits = mix(seed + (np.uint64(place) + np.uint64(1)) * np.uint64(_STEP))
+    return float(bits >> np.uint64(11)) * 2.0**-53

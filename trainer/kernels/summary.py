@@ -1,7 +1,8 @@
 """The distinct values of each column, gathered chunk by chunk in bounded memory.
 
-A column with too many keeps its largest value and those of the landmark rows. Which rows those are
-depends only on the table's length, so neither chunking nor the order of merges changes the result.
+A column with too many keeps those of the landmark rows, and those beside its exact gaps, so that
+rare extremes get codes of their own. Which rows are landmarks depends only on the table's length,
+so neither chunking nor the order of merges changes the result.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,10 @@ from trainer.kernels.encode_bytes import distinct_bytes
 from trainer.kernels.encoded import MAX_LEVELS, MAX_VALUES
 from trainer.kernels.tiles import over_column_groups
 
-_LANDMARKS = MAX_VALUES - 1
+_TAIL = 1024
+_POWERS = np.ldexp(1.0, np.arange(-1022, 1024))
+_MAGNITUDES = np.concatenate([-_POWERS[::-1], [0.0], _POWERS])
+_LANDMARKS = MAX_VALUES - 2 * (_TAIL + len(_MAGNITUDES))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +72,36 @@ def merge(a: Summary, b: Summary) -> Summary:
     values, columns = values[firsts], columns[firsts]
     sizes = np.bincount(columns, minlength=len(a.sizes))
     overflowed = a.overflowed | b.overflowed | (sizes > MAX_VALUES)
-    is_largest = _changes(columns[::-1])[::-1]
-    kept = marks | is_largest | ~overflowed[columns]
+    kept, ends = marks | ~overflowed[columns], np.cumsum(sizes)
+    for first, end in zip((ends - sizes)[overflowed], ends[overflowed], strict=True):
+        _keep_exact_gaps(values[first:end], kept[first:end])
     sizes = np.bincount(columns[kept], minlength=len(a.sizes))
     has_missing = a.has_missing | b.has_missing
     return Summary(
         values[kept], marks[kept], sizes, overflowed, has_missing, a.n_levels, a.total_rows
     )
+
+
+def exact_gaps(values: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Each `i` such that a summary keeps `values[i]` and the very next value of its column.
+
+    Those are in both tails, and wherever the distinct, ascending `values` pass a power of two.
+    """
+    last = len(values) - 1
+    tail = np.arange(_TAIL - 1)
+    gaps = np.concatenate([tail, last - 1 - tail, values.searchsorted(_MAGNITUDES) - 1])
+    return gaps[(gaps >= 0) & (gaps < last)]
+
+
+def _keep_exact_gaps(values: NDArray[np.float64], kept: NDArray[np.bool_]) -> None:
+    gaps = exact_gaps(values)
+    kept[gaps] = kept[gaps + 1] = True
+
+
+def _distinct(cells: NDArray[Any]) -> NDArray[np.float64]:
+    ordered = np.sort(cells).astype(np.float64, copy=False)
+    ordered = ordered[: ordered.searchsorted(np.nan)]
+    return ordered[_changes(ordered)] + 0.0
 
 
 def _columns(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -102,7 +129,7 @@ def _summarise_columns(
 ) -> tuple[NDArray[Any], ...]:
     if X.itemsize == 1:
         values, sizes = distinct_bytes(X)
-        has_missing, highest = np.zeros(len(sizes), bool), np.empty(0)
+        has_missing = np.zeros(len(sizes), bool)
     else:
         sets = distinct_values(X)
         infinite = np.flatnonzero((sets.lowest == -np.inf) | (sets.highest == np.inf))
@@ -112,7 +139,7 @@ def _summarise_columns(
                 "replace it with a finite number, or with NaN if it is missing."
             )
         values, sizes = in_order(sets), sets.sizes
-        has_missing, highest = sets.has_missing, sets.highest
+        has_missing = sets.has_missing
     overflowed = sizes > MAX_VALUES
     columns = _columns(sizes)
     limits = n_levels[columns]
@@ -126,14 +153,13 @@ def _summarise_columns(
     if len(landmarks) or overflowed.any():
         listed, flags = np.split(values, np.cumsum(sizes)[:-1]), []
         for column, picked in enumerate(X[landmarks].T):
-            seen = np.sort(picked.astype(np.float64) + 0.0)
-            seen = seen[_changes(seen) & ~np.isnan(seen)]
+            own = _distinct(X[:, column]) if overflowed[column] else listed[column]
+            marked = np.zeros(len(own), bool)
+            marked[own.searchsorted(_distinct(picked))] = True
             if overflowed[column]:
-                listed[column] = np.append(seen[seen < highest[column]], highest[column])
-                flags.append(np.arange(len(listed[column])) < len(seen))
-            else:
-                flags.append(np.zeros(len(listed[column]), bool))
-                flags[-1][np.searchsorted(listed[column], seen)] = True
+                _keep_exact_gaps(own, kept := marked.copy())
+                listed[column], marked = own[kept], marked[kept]
+            flags.append(marked)
         values, marks = np.concatenate(listed), np.concatenate(flags)
         sizes = np.array([len(column) for column in listed])
     return values, marks, sizes, overflowed, has_missing

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.kernels.jit import kernel
+from trainer.kernels.jit import inline, kernel
 
 FOREST_ROWS, FOREST_LOSS, TREE_ROWS, TREE_LOSS, TRUTH_SUM, TRUTH_SQUARES = range(6)
 N_SUMS = 6
@@ -50,31 +50,44 @@ def add_and_score_votes(
         losses[tree, TREE_ROWS], losses[tree, TREE_LOSS] = tree_rows, tree_loss
 
 
+@inline
+def _add_row(shares: NDArray[np.float32], totals: Floats, voters: int) -> int:
+    """Returns the winner by mean share, as `predict` finds it: dividing can round to a tie."""
+    most = 0.0
+    for label in range(np.uint64(len(totals))):
+        totals[label] += shares[label]
+        most = max(most, totals[label])
+    winner = 0
+    while totals[winner] < 0.999 * most or totals[winner] / voters < most / voters:
+        winner += 1
+    return winner
+
+
 @kernel
 def add_shares(
     votes: NDArray[Any],
     shares: NDArray[np.float32],
     totals: Floats,
     voters: Integers,
+    leader: Integers,
     truth: Integers,
     losses: Floats,
 ) -> None:
     for tree in range(votes.shape[0]):
-        for row in range(votes.shape[1]):
-            voted = votes[tree, row] >= 0
-            if voted:
+        forest_rows = forest_loss = tree_rows = tree_loss = 0
+        for row in range(np.uint64(votes.shape[1])):
+            known = len(losses) > 0 and truth[row] >= 0
+            if votes[tree, row] >= 0:
                 voters[row] += 1
-                for label in range(totals.shape[1]):
-                    totals[row, label] += shares[tree, row, label]
-            if len(losses) and truth[row] >= 0 and voters[row]:
-                best = 0
-                for label in range(1, totals.shape[1]):
-                    if totals[row, label] / voters[row] > totals[row, best] / voters[row]:
-                        best = label
-                losses[tree, FOREST_ROWS] += 1
-                losses[tree, FOREST_LOSS] += best != truth[row]
-                losses[tree, TREE_ROWS] += voted
-                losses[tree, TREE_LOSS] += voted and votes[tree, row] != truth[row]
+                leader[row] = _add_row(shares[tree, row], totals[row], voters[row])
+                tree_rows += known
+                tree_loss += known and votes[tree, row] != truth[row]
+            if known and voters[row]:
+                forest_rows += 1
+                forest_loss += leader[row] != truth[row]
+        if len(losses):
+            losses[tree, FOREST_ROWS], losses[tree, FOREST_LOSS] = forest_rows, forest_loss
+            losses[tree, TREE_ROWS], losses[tree, TREE_LOSS] = tree_rows, tree_loss
 
 
 @kernel

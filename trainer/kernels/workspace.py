@@ -183,6 +183,6 @@ def new_output(n_rows: int, n_features: int, level_room: int) -> Output:
         mixed_share=np.empty(n_rows, np.float32),
         gains=np.empty(n_features),
         used_feature=np.empty(n_features, np.int32),
-        used_gain=np.empty(n_features, np.float32),
+        used_gain=np.empty(n_features),
         filled=np.zeros(USED + 1, np.int64),
     )

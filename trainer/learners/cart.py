@@ -33,6 +33,7 @@ _STANDARD_ERRORS = {"best": 0, "1se": 1}
 class Cart:
     name: ClassVar[str] = "cart"
     regresses: ClassVar[bool] = False
+    feature_field: ClassVar[str] = "feature"
 
     minsplit: int | None = None
     """The fewest rows in a node that is split: 20, or three times a given `minbucket`."""
@@ -70,6 +71,16 @@ class Cart:
         assert self.minsplit is not None
         minbucket = self.minbucket or max(1, round(self.minsplit / 3))
         return Limits(self.minsplit, minbucket, self.maxdepth, self.split == "information")
+
+    def stops_before(self, usual: "Cart") -> bool:
+        ours, theirs = self.limits, usual.limits
+        return (
+            self.prune is not None
+            or self.cp > usual.cp
+            or ours.minsplit > theirs.minsplit
+            or ours.minbucket > theirs.minbucket
+            or ours.maxdepth < theirs.maxdepth
+        )
 
     def fields(self, n_classes: int) -> dict[str, str]:
         return binary_fields(n_classes) | CART_FIELDS

@@ -34,6 +34,14 @@ def common_fields(n_classes: int) -> dict[str, str]:
     }
 
 
+def stored_gains(gains: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Only a tree's shares of its gain matter, so gains that float32 cannot hold are rescaled."""
+    largest = gains.max(initial=0)
+    if largest and not 1e-30 < largest < 1e37:
+        gains = gains / largest
+    return gains.astype(np.float32)
+
+
 @dataclass(frozen=True)
 class TrainingSet:
     table: "Encoded"
@@ -78,7 +86,12 @@ class Learner(Protocol):
 
     name: ClassVar[str]
     regresses: ClassVar[bool]
+    feature_field: ClassVar[str]
+    """The array of a tree that names the columns which its router reads."""
     __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def stops_before(self, usual: Any) -> bool:
+        """Whether some setting ends its trees sooner than those of the `usual` learner."""
 
     def fields(self, n_classes: int) -> dict[str, str]:
         """Name and dtype of every array of a tree, the common ones included."""

@@ -16,7 +16,7 @@ from trainer.kernels.span import frozen
 from trainer.kernels.workspace import Output, Rows, Rules
 from trainer.learners.binary import BinaryRouter, binary_fields
 from trainer.learners.block import Tree, TreeBlock
-from trainer.learners.contract import Sample, TrainingSet
+from trainer.learners.contract import Sample, TrainingSet, stored_gains
 
 MAX_SAMPLE_ROWS = 2**29
 
@@ -37,6 +37,7 @@ class DeepTree:
 
     name: ClassVar[str] = "deep"
     regresses: ClassVar[bool] = True
+    feature_field: ClassVar[str] = "feature"
 
     criterion: str = "gini"
     max_features: str | int | float | None = None
@@ -83,6 +84,14 @@ class DeepTree:
             max(int(wanted * n_features), 1)
             if isinstance(wanted, float)
             else min(wanted, n_features)
+        )
+
+    def stops_before(self, usual: "DeepTree") -> bool:
+        return (
+            self.max_depth is not None
+            or self.min_samples_leaf != usual.min_samples_leaf
+            or isinstance(self.min_samples_split, float)
+            or self.min_samples_split > usual.min_samples_split
         )
 
     def fields(self, n_classes: int) -> dict[str, str]:
@@ -187,7 +196,7 @@ def _trimmed(out: Output, n_classes: int) -> Tree:
         "mixed_class": out.mixed_class[:mixed].copy(),
         "mixed_share": out.mixed_share[:mixed].copy(),
         "used_feature": out.used_feature[:used].copy(),
-        "used_gain": out.used_gain[:used].copy(),
+        "used_gain": stored_gains(out.used_gain[:used]),
         "feature": out.feature[: splits + leaves].copy(),
         "threshold": out.threshold[:splits].copy(),
         "missing_left": out.missing_left[:splits].copy(),

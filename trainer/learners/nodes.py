@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.learners.block import Tree
+from trainer.learners.contract import stored_gains
 
 
 @dataclass(eq=False)
@@ -100,7 +101,7 @@ def from_nodes(root: Node, n_classes: int) -> Tree:
     return {
         **_leaf_fields([node for node in nodes if node.is_leaf], n_classes),
         "used_feature": np.array(sorted(gains), np.int32),
-        "used_gain": np.array([gains[feature] for feature in sorted(gains)], np.float32),
+        "used_gain": stored_gains(np.array([gains[feature] for feature in sorted(gains)])),
         "feature": np.array([node.feature for node in nodes], np.int32),
         "threshold": np.array(
             [node.threshold if node.levels is None else math.nan for node in splits], np.float64

@@ -29,6 +29,7 @@ __all__ = ["Feature", "ObsTree", "Rule", "matches", "rules"]
 class ObsTree:
     name: ClassVar[str] = "obstree"
     regresses: ClassVar[bool] = False
+    feature_field: ClassVar[str] = "term_column"
 
     threshold: float | None = None
     """A number is present when above this. None cuts pictures at mid-grey, others at quantiles."""
@@ -61,6 +62,9 @@ class ObsTree:
     def for_bagging(cls, **settings: Any) -> "ObsTree":
         """Quick and varied trees: the vote mends what a long search or a cut chain would."""
         return cls(**{"starts": 3, "steps": 3, "xval": 0, "random_cuts": True, **settings})
+
+    def stops_before(self, usual: "ObsTree") -> bool:
+        return self.max_branches < usual.max_branches or self.xval > usual.xval
 
     def fields(self, n_classes: int) -> dict[str, str]:
         return common_fields(n_classes) | OBSTREE_FIELDS

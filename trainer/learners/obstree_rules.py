@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from trainer.errors import DamagedRunError
 from trainer.kernels.bitset import first_matches
 from trainer.learners.block import Tree, TreeBlock
-from trainer.learners.contract import common_fields
+from trainer.learners.contract import common_fields, stored_gains
 from trainer.learners.nodes import Node, from_nodes
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def _common_arrays(chain: Sequence[Rule]) -> Tree:
     binary = from_nodes(root, len(rest))
     return {name: binary[name] for name in common_fields(len(rest))} | {
         "used_feature": np.array(sorted(gains), np.int32),
-        "used_gain": np.array([gains[column] for column in sorted(gains)], np.float32),
+        "used_gain": stored_gains(np.array([gains[column] for column in sorted(gains)])),
     }
 
 

@@ -28,7 +28,8 @@ def plot_importances(
     measures = {_IMPURITY: 100 * found.impurity}
     unit = 100 if classifies else 1
     if found.permutation is not None:
-        rise = "error (points)" if classifies else "squared error"
+        score = "error" if part.manifest.algorithm == 1 else "Brier score"
+        rise = f"{score} (points)" if classifies else "squared error"
         measures[f"Rise in {rise} when shuffled"] = unit * found.permutation
     if not subject.image_shape:
         return _bars(measures, found, unit, part.feature_names, note)

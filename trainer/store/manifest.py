@@ -77,6 +77,7 @@ class Manifest:
         """All but the schema, which can be large."""
         # Not how a file spelt its values: the same table in another format is the same run.
         meaning = [[(c.name, c.kind, c.levels) for c in self.schema.columns], self.schema.classes]
+        meaning += [self.schema.missing] if self.schema.missing else []
         return {
             "dataset": self.dataset,
             "settings": self.settings.to_json(),
