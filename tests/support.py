@@ -4,13 +4,15 @@ import hashlib
 import json
 import subprocess
 import sys
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
+from cluster.threads import ThreadRunner
 from trainer.data.dataset import ChunkedMatrix, Dataset, Rows
 from trainer.data.schema import Column, Schema
 from trainer.engine.driver import Driver
+from trainer.engine.reduce import reduce_votes
 from trainer.ensemble.methods import settings_for
 from trainer.store.stored import open_run
 
@@ -46,15 +48,15 @@ def train(dataset, trees, out=None, driver=None, method="forest", **options):
 
 
 def contents(run, trees=None):
-    """A digest of every tree and every vote, whatever the blocks."""
+    """A digest of every tree, and of the scores once it has voted, whatever the blocks."""
     run = run if hasattr(run, "manifest") else open_run(run)
-    digests = []
-    for block, count in run.manifest.layout.blocks(run.usable_trees(trees)):
-        content = run.read_block(block, count)
-        for index, tree in enumerate(content.trees):
-            arrays = [tree[name] for name in sorted(tree)]
-            arrays += [v[index] for ballot in content.ballots.values() for v in ballot.values()]
-            digests.append(hashlib.sha256(b"".join(a.tobytes() for a in arrays)).hexdigest())
+    trees, digests = run.usable_trees(trees), []
+    scores = reduce_votes(run, trees, ThreadRunner(1))
+    blocks = (run.read_trees(*block) for block in run.manifest.layout.blocks(trees))
+    for index, tree in enumerate(chain.from_iterable(blocks)):
+        arrays = [tree[name] for name in sorted(tree)]
+        arrays += [scores[side].losses[index] for side in sorted(scores)]
+        digests.append(hashlib.sha256(b"".join(a.tobytes() for a in arrays)).hexdigest())
     return digests
 
 

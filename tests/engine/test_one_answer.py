@@ -69,10 +69,10 @@ def test_another_seed_grows_other_trees():
     assert not set(contents(train(toy(), 20).run)) & set(contents(train(toy(), 20, seed=1).run))
 
 
-def test_out_of_bag_votes_are_the_trees_answers_on_rows_they_did_not_draw():
+def test_out_of_bag_votes_are_the_trees_answers_on_rows_they_did_not_draw(tmp_path):
     random = np.random.default_rng(0)
     X, y = random.normal(size=(80, 3)), random.normal(size=80)
-    run = train(dataset_of(X, y, (X, y)), 10, method="bagging", min_samples_split=2).run
+    run = train(dataset_of(X, y, (X, y)), 10, tmp_path, method="bagging", min_samples_split=2).run
     everywhere, out_of_bag = (run.read_ballot(side, 0, 10)["votes"] for side in ("test", "oob"))
     # A full-depth tree repeats exactly the targets that it has seen.
     drawn = np.isclose(everywhere, y, rtol=0, atol=1e-9)

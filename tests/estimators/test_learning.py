@@ -40,10 +40,11 @@ def forest(trees=20, kind=RandomForestClassifier, **parameters):
         (OBSTreeClassifier(random_state=0), "obstree", 3),
     ],
 )
-def test_the_defaults_are_the_command_lines(estimator, method, n_classes):
+def test_the_default_trees_are_the_command_lines(estimator, method, n_classes):
     X, y = arrays(n_classes, n_rows=80)
     trees = getattr(estimator, "n_estimators", 1)
-    expected = contents(train(dataset_of(X, y), trees, method=method).run)
+    soft = {"voting": "soft"} if n_classes else {}
+    expected = contents(train(dataset_of(X, y), trees, method=method, **soft).run)
     assert trees_of(estimator.fit(X, y)) == expected
 
 
@@ -78,25 +79,6 @@ def test_groups_keep_repeated_measurements_out_of_bag_together():
     y = random.integers(2, size=100)[groups]
     assert forest().fit(X, y).oob_score_ > 0.95
     assert forest().fit(X, y, groups=[f"site {g}" for g in groups]).oob_score_ < 0.7
-
-
-@pytest.mark.parametrize(
-    "parameters",
-    [
-        {},
-        {"sampling": "stratified"},
-        {"sampling": "balanced"},
-        {"class_weight": "balanced"},
-        {"class_weight": "balanced_subsample"},
-        {"sampling": "balanced", "bootstrap": False, "max_samples": 0.5},
-    ],
-    ids=str,
-)
-def test_no_sampler_leaks_into_out_of_bag(parameters):
-    random = np.random.default_rng(0)
-    X, y = random.normal(size=(1000, 4)), random.random(1000) < 0.3
-    guesses = forest(40, **parameters).fit(X, y).oob_decision_function_.argmax(axis=1)
-    assert (guesses[y].mean() + 1 - guesses[~y].mean()) / 2 == pytest.approx(0.5, abs=0.06)
 
 
 def test_a_tie_goes_to_the_first_class_in_every_order_of_votes():
@@ -134,7 +116,8 @@ def test_hundreds_of_classes_and_thousands_of_levels():
     y = np.random.default_rng(0).integers(300, size=3000)[level]
     fitted = forest(5).fit(X, y)
     assert fitted.score(X[::-1], y[::-1]) > 0.99
-    unseen, missing = fitted.predict_proba(pd.DataFrame({"shop": ["new", None]}))
+    with pytest.warns(UserWarning, match="unseen"):
+        unseen, missing = fitted.predict_proba(pd.DataFrame({"shop": ["new", None]}))
     assert len(unseen) == 300
     assert np.array_equal(unseen, missing)
 

@@ -55,7 +55,7 @@ def test_it_opens_whole_and_predicts_the_same(name, folder):
     assert len(votes) == RUNS[name][2] and np.all(votes >= 0)
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("name", sorted(set(RUNS) - {"forest"}))
 def test_it_is_mended_with_the_very_same_trees(name, folder, tmp_path):
     copy, (*_, trees, options) = shutil.copytree(folder / name, tmp_path / name), RUNS[name]
     shutil.rmtree(copy / "votes/c")

@@ -1,7 +1,7 @@
 import errno
 import json
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, make_dataclass, replace
 
 import numpy as np
 import pandas
@@ -10,11 +10,13 @@ import xarray
 from zarr.storage import LocalStore
 
 from tests.support import contents, dataset_of, files_of, toy, train
+from trainer import load
 from trainer.data.load import load_dataset
 from trainer.engine.driver import Driver, default_address
 from trainer.engine.model import Model
 from trainer.engine.save import save_run
 from trainer.errors import BagwoodError
+from trainer.learners.deep import DeepTree
 from trainer.store.audit import audit
 from trainer.store.stored import open_run
 
@@ -165,10 +167,40 @@ def test_a_tree_that_votes_the_first_class_everywhere_counts(out):
     assert again.trees_grown == 0 and (again.scores["test"].tally.totals == [3, 0]).all()
 
 
-def test_a_saved_forest_is_a_run_like_any_other(out):
-    fitted = train(toy(), 60)
+def test_a_saved_forest_gets_its_votes_when_it_is_extended(out):
+    fitted = train(toy(), 55)
     save_run(fitted.run, 55, out)
-    assert contents(out) == contents(fitted.run, 55)
-    assert train(toy(), 60, out).trees_grown == 5
+    assert not audit(open_run(out)).damage
+    assert contents(out) == contents(train(replace(toy(), test=None), 55).run)
+    train(toy(), 60, out)
+    assert contents(out) == contents(train(toy(), 60).run)
+    assert open_run(out).read_ballot("oob", 0, 50)["votes"].shape == (50, 200)
     with pytest.raises(BagwoodError, match="already holds 60"):
         save_run(fitted.run, 55, out)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_an_interrupted_extension_leaves_the_finished_trees_to_load(saved, out):
+    def stop(progress):
+        if progress.grown:
+            raise KeyboardInterrupt
+
+    finished = train(toy(), 70, None if saved else out)
+    save_run(finished.run, 70, out)
+    with pytest.raises(KeyboardInterrupt):
+        train(toy(), 5000, out, replace(Driver.on_threads(1), watcher=stop))
+    loaded = load(out)
+    assert (loaded.n_estimators, loaded.oob_score_) == (70, finished.scores["oob"].score)
+    assert (loaded.model_.tally(toy().test.X).totals == finished.scores["test"].tally.totals).all()
+
+
+def test_a_setting_at_its_default_is_no_part_of_the_identity():
+    manifest = train(toy(), 1).run.manifest
+    later = make_dataclass("Later", [("new", int, 0)], bases=(DeepTree,), frozen=True)
+
+    def identity(**new):
+        learner = later(**asdict(manifest.settings.learner), **new)
+        return replace(manifest, settings=replace(manifest.settings, learner=learner)).identity
+
+    assert identity() == manifest.identity != identity(new=1)
+    assert replace(manifest, algorithm=2).identity != manifest.identity

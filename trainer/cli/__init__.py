@@ -10,6 +10,27 @@ from cluster.errors import ClusterError
 from trainer.errors import BagwoodError
 
 COMMANDS = ("train", "vote", "predict", "status", "show", "report", "reproduce", "certs")
+# What scikit-learn, ranger, R's randomForest and Spark call our options.
+_OUR_NAMES = {
+    theirs: ours
+    for ours, names in {
+        "--trees": "n-estimators estimators n-trees ntree ntrees num-trees numtrees nb",
+        "--seed": "random-state random-seed",
+        "--threads": "n-jobs jobs num-threads",
+        "--oob": "oob-score",
+        "--weight": "sample-weight sample-weights case-weights",
+        "--max-features": "mtry",
+        "--min-samples-leaf": "nodesize min-bucket",
+        "--min-samples-split": "min-node-size",
+        "--max-samples": "sample-fraction sampsize subsample",
+        "--bootstrap": "replace",
+        "--cluster": "client",
+        "--out": "store output",
+        "--image": "image-shape",
+        "--target": "label",
+    }.items()
+    for theirs in names.split()
+}
 
 
 class _Commands(click.Group):
@@ -33,6 +54,8 @@ def main(arguments: list[str] | None = None) -> None:
     except click.exceptions.NoArgsIsHelpError as error:
         _leave(error.format_message(), 2)
     except click.ClickException as error:
+        if isinstance(error, click.NoSuchOption):
+            _offer_our_name(error)
         _leave(f"bagwood: {' '.join(error.format_message().split())}", 2)
     except (BagwoodError, ClusterError) as error:
         _leave(f"bagwood: {error}", 1)
@@ -40,6 +63,13 @@ def main(arguments: list[str] | None = None) -> None:
         _leave("bagwood: Out of memory. Try --max-samples, or fewer --threads.", 1)
     except (click.Abort, KeyboardInterrupt):
         _leave("bagwood: Stopped. Stored trees are kept; the same command carries on.", 130)
+
+
+def _offer_our_name(error: click.NoSuchOption) -> None:
+    """Click offers the nearest spelling, which for another library's name is the wrong option."""
+    ours = _OUR_NAMES.get(error.option_name.strip("-").lower().replace("_", "-").replace(".", "-"))
+    if ours and error.ctx and any(ours in each.opts for each in error.ctx.command.params):
+        error.possibilities = [ours]
 
 
 def _leave(message: str, code: int) -> None:

@@ -2,8 +2,7 @@
 
 import pickle
 import secrets
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,7 @@ from cluster.machine import memory_limit
 from trainer.data.schema import Schema
 from trainer.engine.model import Model
 from trainer.errors import BagwoodError
-from trainer.learners.block import TreeBlock
-from trainer.store.manifest import Manifest
-from trainer.store.run import Block, MemoryRun
+from trainer.store.run import MemoryRun
 
 Outputs = dict[str, NDArray[Any]]
 
@@ -46,16 +43,6 @@ def answer_table(model: Model, X: Any, output: str, threads: int = 1) -> NDArray
     schema = model.manifest.schema
     values = answer(model, matrix_for(schema, X), [output], threads)[output]
     return schema.labels[values] if output == "prediction" and schema.n_classes else values
-
-
-def bare_model(manifest: Manifest, blocks: Iterable[TreeBlock]) -> Model:
-    """These trees in memory, with no test or out-of-bag votes."""
-    run = MemoryRun(replace(manifest, side_rows=dict.fromkeys(manifest.side_rows, 0)), {}, 0)
-    for block, trees in enumerate(blocks):
-        run.write_block(block, Block(trees, {}))
-        run.trees += len(trees)
-    run.finish(run.trees, {})
-    return Model(run)
 
 
 def room_for_trees(worker_memory: int | None = None) -> int:
@@ -90,7 +77,7 @@ class Consignment:
         """Bytes, since Dask would frame each of thousands of small arrays by itself."""
         model, room = self._model, room_for_trees(self._worker_memory)
         if trees_fit(model, room):
-            model = bare_model(model.manifest, model.blocks())
+            model = Model(MemoryRun.of_trees(model.manifest, model.blocks()))
         else:
             model = Model(model.run, model.n_trees, kept_bytes=room // 2)
         state = {**vars(self), "_model": model, "_store_seen": model.run.in_memory}

@@ -1,17 +1,20 @@
-"""Writes a finished run into a store."""
+"""Writes a fitted model into a store."""
 
 from cluster.threads import ThreadRunner
 from trainer.engine.driver import Address
-from trainer.engine.plan import missing_steps
 from trainer.engine.reduce import reduce_votes
 from trainer.errors import BagwoodError
+from trainer.store.audit import audit
 from trainer.store.claim import claim
 from trainer.store.location import Location
-from trainer.store.run import Run
+from trainer.store.run import Block, Run
 
 
 def save_run(source: Run, n_trees: int, address: Address) -> None:
-    """The place must be empty, or hold no more than the first `n_trees` of this same run."""
+    """Writes the trees and their summed out-of-bag votes, but no target and no tree's own votes.
+
+    The place must be empty, or hold no more than the first `n_trees` of this same run.
+    """
     manifest = source.manifest
     with claim(Location(address), manifest) as held:
         run = held.run
@@ -19,7 +22,11 @@ def save_run(source: Run, n_trees: int, address: Address) -> None:
             raise BagwoodError(
                 f"{run.name} already holds {run.finished:,} trees of this forest; save elsewhere."
             )
-        sound = held.begin(n_trees, {side: source.answers(side) for side in manifest.sides})
-        for step in missing_steps(manifest.layout, n_trees, sound):
-            run.write_block(step.block, source.read_block(step.block, step.kept + len(step.trees)))
-        run.finish(n_trees, reduce_votes(source, n_trees, ThreadRunner(1)))
+        if run.finished == n_trees and not audit(run).damage:
+            return
+        scores = reduce_votes(source, n_trees, ThreadRunner(1))
+        run.checksums = {}  # Those of the smaller run that this replaces.
+        run.lay_out(n_trees, {})
+        for block, count in manifest.layout.blocks(n_trees):
+            run.write_block(block, Block(source.read_trees(block, count), {}))
+        held.finish(n_trees, {"oob": scores["oob"]} if "oob" in scores else {})

@@ -1,17 +1,22 @@
 """Accuracy or R², for the forest as it grows and for its single trees."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.ensemble.votes import Tally
+from trainer.ensemble.votes import Tally, Voting
 from trainer.kernels import tally as sums
 
 
 def known_rows(truth: NDArray[Any]) -> NDArray[np.bool_]:
     return ~np.isnan(truth) if truth.dtype.kind == "f" else truth >= 0
+
+
+def unknown_truth(n_classes: int, n_rows: int) -> NDArray[Any]:
+    return np.full(n_rows, -1, np.int32) if n_classes else np.full(n_rows, np.nan)
 
 
 def centre_of(truth: NDArray[Any]) -> float:
@@ -34,7 +39,7 @@ def _variation(losses: NDArray[np.float64]) -> NDArray[np.float64]:
     return losses[:, sums.TRUTH_SQUARES] - total * total / losses[:, sums.FOREST_ROWS]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scores:
     """The reducer's answer for the test rows, or for the out-of-bag rows."""
 
@@ -43,6 +48,25 @@ class Scores:
     rows: NDArray[Any]
     """Positions in the test or training table."""
     losses: NDArray[np.float64]
+
+    @classmethod
+    def of_no_trees(cls, voting: Voting, truth: NDArray[Any], rows: NDArray[Any]) -> "Scores":
+        return cls(Tally(voting, len(rows)), truth, rows, np.empty((0, sums.N_SUMS)))
+
+    def first(self, n_trees: int) -> "Scores":
+        """Of fewer trees, totals tell the score but no row's answer."""
+        if n_trees == len(self.losses):
+            return self
+        no_votes = Tally(self.tally.voting, len(self.rows))
+        return Scores(no_votes, self.truth, self.rows, self.losses[:n_trees])
+
+    @cached_property
+    def centre(self) -> float:
+        return centre_of(self.truth) if self.truth.dtype.kind == "f" else 0.0
+
+    @property
+    def n_scored(self) -> int:
+        return int(self.losses[-1, sums.FOREST_ROWS])
 
     @property
     def curve(self) -> NDArray[np.float64]:

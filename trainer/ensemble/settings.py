@@ -1,7 +1,7 @@
 """Everything but the data that decides what tree `i` is, and how the trees vote."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import MISSING, asdict, dataclass, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -47,9 +47,11 @@ class Settings:
         return derive_seed(self.seed, _PURPOSES.index(purpose), tree)
 
     def to_json(self) -> dict[str, Any]:
-        plain = {**asdict(self), "learner": learner_to_json(self.learner)}
-        # Parameter grids hand out NumPy scalars.
-        return json.loads(json.dumps(plain, default=np.generic.item))
+        return json.loads(_as_json({**asdict(self), "learner": learner_to_json(self.learner)}))
+
+    def changed(self) -> dict[str, Any]:
+        """Those that differ from their defaults, so that a new setting leaves runs as they were."""
+        return {**_changed(self), "learner_name": self.learner.name}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Settings":
@@ -59,3 +61,18 @@ class Settings:
             "image": stored["image"] and ImageLayer(**stored["image"]),
         }
         return cls(**{**stored, **parts})
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, default=np.generic.item)  # Parameter grids hand out NumPy scalars.
+
+
+def _changed(settings: Any) -> dict[str, Any]:
+    changed: dict[str, Any] = {}
+    for field in fields(settings):
+        value = getattr(settings, field.name)
+        if is_dataclass(value):
+            changed[field.name] = _changed(value)
+        elif field.default is MISSING or _as_json(value) != _as_json(field.default):
+            changed[field.name] = _as_json(value)
+    return changed

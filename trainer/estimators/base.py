@@ -68,7 +68,7 @@ class TreeEstimator(BaseEstimator):
         return np.concatenate(leaves, axis=1)
 
     def save(self, path: Address) -> None:
-        """Writes a run store, which `load` and the commands open."""
+        """Writes a store that `load` and the commands open."""
         from trainer.engine.save import save_run
 
         save_run(self.model_.run, self.model_.n_trees, os.path.expanduser(path))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cluster.threads import ThreadRunner
 from trainer.engine.model import Model
-from trainer.engine.predict import bare_model, room_for_trees, trees_fit
+from trainer.engine.predict import room_for_trees, trees_fit
 from trainer.engine.reduce import reduce_votes
 from trainer.ensemble.importance import Importances
 from trainer.ensemble.scores import Scores
@@ -26,7 +26,8 @@ class Fitted:
         self.custom_oob_score: float | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "model": whole_if_small(self.model)}
+        """The run gives the scores again, and leaves their targets out of a pickle."""
+        return {**vars(self), "model": whole_if_small(self.model), "_scores": None}
 
     @cached_property
     def importances(self) -> Importances:
@@ -34,14 +35,20 @@ class Fitted:
 
     @property
     def oob(self) -> Scores:
-        if not self.model.manifest.side_rows["oob"]:
-            raise AttributeError("Out-of-bag results need a fit with oob_score=True.")
         if self._scores is None:
             self._scores = reduce_votes(self.model.run, self.model.n_trees, ThreadRunner(1))
+        if "oob" not in self._scores:
+            raise AttributeError("Out-of-bag results need a fit with oob_score=True.")
         return self._scores["oob"]
 
     def per_training_row(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """Of a huge table only some rows are voted on. The others get NaN."""
+        if self.oob.n_scored and not self.oob.tally.voters.any():
+            raise AttributeError(
+                "A saved model has each row's out-of-bag answer only for all its trees together."
+            )
+        if len(values) == self.model.manifest.n_rows:
+            return values
         whole = np.full((self.model.manifest.n_rows, *values.shape[1:]), np.nan)
         whole[self.oob.rows] = values
         return whole
@@ -49,16 +56,19 @@ class Fitted:
 
 def whole_if_small(model: Model) -> Model:
     """A small stored run is read into memory, so that it outlives its folder."""
-    manifest = model.manifest
-    votes = model.n_trees * sum(manifest.side_rows.values()) * manifest.voting.bytes_per_vote
-    room = min(room_for_trees(), _MOST_WHOLE_BYTES) - votes
-    if model.run.in_memory or not trees_fit(model, room):
+    run, voting = model.run, model.manifest.voting
+    per_row = voting.bytes_per_tally
+    if run.needs_counting(model.n_trees):
+        per_row += model.n_trees * voting.dtypes["votes"].itemsize
+    room = min(room_for_trees(), _MOST_WHOLE_BYTES) - per_row * sum(run.manifest.side_rows.values())
+    if run.in_memory or not trees_fit(model, room):
         return model
-    return Model(MemoryRun.copy_of(model.run, model.n_trees))
+    return Model(MemoryRun.copy_of(run, model.n_trees))
 
 
 def derived_model(model: Model, trees: Iterable[Tree], origin: dict[str, str]) -> Model:
     """Trees made from a run's. `origin` tells a store that they are not that run."""
     manifest = model.manifest
-    marked = replace(manifest, fingerprints=manifest.fingerprints | origin)
-    return bare_model(marked, [TreeBlock.of(list(trees))])
+    no_votes = dict.fromkeys(manifest.side_rows, 0)
+    marked = replace(manifest, fingerprints=manifest.fingerprints | origin, side_rows=no_votes)
+    return Model(MemoryRun.of_trees(marked, [TreeBlock.of(list(trees))]))

@@ -49,7 +49,9 @@ def open_runner(client: Any, threads: int) -> Iterator[Runner]:
         yield DaskRunner(client)
     elif isinstance(client, str | os.PathLike):
         with connect(os.fspath(client), preload=["trainer.engine.worker"]) as connection:
-            yield DaskRunner(connection.client, patience=connection.patience, check=connection.check)
+            yield DaskRunner(
+                connection.client, patience=connection.patience, check=connection.check
+            )
     else:
         raise BagwoodError(
             "client is a distributed.Client, a scheduler's address, 'local' or a cluster file, "

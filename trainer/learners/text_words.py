@@ -15,7 +15,7 @@ _MOST_LEVELS = 12
 class Words:
     names: Sequence[str]
     levels: Sequence[Sequence[str]]
-    """Per column; empty for an ordered one."""
+    """Per column; empty for numbers and dates."""
     format_value: ValueFormatter | None = None
 
     def name(self, column: int) -> str:
@@ -23,6 +23,9 @@ class Words:
 
     def comparison(self, column: int, threshold: float, *, above: bool) -> str:
         """`x > threshold` or its opposite, true even of a value equal to the number shown."""
+        if levels := self.levels[column]:
+            level = levels[int(min(max(threshold, 0), len(levels) - 1))]
+            return f"{self.name(column)} {'>' if above else '<='} {printable(level)}"
         shown = _short(threshold)
         signs = ("<", ">=") if float(shown) > threshold else ("<=", ">")
         formatted = self.format_value(column, float(shown)) if self.format_value else None

@@ -46,7 +46,7 @@ def _performance(subject: Subject) -> Iterator[Picture]:
         yield plot_confusion(subject) if subject.schema.n_classes else plot_predictions(subject)
     if training_outcomes(model):
         yield plot_confusion(subject, side="training")
-    if model.n_trees > 1 and subject.scored_sides:
+    if model.n_trees > 1 and subject.curve_sides:
         yield plot_error_curve(subject)
     if model.n_trees == 1 and model.manifest.settings.learner.name == "cart":
         yield plot_cp(model)

@@ -44,9 +44,10 @@ def errors_of(scores: Scores) -> tuple[NDArray[np.float64], float]:
 def plot_error_curve(model: Any, X: Any = None, y: Any = None) -> Picture:
     """Of `X` and `y`, or else of the run's test and out-of-bag rows."""
     subject = Subject.of(model, X, y)
-    first, n_trees, schema = subject.side(None), subject.model.n_trees, subject.schema
+    sides = subject.curve_sides or [subject.side(None)]  # Which words the refusal.
+    first, n_trees, schema = sides[0], subject.model.n_trees, subject.schema
     counts = np.unique(np.geomspace(1, n_trees, _MOST_POINTS).round().astype(int))
-    errors = {side: errors_of(subject.scores[side]) for side in subject.scored_sides}
+    errors = {side: errors_of(subject.scores[side]) for side in sides}
     single = errors[first][1]
     highest = max(single, *(np.nanmax(curve) for curve, _ in errors.values()))
     label = "Error" if schema.n_classes else f"RMS error of {fitted(schema.target, 1.6)}"

@@ -18,9 +18,10 @@ def status_facts(run: StoredRun) -> dict[str, Any]:
         "columns": len(manifest.schema.columns),
         "target": manifest.schema.target,
         "settings": manifest.header["settings"],
+        "algorithm": manifest.algorithm,
         "trees": run.trees,
         "trees_done": sum(
-            min(count, found.sound.get(block, 0))
+            min(count, found.sound.get(block) or found.unvoted.get(block, 0))
             for block, count in manifest.layout.blocks(run.trees)
         ),
         "finished": run.finished == run.trees,
@@ -41,7 +42,7 @@ def status_text(facts: dict[str, Any]) -> str:
         "Run": facts["run"],
         "Data": f"{facts['dataset']}, {facts['rows']:,} rows x {facts['columns']:,} columns, "
         f"target {facts['target']}",
-        "Settings": _listed(settings),
+        "Settings": _listed(settings | {"algorithm": facts["algorithm"]}),
         **{name.capitalize(): _listed(part) for name, part in parts.items() if part},
         "Trees": f"{facts['trees_done']:,} of {facts['trees']:,} ({state})",
         "Integrity": damage if facts["damage"] else "every checksum holds",

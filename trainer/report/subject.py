@@ -82,6 +82,11 @@ class Subject:
         return [side for side, scores in self.scores.items() if scores.scored.any()]
 
     @property
+    def curve_sides(self) -> list[str]:
+        """A saved model knows its scores, though not the answers that they were scored against."""
+        return [side for side, scores in self.scores.items() if scores.n_scored]
+
+    @property
     def voted_sides(self) -> list[str]:
         return [side for side, scores in self.scores.items() if scores.tally.voters.any()]
 

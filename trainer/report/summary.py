@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from trainer.data.schema import Schema
 from trainer.ensemble.scores import Scores
 from trainer.store.run import Run
@@ -19,15 +21,21 @@ def facts(run: Run, n_trees: int, scores: dict[str, Scores]) -> dict[str, Any]:
     """Ready for JSON. A score that cannot be had is None."""
     manifest, schema = run.manifest, run.manifest.schema
     metric = "accuracy" if schema.n_classes else "r2"
-    found = {"dataset": manifest.dataset, "method": manifest.settings.method, "trees": n_trees}
+    found: dict[str, Any] = {"dataset": manifest.dataset, "method": manifest.settings.method}
+    found |= {"trees": n_trees, "voting": manifest.settings.voting if schema.n_classes else None}
     for side in SIDE_WORDS:
         scored = scores.get(side)
         found |= {
             f"{side}_{metric}": scored and _number(scored.score),
             f"{side}_single_tree_{metric}": scored and _number(scored.single_tree_score),
-            f"{side}_rows": int(scored.scored.sum()) if scored else 0,
+            f"{side}_rows": scored.n_scored if scored else 0,
         }
-    shown = next((side for side in SIDE_WORDS if found[f"{side}_rows"]), None)
+    sides = [side for side in SIDE_WORDS if side in scores and scores[side].scored.any()]
+    if schema.n_classes and "oob" in sides:
+        oob = scores["oob"]
+        unscored = np.setdiff1d(np.arange(schema.n_classes), oob.truth[oob.scored])
+        found["oob_unscored_classes"] = [str(schema.classes[index]) for index in unscored]
+    shown = sides[0] if sides else None
     if shown and 0 < schema.n_classes <= _MOST_CLASSES_SHOWN:
         counts = scores[shown].confusion.tolist()
         labels = [str(label) for label in schema.classes]
@@ -41,6 +49,8 @@ def text(run: Run, found: dict[str, Any]) -> str:
     lines = {
         "Trained": f"{found['method']}, {trees:,} tree{'s' * (trees > 1)}, on {found['dataset']}"
     }
+    if found["voting"] == "soft" and trees > 1:
+        lines["Voting"] = "soft, the mean of the leaves' probabilities, not the majority vote"
     for side, words in SIDE_WORDS.items():
         if (score := found[f"{side}_{key}"]) is not None:
             line = f"{score:.4f} on {found[f'{side}_rows']:,} rows"
@@ -49,6 +59,11 @@ def text(run: Run, found: dict[str, Any]) -> str:
             lines[f"{words.capitalize()} {metric}"] = line
         elif found[f"{side}_rows"]:
             lines[f"{words.capitalize()} {metric}"] = "undefined, since the target does not vary"
+    if unscored := found.get("oob_unscored_classes"):
+        more = f" and {len(unscored) - 5:,} more" * (len(unscored) > 5)
+        lines["Not scored"] = f"{', '.join(unscored[:5])}{more}: no row was out of bag"
+    if trees == run.finished < run.trees:
+        lines["Unfinished"] = f"an extension to {run.trees:,} trees; the same command carries on"
     if "seconds" in found:
         lines["Time"] = f"{found['seconds']:.1f} s, {found['trees_grown']:,} grown now"
     lines["Run"] = found["run"]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from trainer.errors import DamagedRunError
+from trainer.store.format import UNWRITTEN
 from trainer.store.stored import StoredRun
 
 
@@ -10,6 +11,8 @@ from trainer.store.stored import StoredRun
 class Audit:
     sound: dict[int, int]
     """By block, how many of its trees are committed and pass their checksums."""
+    unvoted: dict[int, int]
+    """The same for the blocks of a saved model, which must be grown again to get their votes."""
     damaged_trees: list[range]
     damaged_arrays: list[str]
 
@@ -21,12 +24,16 @@ class Audit:
 
 def audit(run: StoredRun) -> Audit:
     """Of the trees that were asked for, and of the arrays that are written whole."""
-    layout, found = run.manifest.layout, Audit({}, [], [])
+    layout, found = run.manifest.layout, Audit({}, {}, [], [])
     promised, recorded = dict(layout.blocks(run.finished)), run.recorded_blocks()
     for block, room in layout.blocks(run.trees):
         try:
-            count = len(run.committed(block)) if block in recorded else 0
-            if count:
+            ledger = run.committed(block) if block in recorded else ()
+            count = len(ledger)
+            if count and ledger[0][-1] == UNWRITTEN:
+                run.read_trees(block, count)
+                found.unvoted[block] = count
+            elif count:
                 run.read_block(block, count)
                 found.sound[block] = count
             whole = count >= promised.get(block, 0)

@@ -1,4 +1,4 @@
-"""Format 1: the names, shapes and checksums of what a run stores. docs/store.md describes it."""
+"""The names, shapes and checksums of what a run stores. docs/store.md describes it."""
 
 import json
 import zlib
@@ -11,7 +11,9 @@ from trainer.errors import BagwoodError
 from trainer.store.location import ArraySpec, Location
 from trainer.store.manifest import Manifest
 
-FORMAT = 1
+FORMAT = 2
+_READABLE = (1, 2)
+"""Format 2 only adds to format 1."""
 LEDGER = "model/ledger"
 """Per tree: its checksum, its arrays' lengths in order of name, and a checksum per vote chunk."""
 UNWRITTEN = -1
@@ -73,9 +75,11 @@ def read_groups(location: Location) -> tuple[dict[str, Any] | None, dict[str, An
         found = FORMAT
     root, model = location.attributes(""), location.attributes("model")
     # A sound `model` beside an unsound root is damage that happened to hit the number.
-    if found != FORMAT and (root or not model or model.get("bagwood_format") != FORMAT):
+    if found not in _READABLE and (
+        root or not model or model.get("bagwood_format") not in _READABLE
+    ):
         raise BagwoodError(
-            f"{location.name} has format {found}, and this Bagwood reads format {FORMAT}. "
+            f"{location.name} has format {found}, and this Bagwood reads formats 1 to {FORMAT}. "
             "Upgrade Bagwood to open it."
         )
     return root, model

@@ -78,10 +78,13 @@ class Manifest:
         # Not how a file spelt its values: the same table in another format is the same run.
         meaning = [[(c.name, c.kind, c.levels) for c in self.schema.columns], self.schema.classes]
         meaning += [self.schema.missing] if self.schema.missing else []
+        fingerprints = {**self.fingerprints, "columns": digest_of(meaning)}
         return {
             "dataset": self.dataset,
             "settings": self.settings.to_json(),
-            "fingerprints": {**self.fingerprints, "columns": digest_of(meaning)},
+            "algorithm": self.algorithm,
+            "fingerprints": fingerprints,
+            "identity": digest_of([self.settings.changed(), self.algorithm, fingerprints]),
             "n_rows": self.n_rows,
             "side_rows": self.side_rows,
             "layout": asdict(self.layout),
@@ -90,19 +93,21 @@ class Manifest:
 
     @cached_property
     def identity(self) -> str:
-        """The same for the same data and settings."""
-        return digest_of([self.header["settings"], self.header["fingerprints"]])
+        """The same for the same data, settings and algorithm. Format 1 did not store it."""
+        header = self.header
+        return header.get("identity") or digest_of([header["settings"], header["fingerprints"]])
 
     @classmethod
     def from_header(cls, header: dict[str, Any], schema: Schema) -> "Manifest":
         parts = {
+            **header,
             "settings": Settings.from_json(header["settings"]),
             "layout": Layout(**header["layout"]),
             "image_shape": header["image_shape"] and tuple(header["image_shape"]),
         }
-        manifest = cls(schema=schema, **{**header, **parts})
-        # As stored, so that a setting added in a later release cannot change the run's identity.
-        vars(manifest)["header"] = header
+        parts.pop("identity", None)
+        manifest = cls(schema=schema, **parts)
+        vars(manifest)["header"] = header  # As stored, since its checksums start from its identity.
         return manifest
 
     def check_continues(self, stored: dict[str, Any], name: str) -> None:
@@ -111,6 +116,13 @@ class Manifest:
             raise BagwoodError(
                 f"{name} holds a different run, with {'; '.join(differences)}. "
                 "Choose another place, or use that run's data and settings."
+            )
+        if (version := stored.get("algorithm", 1)) != self.algorithm:
+            raise BagwoodError(
+                f"{name} holds trees of version {version} of the growing algorithm, and this "
+                f"Bagwood would add trees of version {self.algorithm}. The run still opens and "
+                "predicts. Train afresh in another place, or extend it with the release of "
+                "Bagwood that began it."
             )
 
     def differences(self, stored: dict[str, Any]) -> list[str]:

@@ -8,8 +8,8 @@ import numpy as np
 import zarr
 
 from trainer.data.schema import Schema
-from trainer.ensemble.scores import Scores
-from trainer.ensemble.votes import Ballot
+from trainer.ensemble.scores import Scores, unknown_truth
+from trainer.ensemble.votes import Ballot, Tally
 from trainer.errors import BagwoodError
 from trainer.learners.block import Tree, TreeBlock
 from trainer.store import format as fmt
@@ -51,6 +51,35 @@ class StoredRun(Run):
     @property
     def most_trees(self) -> int:
         return self.capacity
+
+    @property
+    def has_votes(self) -> bool:
+        """A saved model has neither votes nor the targets that they are scored against."""
+        return all(fmt.side_path(side, "truth") in self.checksums for side in self.manifest.sides)
+
+    def needs_counting(self, n_trees: int) -> bool:
+        return self.has_votes and not (n_trees == self.finished and self._summed_sides())
+
+    def kept_scores(self, n_trees: int) -> dict[str, Scores]:
+        if n_trees > self.finished:
+            raise self.location.damage(f"the record of trees {self.finished} to {n_trees - 1}")
+        return {side: self._read_scores(side).first(n_trees) for side in self._summed_sides()}
+
+    def _summed_sides(self) -> list[str]:
+        return [s for s in self.manifest.sides if fmt.side_path(s, "losses") in self.checksums]
+
+    def _read_scores(self, side: str) -> Scores:
+        def read(name: str) -> np.ndarray:
+            return self.read_whole(fmt.side_path(side, name))
+
+        voting, voters = self.manifest.voting, read("voters")
+        if voting.n_classes:
+            totals = read("vote_count")
+        else:
+            moments = read("prediction"), np.square(read("spread")) * voters
+            totals = np.nan_to_num(np.column_stack(moments))
+        truth = read("truth") if self.has_votes else unknown_truth(voting.n_classes, len(voters))
+        return Scores(Tally.of(voting, totals, voters), truth, read("sample"), read("losses"))
 
     def committed(self, block: int) -> np.ndarray:
         """The ledger's rows for the block's committed trees."""
@@ -110,6 +139,9 @@ class StoredRun(Run):
             raise self.location.damage(f"the array {path}")
         return values
 
+    def commit(self, block: int, kept: int, grown: Block) -> None:
+        self.write_block(block, self.read_block(block, kept).then(grown) if kept else grown)
+
     def write_block(self, block: int, content: Block) -> None:
         """Whole chunks only, since zarr would read a damaged one to update part of it.
 
@@ -130,8 +162,10 @@ class StoredRun(Run):
             self._checksums(block, trees),
             *(np.diff(trees.starts[name]) for name in sorted(layout.fields)),
             *(
-                self._vote_checksums(block, content.ballots[s], r)
-                for s, r in self.manifest.vote_chunks
+                self._vote_checksums(block, content.ballots[side], rows)
+                if content.ballots
+                else np.full(len(trees), fmt.UNWRITTEN)
+                for side, rows in self.manifest.vote_chunks
             ),
         ]
         self._write(fmt.LEDGER, span, np.column_stack(columns), span.stop - first)
@@ -149,16 +183,22 @@ class StoredRun(Run):
         self.capacity, self._arrays = capacity, {}
         fixed: Named = {}
         for side, known in answers.items():
-            fixed[fmt.side_path(side, "sample")] = ("sample",), known.rows
+            fixed |= self._coordinates(side, known.rows)
             fixed[fmt.side_path(side, "truth")] = ("sample",), known.truth
-        if schema.n_classes:
-            fixed |= {fmt.side_path(s, "class"): (("class",), self._labels()) for s in answers}
         self._write_wholes(fixed)
+
+    def _coordinates(self, side: str, rows: np.ndarray) -> Named:
+        named: Named = {fmt.side_path(side, "sample"): (("sample",), rows)}
+        if self.manifest.schema.n_classes:
+            named[fmt.side_path(side, "class")] = ("class",), self._labels()
+        return named
 
     def finish(self, n_trees: int, scores: dict[str, Scores]) -> None:
         summary: Named = {}
         for side, scored in scores.items():
             tally, prediction = scored.tally, scored.tally.prediction
+            if fmt.side_path(side, "sample") not in self.checksums:
+                summary |= self._coordinates(side, scored.rows)
             if not self.manifest.schema.n_classes:
                 summary[fmt.side_path(side, "spread")] = ("sample",), tally.spread
             else:
@@ -166,6 +206,8 @@ class StoredRun(Run):
                 if side == "test":  # An out-of-bag row may have no vote, which no label can say.
                     prediction = self._labels()[prediction]
             summary[fmt.side_path(side, "prediction")] = ("sample",), prediction
+            summary[fmt.side_path(side, "voters")] = ("sample",), tally.voters.astype(np.int32)
+            summary[fmt.side_path(side, "losses")] = ("forest_size", "sum"), scored.losses
         self.replace_wholes(summary, finished=n_trees)
 
     def replace_wholes(self, arrays: Named, finished: int | None = None) -> None:
