@@ -8,11 +8,13 @@ itself stays in the process that built it.
 import asyncio
 import importlib
 import importlib.metadata
+import io
 import pickle
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from distributed.protocol.pickle import dumps
 from numpy.typing import NDArray
@@ -53,10 +55,22 @@ class Parcel:
         self._opened: list[Any] = []
 
     @classmethod
-    def of(cls, value: object, package: str, version: str) -> "Parcel":
-        """Arrays are not copied."""
+    def of(
+        cls,
+        value: object,
+        package: str,
+        version: str,
+        name_of: Callable[[object], str | None] | None = None,
+    ) -> "Parcel":
+        """Arrays are not copied. An object for which `name_of` has a name is in another parcel."""
         buffers: list[pickle.PickleBuffer] = []
-        header = dumps(value, buffer_callback=buffers.append)
+        if name_of is None:
+            header = dumps(value, buffer_callback=buffers.append)
+        else:
+            pickler = _Pickler(file := io.BytesIO(), 5, buffers.append)
+            pickler.name_of = name_of
+            pickler.dump(value)
+            header = file.getvalue()
         # The item size travels along, so that the worker can tell a misaligned buffer.
         items = [np.gcd(memoryview(buffer).itemsize, 8) for buffer in buffers]
         arrays = [np.frombuffer(b.raw(), f"u{i}") for b, i in zip(buffers, items, strict=True)]
@@ -68,19 +82,50 @@ class Parcel:
     def __sizeof__(self) -> int:
         return len(self.header) + sum(buffer.nbytes for buffer in self.buffers)
 
-    def __call__(self, call: bytes, *parts: bytes) -> bytes:
+    def __call__(
+        self,
+        call: bytes,
+        *parts: "bytes | Parcel",
+        others: Mapping[str, "Parcel"] | None = None,
+        as_parcel: bool = False,
+        **chunk: Any,
+    ) -> "bytes | Parcel":
+        """Runs one task. `others` are the parcels that this one names."""
         with _importing:
-            if not self._opened:
-                self._opened.append(self._open())
+            value = self.open(others)
             function, args = pickle.loads(call)
         if parts:
-            args = (*args, [pickle.loads(part) for part in parts])
+            opened = [p.open() if isinstance(p, Parcel) else pickle.loads(p) for p in parts]
+            args = (*args, opened)
+        result = function(value, *args, *chunk.values())
         # Dask would measure, frame and send each of a result's arrays by itself.
-        return dumps(function(self._opened[0], *args))
+        return Parcel.of(result, self.package, self.version) if as_parcel else dumps(result)
 
-    def _open(self) -> Any:
+    def open(self, others: Mapping[str, "Parcel"] | None = None) -> Any:
+        with _importing:
+            if not self._opened:
+                self._opened.append(self._unpickle(others or {}))
+        return self._opened[0]
+
+    def _unpickle(self, others: Mapping[str, "Parcel"]) -> Any:
         if (found := importlib.metadata.version(self.package)) != self.version:
             raise mismatch("A worker", self.package, found, self.version)
         # Dask packs small buffers end to end, and compiled code refuses misaligned arrays.
         self.buffers = [np.require(buffer, requirements=["A", "W"]) for buffer in self.buffers]
-        return pickle.loads(self.header, buffers=self.buffers)
+        return _Unpickler(self, others).load()
+
+
+class _Pickler(cloudpickle.Pickler):
+    name_of: Callable[[object], str | None]
+
+    def persistent_id(self, value: object) -> str | None:
+        return self.name_of(value)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, parcel: Parcel, others: Mapping[str, Parcel]) -> None:
+        super().__init__(io.BytesIO(parcel.header), buffers=parcel.buffers)
+        self.others = others
+
+    def persistent_load(self, name: str) -> Any:
+        return self.others[name].open(self.others)

@@ -4,17 +4,19 @@ import math
 import os
 import secrets
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from distributed import Client
 
 from cluster.errors import ClusterError
-from cluster.graphs import Graphs, Shared
+from cluster.graphs import Graphs
 from cluster.health import Health
+from cluster.kept import Kept
 from cluster.parcel import Parcel
-from cluster.tasks import Batch, Capacity
+from cluster.shared import Derived, Sent, Shared
+from cluster.tasks import Batch, Capacity, T, Task
 from cluster.window import VERSION_SECONDS, Job, Window
 
 DEFAULT_PATIENCE = 120.0
@@ -29,6 +31,11 @@ def patience_seconds(default: float = DEFAULT_PATIENCE) -> float:
     raise ClusterError(f"BAGWOOD_PATIENCE must be a positive number of seconds, not {text!r}.")
 
 
+def scheduler_id(client: Client) -> str | None:
+    """One scheduler can have several addresses. `scheduler_info` would wait for an answer."""
+    return client._scheduler_identity.get("id")
+
+
 class DaskRunner:
     remote = True
 
@@ -40,12 +47,24 @@ class DaskRunner:
         patience: float | None = None,
         on_notice: Callable[[str], None] = lambda line: None,
         check: Callable[[], Iterable[str]] = tuple,
+        kept: Kept | None = None,
     ) -> None:
         # The leading digit ends the key's prefix, which the dashboard shows.
         token = f"0{secrets.token_hex(6)}"
         self._graphs = Graphs(client, token)
         patience = patience or patience_seconds()
         self._health = Health(client, token, package, patience, on_notice, check)
+        self._kept = kept
+        self._apart: dict[int, tuple[object, Shared]] = {}
+        """By their id, the objects that travel apart from any shared value that holds them."""
+
+    def watching(self) -> AbstractContextManager[None]:
+        """Between runs in here, the workers keep their copies of what is `kept`."""
+        return self._health.watching()
+
+    def runs_beside(self, client: Client) -> bool:
+        """Whether tasks can depend on that client's futures."""
+        return scheduler_id(client) == scheduler_id(self._health.client)
 
     def capacity(self) -> Capacity:
         health = self._health
@@ -63,24 +82,63 @@ class DaskRunner:
 
     @contextmanager
     def share(self, value: object) -> Iterator[Shared]:
-        shared = Shared(Parcel.of(value, self._health.package, self._health.version))
-        try:
-            with self._health.watching():
-                yield shared
-        finally:
-            shared.release()
+        shared = self._pack(value)
+        with self._health.watching(), shared.retained():
+            yield shared
 
-    def run(self, shared: Shared, batches: Iterable[Batch]) -> Generator[tuple[Batch, Any]]:
+    def keep(self, key: Hashable, build: Callable[[], T], size: Callable[[T], int]) -> T:
+        if self._kept is None:
+            return build()
+        with self._kept.turn(key):
+            if key not in self._kept.values:
+                value = build()
+                if not self._kept.reserve(size(value), self.capacity().worker_memory):
+                    return value
+                self._kept.add(key, value, self._pack(value))
+            value, shared = self._kept.values[key]
+        self._apart[id(value)] = value, shared
+        return value
+
+    def derive(self, value: object, parts: Sequence[Task], final: Task | None) -> Any:
+        """An object for a shared value to hold. Workers see the result of these tasks in its place.
+
+        The tasks get `value` as their shared value, and run when the result is first needed. With
+        no `final`, workers see `Pieces`, and no worker ever holds all of the parts' results.
+        """
+        stand_in = object()
+        self._apart[id(stand_in)] = stand_in, Derived(self._pack(value), parts, final)
+        return stand_in
+
+    def run(
+        self, shared: Shared, batches: Iterable[Batch], together: bool = False
+    ) -> Generator[tuple[Batch, Any]]:
+        """`together` submits them all at once, so that what their chunks share is computed once."""
         self._health.progressed()
         self._health.refresh()
         window = Window(self._graphs, self._health, shared)
-        waiting = enumerate(batches)
+        waiting = (Job(rank, batch) for rank, batch in enumerate(batches))
         try:
+            if together and (jobs := list(waiting)):
+                window.submit(jobs)
             while True:
-                while window.has_room() and (ranked := next(waiting, None)):
-                    window.submit(Job(*ranked))
+                while window.has_room() and (job := next(waiting, None)):
+                    window.submit([job])
                 if not window.flying:
                     return
                 yield from window.collect()
         finally:
             window.cancel()
+
+    def _pack(self, value: object) -> Sent:
+        others: dict[str, Shared] = {}
+
+        def name_of(each: object) -> str | None:
+            if id(each) not in self._apart:
+                return None
+            other = self._apart[id(each)][1]
+            others.update({other.name: other, **other.others})
+            return other.name
+
+        health = self._health
+        parcel = Parcel.of(value, health.package, health.version, name_of if self._apart else None)
+        return Sent(parcel, others)

@@ -1,9 +1,11 @@
 """What a runner runs, and what it promises. Importing this does not import Dask."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,8 @@ class Task:
     index: int
     function: Callable[..., Any]
     args: tuple[Any, ...] = ()
+    chunk: Any = None
+    """On a cluster only: a Dask `Delayed` that the task depends on, and gets as a last argument."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,12 @@ class Runner(Protocol):
 
     def share(self, value: object) -> AbstractContextManager[Any]:
         """A handle for `run`. Each worker receives the value once, and it outlives any worker."""
+
+    def keep(self, key: Hashable, build: Callable[[], T], size: Callable[[T], int]) -> T:
+        """What `build` returns, now or in an earlier run of a series, such as a search.
+
+        It is sent once for the series, however many shared values hold it. It must not change.
+        """
 
     def run(self, shared: Any, batches: Iterable[Batch]) -> Generator[tuple[Batch, Any]]:
         """Yields each batch with its result as it ends, holding only a few in flight.

@@ -3,14 +3,14 @@
 import itertools
 import threading
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Hashable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from queue import SimpleQueue
 from typing import Any
 
 from cluster.errors import ClusterError
 from cluster.machine import memory_limit
-from cluster.tasks import Batch, Capacity
+from cluster.tasks import Batch, Capacity, T
 
 FEWEST_BATCHES = 3
 TASKS_PER_THREAD = 2
@@ -86,6 +86,9 @@ class ThreadRunner:
 
     def share(self, value: object) -> AbstractContextManager[Any]:
         return nullcontext(value)
+
+    def keep(self, key: Hashable, build: Callable[[], T], size: Callable[[T], int]) -> T:
+        return build()
 
     def run(self, shared: Any, batches: Iterable[Batch]) -> Generator[tuple[Batch, Any]]:
         pool = _Pool(shared, self.threads)

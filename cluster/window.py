@@ -3,7 +3,7 @@
 import asyncio
 import pickle
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent import futures
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,8 +14,10 @@ from distributed import Future, KilledWorker
 from distributed.client import ClosedClientError
 
 from cluster.errors import ClusterError
-from cluster.graphs import Graphs, Shared
+from cluster.graphs import Graphs
 from cluster.health import Health, in_background
+from cluster.pieces import PieceLost
+from cluster.shared import Shared
 from cluster.tasks import Batch
 
 FEWEST_BATCHES = 3
@@ -79,16 +81,18 @@ class Window:
         seconds = sum(n * health.task_seconds(name) for name, n in self.tasks.items())
         return seconds < BACKLOG_SECONDS * threads
 
-    def submit(self, job: Job) -> None:
-        job.attempts += 1
+    def submit(self, jobs: Sequence[Job]) -> None:
+        """As one graph, with the rank of the first."""
         try:
-            future = self.graphs.submit(self.shared, job.batch, job.rank)
+            finals = self.graphs.submit(self.shared, [job.batch for job in jobs], jobs[0].rank)
         except ClosedClientError as error:
             raise self.health.lost_scheduler() from error
-        fetch = in_background(self.client, self._fetch(future))
-        self.flying[fetch] = job, future
-        self.tasks.update(job.names)
-        fetch.add_done_callback(self.ended.put)
+        for job, future in zip(jobs, finals, strict=True):
+            job.attempts += 1
+            fetch = in_background(self.client, self._fetch(future))
+            self.flying[fetch] = job, future
+            self.tasks.update(job.names)
+            fetch.add_done_callback(self.ended.put)
 
     def collect(self) -> Iterator[tuple[Batch, Any]]:
         """Waits a moment, and yields a batch if one has ended."""
@@ -106,7 +110,7 @@ class Window:
         finally:
             future.release()
         if result is None:
-            self.submit(job)
+            self.submit([job])
             return
         self.client.loop.add_callback(self.room_for_results.release)  # type: ignore[union-attr]
         self.finished += 1
@@ -128,6 +132,9 @@ class Window:
         name = job.batch.final.name
         if future.status == "error":
             error = future.exception()
+            if isinstance(error, PieceLost) and job.attempts < MOST_ATTEMPTS:
+                self.graphs.await_pieces_again(self.shared)
+                return
             if not isinstance(error, KilledWorker):
                 raise error.with_traceback(future.traceback())
             job.deaths[self.finished] += error.allowed_failures + 1
@@ -137,7 +144,8 @@ class Window:
         elif job.attempts >= MOST_ATTEMPTS:
             raise ClusterError(
                 f"The cluster cancelled or lost a {name} task {MOST_ATTEMPTS} times. See the "
-                "scheduler's log, and check that nobody else is restarting the cluster."
+                "scheduler's log. Check that nobody else is restarting the cluster, and that the "
+                "data that it held for this run is still there."
             )
 
     async def _fetch(self, future: Future) -> bytes | None:

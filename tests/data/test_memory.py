@@ -156,15 +156,13 @@ def test_a_level_is_the_same_in_every_partition():
 def test_collections_that_are_persisted_on_a_cluster():
     X = np.arange(60.0).reshape(20, 3)
     options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster):
         array = da.from_array(X, (7, 3)).persist()
         frame = dd.from_pandas(pd.DataFrame(X).add_prefix("f"), npartitions=2).persist()
         wait([array, frame])
         for lazy, expected in [(array, X), (array + 1, X + 1), (frame, X), (frame * 2, X * 2)]:
             matrix = classify(lazy, np.arange(20) % 2).train.X
             assert_array_equal(gathered(matrix), expected)
-            on_worker = [client.submit(loader, pure=False) for loader in matrix.loaders]
-            assert_array_equal(np.concatenate(client.gather(on_worker)), expected)
 
 
 @pytest.fixture

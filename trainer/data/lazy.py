@@ -6,9 +6,10 @@ from typing import Any
 
 import dask
 import numpy as np
+from dask.delayed import Delayed
 from dask.optimization import cull
-from dask.task_spec import DataNode
-from distributed import Future, futures_of, get_worker, worker_client
+from dask.tokenize import tokenize
+from distributed import Client, Future, futures_of, get_client
 from numpy.typing import NDArray
 
 from trainer.data.advice import FOR_ARRAYS
@@ -20,18 +21,16 @@ from trainer.errors import BagwoodError
 
 
 @dataclass(frozen=True)
-class ComputedChunk:
-    graph: dict[Any, Any]
-    """Only what this chunk needs."""
-    key: Any
+class Conversion:
+    """From a computed chunk to its rows as numbers."""
+
     n_rows: int
     dtype: np.dtype[Any]
     encoder: Encoder | None = None
     keep: bytes | None = None
     """Packed bits, if only some rows are wanted."""
 
-    def __call__(self) -> NDArray[Any]:
-        chunk = self._compute()
+    def __call__(self, chunk: Any) -> NDArray[Any]:
         if len(chunk) != self.n_rows:
             raise BagwoodError("A chunk of X changes each time it is computed. Persist X first.")
         if self.encoder is not None:
@@ -44,19 +43,38 @@ class ComputedChunk:
             chunk = chunk[np.unpackbits(np.frombuffer(self.keep, np.uint8), count=len(chunk)) > 0]
         return np.ascontiguousarray(chunk, self.dtype)
 
-    def _compute(self) -> Any:
-        held = {key: value for key, value in self.graph.items() if isinstance(value, Future)}
-        if not held:
-            return dask.get(self.graph, self.key)
-        try:
-            get_worker()
-        except ValueError:
-            values = next(iter(held.values())).client.gather(held)
-        else:
-            with worker_client() as client:  # It frees this thread's slot while it waits.
-                values = {k: client.submit(_same, f, pure=False) for k, f in held.items()}
-                values = client.gather(values)
-        return dask.get({**self.graph, **{k: DataNode(k, v) for k, v in values.items()}}, self.key)
+
+@dataclass(frozen=True)
+class ComputedChunk:
+    graph: dict[Any, Any]
+    """Only what this chunk needs, unless a cluster holds the table."""
+    key: Any
+    convert: Conversion
+    client: Client | None = None
+    """Of the cluster that holds the table. Then only the driver may call this, since it waits."""
+
+    def __call__(self) -> NDArray[Any]:
+        if self.client is None:
+            return self.convert(dask.get(self.graph, self.key))
+        return self.convert(self.client.get(cull(self.graph, [self.key])[0], self.key))
+
+    @property
+    def delayed(self) -> Delayed:
+        return Delayed(self.key, self.graph)
+
+
+@dataclass(frozen=True)
+class DaskMatrix(ChunkedMatrix):
+    loaders: Sequence[ComputedChunk]
+
+    @property
+    def client(self) -> Client | None:
+        return self.loaders[0].client
+
+    @property
+    def name(self) -> str:
+        """The same for the same rows of the same collection."""
+        return tokenize([(each.key, each.convert) for each in self.loaders])
 
 
 def chunked(X: Any) -> tuple[ChunkedMatrix, Sequence[Column], bool]:
@@ -70,6 +88,7 @@ def chunked(X: Any) -> tuple[ChunkedMatrix, Sequence[Column], bool]:
         pieces = list(np.ravel(X.to_delayed(optimize_graph=not futures_of(X))))
     else:
         pieces = X.to_delayed()
+    pieces = _shuffled_once(pieces)
     columns: Sequence[Column]
     encoder = None
     if is_array and X.dtype.kind in "biuf":
@@ -102,13 +121,19 @@ def chunked(X: Any) -> tuple[ChunkedMatrix, Sequence[Column], bool]:
         encoder = Encoder.plan(layout, columns, range(len(columns)), FOR_ARRAYS)
         dtype = encoder.dtype
     graph = dict(pieces[0].__dask_graph__())
+    client = _client_holding(graph)
     loaders = [
-        ComputedChunk(cull(graph, [piece.key])[0], piece.key, int(size), dtype, encoder)
+        ComputedChunk(
+            graph if client else cull(graph, [piece.key])[0],
+            piece.key,
+            Conversion(int(size), dtype, encoder),
+            client,
+        )
         for piece, size in zip(pieces, sizes, strict=True)
         if size
     ]
-    starts = np.cumsum([0, *(loader.n_rows for loader in loaders)]).tolist()
-    return ChunkedMatrix(loaders, starts, len(columns)), columns, named
+    starts = np.cumsum([0, *(loader.convert.n_rows for loader in loaders)]).tolist()
+    return DaskMatrix(loaders, starts, len(columns)), columns, named
 
 
 def keep_rows(X: ChunkedMatrix, keep: NDArray[np.bool_]) -> ChunkedMatrix:
@@ -116,9 +141,29 @@ def keep_rows(X: ChunkedMatrix, keep: NDArray[np.bool_]) -> ChunkedMatrix:
     for loader, flags in zip(X.loaders, np.split(keep, X.starts[1:-1]), strict=True):
         assert isinstance(loader, ComputedChunk)
         if flags.any():
-            loaders.append(replace(loader, keep=np.packbits(flags).tobytes()))
+            convert = replace(loader.convert, keep=np.packbits(flags).tobytes())
+            loaders.append(replace(loader, convert=convert))
             starts.append(starts[-1] + int(flags.sum()))
-    return ChunkedMatrix(loaders, starts, X.n_columns)
+    return DaskMatrix(loaders, starts, X.n_columns)
+
+
+def _client_holding(graph: dict[Any, Any]) -> Client | None:
+    """None if the graph is whole, so that any process can compute it."""
+    futures = [task for task in graph.values() if isinstance(task, Future)]
+    needed = (key for task in graph.values() for key in getattr(task, "dependencies", ()))
+    if not futures and all(key in graph for key in needed):
+        return None
+    return next((future.client for future in futures if future.client), None) or get_client()
+
+
+def _shuffled_once(pieces: list[Delayed]) -> list[Delayed]:
+    """Dask's shuffle between workers makes every chunk at once, and works only on a cluster."""
+    keys = pieces[0].__dask_graph__()
+    if not any(isinstance(key, str) and key.startswith("shuffle-barrier") for key in keys):
+        return pieces
+    futures = get_client().compute(pieces, optimize_graph=False)
+    graph = {future.key: future for future in futures}
+    return [Delayed(future.key, graph) for future in futures]
 
 
 def _summary(chunk: Any) -> tuple[int, dict[int, np.dtype[Any]], dict[int, Tally]]:
@@ -126,7 +171,3 @@ def _summary(chunk: Any) -> tuple[int, dict[int, np.dtype[Any]], dict[int, Tally
 
     source = frame_source(chunk)
     return len(chunk), dict(source.dtypes), tally_columns(source)
-
-
-def _same(value: Any) -> Any:
-    return value

@@ -1,9 +1,8 @@
 """Lazy prediction: a task per chunk of a Dask collection, all reading one copy of the model."""
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import dask
 import dask.array as da
@@ -17,7 +16,7 @@ from trainer.engine.model import Model
 from trainer.engine.predict import Consignment, answer_table
 
 _SENT: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()
-"""The future of each model that a cluster holds, so that later predictions reuse it."""
+"""The future of each model that a cluster holds, for as long as some lazy result needs it."""
 
 
 def in_graph(model: Model) -> Delayed:
@@ -26,13 +25,16 @@ def in_graph(model: Model) -> Delayed:
     if not hasattr(client, "scheduler_info"):
         return _single_key(Consignment(model))
     assert client is not None
-    future = _SENT.get(model)
+    from cluster.graphs import large_graphs_allowed
+
+    future = _SENT[model]() if model in _SENT else None
     if future is None or future.client is not client or future.status in ("error", "cancelled"):
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         memory = min(filter(None, (worker["memory_limit"] for worker in workers)), default=None)
         # The scheduler keeps a task's value, whereas scattered data dies with its worker.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
-            future = _SENT[model] = client.compute(_single_key(Consignment(model, memory)))
+        with large_graphs_allowed():
+            future = client.compute(_single_key(Consignment(model, memory)))
+        _SENT[model] = ref(future)
     return Delayed(future.key, {future.key: future})
 
 

@@ -1,6 +1,7 @@
 """From a data set and settings to a job and the manifest that identifies it. Nothing is written."""
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -52,8 +53,10 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     assert train.y is not None
     n_rows = len(train.y)
     sampler = Sampler(settings.sampling, train.y, schema.n_classes, train.weights, train.groups)
-    settings, source, mark = _source(dataset, settings, runner, threads)
-    image, drawn = settings.image, sampler.rows_in(sampler.n_draws)
+    drawn = sampler.rows_in(sampler.n_draws)
+    subsampled = plan.is_subsample(n_rows, drawn)
+    settings, source, mark = _source(dataset, settings, runner, threads, subsampled)
+    image = settings.image
 
     parts = {"target": train.y, "weights": train.weights, "groups": train.groups}
     answers, test = {}, None
@@ -90,7 +93,6 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         (image.height, image.width) if image else dataset.image_shape,
         algorithm=algorithm_version(settings, train.weights is not None, source.quantised),
     )
-    subsampled = plan.is_subsample(n_rows, drawn)
     lesson = Lesson(settings.learner, train.y, schema.n_classes, oob_rows, subsampled)
     job = Job(settings, voting, sampler, source, lesson, test)
     return Prepared(job, manifest, answers)
@@ -113,18 +115,26 @@ def _check(dataset: Dataset, settings: Settings) -> None:
 
 
 def _source(
-    dataset: Dataset, settings: Settings, runner: Runner, threads: int
+    dataset: Dataset, settings: Settings, runner: Runner, threads: int, subsampled: bool
 ) -> tuple[Settings, Source, str]:
     """Also the settings with what they take from the data, and the table's fingerprint."""
     X, n_levels = dataset.train.X, dataset.schema.n_levels
+    size = attrgetter("nbytes")
     if settings.image:
         X = gathered(X)
-        layer = settings.image.fitted(X)
-        images = ImageSource(X, layer, settings.seed_for("copies"))
-        return replace(settings, image=layer), images, fingerprint(X, threads)
+        layer, mark = settings.image.fitted(X), fingerprint(X, threads)
+        # A copy, since what is kept must not change.
+        pixels = runner.keep(("pixels", mark, X.dtype), X.copy, size) if runner.remote else X
+        images = ImageSource(pixels, layer, settings.seed_for("copies"))
+        return replace(settings, image=layer), images, mark
     if isinstance(X, ChunkedMatrix):
-        return settings, *survey_chunks(X, n_levels, runner, threads)
-    return settings, EncodedSource(encode_table(X, n_levels, threads)), fingerprint(X, threads)
+        return settings, *survey_chunks(X, n_levels, runner, threads, subsampled)
+    table, mark = X, fingerprint(X, threads)
+
+    def encoded() -> EncodedSource:
+        return EncodedSource(encode_table(table, n_levels, threads), mark)
+
+    return settings, runner.keep(("codes", mark, n_levels.tobytes()), encoded, size), mark
 
 
 def _unknown(like: NDArray[Any], n_rows: int) -> NDArray[Any]:

@@ -2,8 +2,8 @@
 
 import mmap
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -70,6 +70,8 @@ class EncodedSource:
     """Encoded by the driver."""
 
     table: Encoded
+    mark: str
+    """The table's fingerprint."""
 
     @property
     def quantised(self) -> bool:
@@ -77,6 +79,10 @@ class EncodedSource:
 
     def open(self, lesson: Lesson, threads: int) -> Ground:
         return _WholeTable(self.table, lesson)
+
+    @property
+    def nbytes(self) -> int:
+        return self.table.nbytes
 
     def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
         return self.table.nbytes + copy_bytes(self.table.n_rows, self.table.codebook.row_bytes)
@@ -115,49 +121,99 @@ class _Images(_WholeTable):
 
 
 @dataclass(frozen=True)
-class ChunkedSource:
-    """Read and encoded by each worker, a chunk at a time, so it depends on no other worker."""
+class _Surveyed:
+    """A table of which the driver has seen only summaries."""
 
-    matrix: ChunkedMatrix
+    starts: Sequence[int]
     codebook: Codebook
-    hashes: dict[int, int]
-    """Of each chunk that has rows, in order."""
+    mark: str
+    """The table's fingerprint."""
 
     @property
     def quantised(self) -> bool:
         return bool(self.codebook.quantised.any())
 
-    def open(self, lesson: Lesson, threads: int) -> Ground:
-        if lesson.subsampled:
-            return _ScratchFile(self._packed_chunks(threads), self.codebook, lesson)
-        return _WholeTable(self.whole(threads), lesson)
-
-    def whole(self, threads: int) -> Encoded:
-        packed = np.empty((self.matrix.shape[0], self.codebook.row_bytes), np.uint8)
-        for index, chunk in zip(self.hashes, self._packed_chunks(threads), strict=True):
-            first = self.matrix.starts[index]
-            packed[first : first + len(chunk)] = chunk
-        return Encoded.from_packed(self.codebook, packed)
+    @property
+    def nbytes(self) -> int:
+        """Once it is encoded."""
+        return self.codebook.nbytes + self.starts[-1] * self.codebook.row_bytes
 
     def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
-        n_rows, n_columns = self.matrix.shape
-        reading = 4 * 8 * n_columns * int(np.diff(self.matrix.starts).max())
+        n_rows, n_columns = self.starts[-1], self.codebook.n_features
+        reading = 4 * 8 * n_columns * int(np.diff(self.starts).max())
         held = 2 * n_rows
         if is_subsample(n_rows, rows_per_tree):
             held = oob_row_count(n_rows, rows_per_tree) + 3 * threads * rows_per_tree
         return self.codebook.nbytes + reading + held * self.codebook.row_bytes
 
+
+def encode_surveyed(
+    chunk: NDArray[Any], first_row: int, hashed: int, codebook: Codebook, threads: int
+) -> Encoded:
+    if hash_rows(chunk, first_row) != hashed:
+        raise BagwoodError("The training table changed during the run, or between workers.")
+    return encode(chunk, codebook, threads)
+
+
+@dataclass(frozen=True)
+class ChunkedSource(_Surveyed):
+    """Read and encoded by each worker, a chunk at a time, so it depends on no other worker."""
+
+    matrix: ChunkedMatrix
+    hashes: dict[int, int]
+    """Of each chunk that has rows, in order."""
+    _encoded: list[Encoded] = field(default_factory=list)
+    """On a worker, for the later fits of a search."""
+
+    def open(self, lesson: Lesson, threads: int) -> Ground:
+        if lesson.subsampled:
+            return _ScratchFile(self._packed_chunks(threads), self.codebook, lesson)
+        if not self._encoded:
+            self._encoded.append(self.whole(threads))
+        return _WholeTable(self._encoded[0], lesson)
+
+    def whole(self, threads: int) -> Encoded:
+        packed = np.empty((self.matrix.shape[0], self.codebook.row_bytes), np.uint8)
+        for index, chunk in zip(self.hashes, self._packed_chunks(threads), strict=True):
+            first = self.starts[index]
+            packed[first : first + len(chunk)] = chunk
+        return Encoded.from_packed(self.codebook, packed)
+
     def _packed_chunks(self, threads: int) -> Iterator[NDArray[np.uint8]]:
-        for index, surveyed in self.hashes.items():
+        for index, hashed in self.hashes.items():
             try:
                 chunk = self.matrix.loaders[index]()
             except OSError as error:
                 raise BagwoodError(
                     f"A worker cannot read the training table ({error}). Put it where all can."
                 ) from error
-            if hash_rows(chunk, self.matrix.starts[index]) != surveyed:
-                raise BagwoodError("The training table changed during the run, or between workers.")
-            yield encode(chunk, self.codebook, threads).packed()
+            first = self.starts[index]
+            yield encode_surveyed(chunk, first, hashed, self.codebook, threads).packed()
+
+
+Codes = tuple[NDArray[np.uint8], NDArray[np.uint16]]
+"""An `Encoded` without its codebook."""
+
+
+@dataclass(frozen=True)
+class JoinedSource(_Surveyed):
+    """Encoded where the cluster holds its chunks, and joined there. Each worker gets the codes."""
+
+    codes: Codes
+
+    def open(self, lesson: Lesson, threads: int) -> Ground:
+        return _WholeTable(Encoded(self.codebook, *self.codes), lesson)
+
+
+@dataclass(frozen=True)
+class SpreadSource(_Surveyed):
+    """Encoded where the cluster holds its chunks, and too large for one worker's memory."""
+
+    chunks: Iterable[Codes]
+
+    def open(self, lesson: Lesson, threads: int) -> Ground:
+        packed = (Encoded(self.codebook, *codes).packed() for codes in self.chunks)
+        return _ScratchFile(packed, self.codebook, lesson)
 
 
 class _ScratchFile:

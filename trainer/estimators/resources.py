@@ -5,9 +5,10 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from joblib.parallel import get_active_backend
 
@@ -17,6 +18,10 @@ from cluster.tasks import Runner
 from cluster.threads import ThreadRunner
 from trainer.engine.progress import Progress
 from trainer.errors import BagwoodError
+from trainer.estimators.searches import Lineage, connection_for
+
+if TYPE_CHECKING:
+    from cluster.connection import Connection
 
 
 def thread_count(n_jobs: Any) -> int:
@@ -37,34 +42,70 @@ def _spare_cores() -> int:
 
 
 @contextmanager
-def open_runner(client: Any, threads: int) -> Iterator[Runner]:
+def near(*inputs: Any) -> Iterator[None]:
+    """In here, Dask collections compute on the cluster that holds them, without blocking it."""
+    lazy = [each for each in inputs if hasattr(each, "__dask_graph__")]
+    with ExitStack() as stack:
+        if lazy and "distributed" in sys.modules:
+            from cluster import nested
+
+            stack.enter_context(nested.thread_given_up())
+            if client := nested.client_holding(lazy):
+                stack.enter_context(nested.computing_with(client))
+        yield
+
+
+def computed(values: Any) -> Any:
+    """For a metric, which would compute a Dask collection anew each time that it looks at it."""
+    return values.compute() if hasattr(values, "__dask_graph__") else values
+
+
+@contextmanager
+def open_runner(client: Any, threads: int, lineage: Lineage | None = None) -> Iterator[Runner]:
     if client is None:
         yield ThreadRunner(threads)
         return
     from distributed import Client
 
+    from cluster.nested import thread_given_up
     from cluster.runner import DaskRunner
 
-    if isinstance(client, Client):
-        yield DaskRunner(client)
-    elif isinstance(client, str | os.PathLike):
-        with connect(os.fspath(client), preload=["trainer.engine.worker"]) as connection:
-            yield DaskRunner(
-                connection.client, patience=connection.patience, check=connection.check
-            )
-    else:
+    if not isinstance(client, Client | str | os.PathLike):
         raise BagwoodError(
             "client is a distributed.Client, a scheduler's address, 'local' or a cluster file, "
             f"not a {type(client).__name__}."
         )
+    client = os.fspath(client) if isinstance(client, os.PathLike) else client
+    with (
+        thread_given_up(),
+        connection_for(client, lineage or Lineage(), partial(_connect, client)) as (opened, kept),
+    ):
+        yield DaskRunner(opened.client, patience=opened.patience, check=opened.check, kept=kept)
+
+
+@contextmanager
+def _connect(client: Any) -> Iterator["Connection"]:
+    from cluster.connection import Connection
+    from cluster.nested import workers_client
+
+    if not isinstance(client, str):
+        yield Connection(client, None)
+        return
+    with workers_client(client) as own:
+        if own:
+            yield Connection(own, None)
+            return
+    with connect(client, preload=["trainer.engine.worker"]) as connection:
+        yield connection
 
 
 def portable_client(client: Any) -> Any:
     """What stands for `client` in a pickle: its scheduler's address, and never its keys."""
     if not hasattr(client, "scheduler_info"):
         return client
-    address = client.scheduler and client.scheduler.address
-    return None if not address or address.startswith("inproc:") else address
+    from cluster.nested import address_of
+
+    return address_of(client)
 
 
 def print_progress(progress: Progress) -> None:
