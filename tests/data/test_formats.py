@@ -11,7 +11,7 @@ import xarray as xr
 import zarr
 
 from tests.data.tables import assert_is_survey, gathered, streamed, survey
-from trainer.data.formats import FORMATS
+from trainer.data.formats import FORMATS, excel
 from trainer.data.load import load_dataset
 from trainer.data.stream import open_cube
 from trainer.errors import BagwoodError
@@ -180,10 +180,21 @@ def test_typed_numbers_do_not_settle_an_ambiguous_text(tmp_path):
 
 
 @pytest.mark.parametrize("corner", ["XFD1048576", "XFD400", "F1048576"])
-def test_a_cell_in_a_far_corner_is_refused(tmp_path, corner):
-    rows = [["x", "class"], [1, "a"], [2, "b"]]
+def test_a_cell_in_a_far_corner_is_refused(tmp_path, monkeypatch, corner):
+    path = workbook(tmp_path / "book.xlsx", [["x", "class"], [1, "a"], [2, "b"]], **{corner: 1})
     with pytest.raises(BagwoodError, match="stray cell"):
-        load_dataset(workbook(tmp_path / "book.xlsx", rows, **{corner: 1}))
+        load_dataset(path, sheet="Sheet")
+    monkeypatch.delattr(excel, "CalamineWorkbook")  # Refused before the memory is taken.
+    with pytest.raises(BagwoodError, match="stray cell"):
+        load_dataset(path)
+
+
+def test_a_far_cell_with_only_a_style_is_harmless(tmp_path):
+    survey().to_excel(path := tmp_path / "book.xlsx", index=False)
+    book = openpyxl.load_workbook(path)
+    book.active["XFD1048576"].number_format = "0.00"
+    book.save(path)
+    assert_is_survey(load_dataset(path, target="crop"))
 
 
 def test_the_largest_sheet_is_the_one_with_most_values(tmp_path):

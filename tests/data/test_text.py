@@ -202,6 +202,14 @@ def test_notes_as_wide_as_the_table_are_skipped(saved, above, header):
     assert dataset.train.y.tolist() == [i + 0.5 for i in range(10)]
 
 
+def test_the_targets_name_settles_which_row_is_the_header(saved):
+    rows = "".join(f"plot {i % 3},{i}.5\n" for i in range(30))
+    dataset = load_dataset(saved(f"Details,Values\nsite,level\n{rows}"), target="LEVEL")
+    assert dataset.schema.names == ["site"] and len(dataset.train.y) == 30
+    with pytest.raises(BagwoodError, match="line 3, column 'level': 'dry'"):
+        load_dataset(saved(f"site,level\nford,\nweir,dry\n{rows}"), target="level")
+
+
 def test_a_title_with_a_comma_above_words(saved):
     path = saved("Paints, by hue\n\nhue,class\n" + "red,yes\nblue,no\n" * 4)
     assert load_dataset(path).schema.names == ["hue"]

@@ -15,7 +15,7 @@ from trainer.data.limits import check_dense, check_width
 from trainer.data.location import Location
 from trainer.data.names import distinct_names, fold
 from trainer.data.source import Batch, HeldPart, ReadOptions, Source
-from trainer.data.target import CLASS_NAMES
+from trainer.data.target import TARGET_NAMES
 from trainer.errors import BagwoodError
 
 BLOCK_CELLS = 1 << 20
@@ -68,7 +68,15 @@ class _Lines:
                 kind = self._declare(*declared.groups())
                 yield f"@attribute a{len(self.attributes)} {kind}"
             elif not line.lower().startswith("@relation"):
-                yield line
+                yield self._with_commas(line)
+
+    def _with_commas(self, line: str) -> str:
+        """Weka takes any run of commas and spaces for one separator."""
+        if line.startswith(("@", "{")) or line.count(",") == len(self.attributes) - 1:
+            return line
+        values = re.findall(_VALUE, line)
+        whole = len(values) == len(self.attributes) and not line.endswith("}")
+        return ",".join(values) if whole else line
 
     def _declare(self, name: str, kind: str, rest: str) -> str:
         name, kind = _unquoted(name), kind.lower()
@@ -101,7 +109,8 @@ def open_source(location: Location, options: ReadOptions) -> Source:
                 f"{location.name}, line {lines.number} {fault}. Correct that line."
             ) from None
     names = distinct_names(attribute.name for attribute in lines.attributes)
-    called = [name for name in names if fold(name) in (*CLASS_NAMES, "target")]
+    coordinates = {"y"} if "x" in map(fold, names) else set()
+    called = [name for name in names if fold(name) in {*TARGET_NAMES} - coordinates]
     numbers = [p for p, attribute in enumerate(lines.attributes) if attribute.kind == "number"]
     return Source(
         name=location.name,

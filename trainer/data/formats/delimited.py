@@ -33,7 +33,7 @@ def open_source(location: Location, options: ReadOptions) -> Source:
     # A sentence has a space after its comma, and most tables have none.
     spaced = {i for i, (start, _, _) in enumerate(records) if _is_sentence(lines[start - 1])}
     prose = spaced if separator == "," and 2 * len(spaced) < len(records) else set()
-    layout = find_layout(location.name, [row for _, _, row in records], options.header, prose)
+    layout = find_layout(location.name, [row for _, _, row in records], options, prose)
     check_width(len(layout.names))
     return TextSource(
         name=location.name,

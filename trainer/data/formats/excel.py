@@ -11,31 +11,31 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from trainer.data.cells import MISSING
 from trainer.data.formats.header import SAMPLE_ROWS, find_layout
+from trainer.data.formats.sheet_size import check_sheet, check_xlsx, filled_cells, too_spread
 from trainer.data.location import Location
 from trainer.data.names import find_names, listed
 from trainer.data.numbers import UNSURE, parse_numbers, read_numbers
 from trainer.data.source import Batch, HeldPart, ReadOptions, Source
 from trainer.errors import BagwoodError
 
-SMALL_AREA = 5_000_000
-"""A sheet that spans more cells than this must have values in a twentieth of them."""
-
 
 def open_source(location: Location, options: ReadOptions) -> Source:
     with location.open() as file:
-        try:
-            book = CalamineWorkbook.from_filelike(file)
+        if options.sheet is None:
+            check_xlsx(location.name, file)
+            file.seek(0)
+        try:  # Given only the content, calamine hides why it could not open an ods file.
+            by_path = location.is_local and location.url.endswith(".ods")
+            book = CalamineWorkbook.from_object(location.url if by_path else file)
             sheet, notes = _choose_sheet(book, location, options.sheet)
         except CalamineError as error:
             if "Cell limit" not in str(error):
                 raise
-            raise _too_spread(f"A sheet of {location.name}", "over 100,000,000") from None
-        area = sheet.height * sheet.width
-        if area > max(SMALL_AREA, 20 * _filled_cells(sheet) if area > SMALL_AREA else 0):
-            raise _too_spread(f"The sheet {sheet.name!r} of {location.name}", f"{area:,}")
+            raise too_spread(location.name, "over 100,000,000") from None
+        check_sheet(location.name, sheet)
         rows = sheet.to_python(skip_empty_area=True)
     sample = [[_text(cell) for cell in row] for row in rows[:SAMPLE_ROWS]]
-    layout = find_layout(location.name, sample, options.header)
+    layout = find_layout(location.name, sample, options)
     kept = [i for i in range(layout.first, len(rows)) if _has_values(rows[i])]
     columns = {p: _column([rows[i][p] for i in kept]) for p in range(len(layout.names))}
     lines = np.array(kept, np.int64) + sheet.start[0] + 1
@@ -46,17 +46,6 @@ def open_source(location: Location, options: ReadOptions) -> Source:
         parts=[HeldPart(Batch(columns, f"{location.name}, row", lines))],
         has_row_names=layout.has_row_names,
         notes=notes + layout.notes,
-    )
-
-
-def _filled_cells(sheet: Any) -> int:
-    return sum(len(row) - row.count("") for row in sheet.iter_rows())
-
-
-def _too_spread(sheet: str, area: str) -> BagwoodError:
-    return BagwoodError(
-        f"{sheet} spans {area} cells, too many for the values that it holds. Delete any stray "
-        "cell far from the table (Ctrl+End finds it), or save the table as CSV."
     )
 
 
@@ -76,7 +65,7 @@ def _choose_sheet(book: Any, location: Location, wanted: str | None) -> tuple[An
     sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
     if len(names) == 1:
         return next(sheets), []
-    largest = max(sheets, key=_filled_cells)
+    largest = max(sheets, key=filled_cells)
     note = f"Read the sheet {largest.name!r}, the largest of {len(names)} (--sheet overrides)."
     return largest, [note]
 

@@ -8,8 +8,9 @@ from itertools import pairwise
 from unicodedata import normalize
 
 from trainer.data.cells import MISSING, NO_QUANTITY
-from trainer.data.names import counted, distinct_names, listed, tidy
+from trainer.data.names import counted, distinct_names, find_names, listed, tidy
 from trainer.data.schema import made_up_names
+from trainer.data.source import ReadOptions
 from trainer.errors import BagwoodError
 
 SAMPLE_ROWS = 200
@@ -37,9 +38,10 @@ class Layout:
 
 
 def find_layout(
-    name: str, rows: Sequence[Row], header: bool | None, prose: Collection[int] = ()
+    name: str, rows: Sequence[Row], options: ReadOptions, prose: Collection[int] = ()
 ) -> Layout:
     """`rows` are the first ones, empty ones included. Those in `prose` read like sentences."""
+    header = options.header
     cells = {i: [cell.strip() for cell in row] for i, row in enumerate(rows)}
     filled = {i: row for i, row in cells.items() if any(row)}
     if not filled:
@@ -50,7 +52,9 @@ def find_layout(
     table = list(filled.values())
     apart = [i in prose or i + 1 not in filled for i in indices]
     titles = [i in prose and len(filled.get(i + 1, ())) < 2 for i in indices]
-    top = _header_below_notes(table, width, apart) or _first_table_row(table, width, titles)
+    top = _header_below_notes(table, width, apart, options.label) or _first_table_row(
+        table, width, titles
+    )
     named = _is_header(table[top], table[top + 1 :]) if header is None else header
     if not named and header is None and top and _is_sparse_header(table[top - 1], width):
         top, named = top - 1, True
@@ -80,21 +84,30 @@ def _count(row: Row) -> int:
     return len(row) - row.count("")
 
 
-def _header_below_notes(table: Sequence[Row], width: int, apart: Sequence[bool]) -> int:
-    """The last row above the numbers that names them and follows a break, or else 0.
+def _header_below_notes(
+    table: Sequence[Row], width: int, apart: Sequence[bool], target: str | None
+) -> int:
+    """Of the rows above the numbers that could name them, the last that has the target's name.
 
-    A break is an empty line, a sentence, or a row of another length or with fewer cells.
+    Failing that, the last that follows a break: an empty line, a sentence, a comment, or a row of
+    another length or with fewer cells. Failing that too, 0.
     """
-    numeric, top = _numeric_columns(table[len(table) // 2 :], width), 0
+    numeric, best = _numeric_columns(table[len(table) // 2 :], width), (False, 0)
     usual = sorted(map(_count, table))[len(table) // 2]
-    for index, (above, row) in enumerate(pairwise(table if numeric else ()), 1):
-        fits = len(above) == width
-        if fits and _count(above) >= usual and not any(_is_word(above[p]) for p in numeric):
+    for index, row in enumerate(table if numeric else ()):
+        above = table[index - 1]
+        unlike = len(above) != width or _count(above) < _count(row) or _is_comment(above)
+        has_target = target is not None and find_names([target], row) != [None]
+        stands_out = has_target or unlike or apart[index - 1]
+        if stands_out and _names_numbers(row, table[index + 1 :]):
+            best = max(best, (has_target, index))
+        if (
+            len(row) == width
+            and _count(row) >= usual
+            and not any(_is_word(row[p]) for p in numeric)
+        ):
             break
-        unlike = not fits or _count(above) < _count(row) or _is_comment(above)
-        if (unlike or apart[index - 1]) and _names_numbers(row, table[index + 1 :]):
-            top = index
-    return top
+    return best[1]
 
 
 def _first_table_row(table: Sequence[Row], width: int, titles: Sequence[bool]) -> int:
