@@ -9,6 +9,7 @@ from tests.estimators.tables import scene, trees_of
 from tests.support import train
 from trainer import BagwoodError, RandomForestClassifier, load
 from trainer.data.load import load_dataset
+from trainer.data.memory import dataset_from
 
 
 def survey(gap=np.nan, dtype="float32"):
@@ -35,17 +36,31 @@ def test_from_a_file(tmp_path, layout, options):
     assert (dataset.test.y >= 0).sum() == 34
 
 
-@pytest.mark.parametrize("form", ["array", "chunks", "integers", "text"])
+@pytest.mark.parametrize("form", ["array", "chunks", "integers", "text", "chunks of text"])
 def test_in_an_estimator(form):
     cube = survey(-1, "int16") if form == "integers" else survey()
     has_data, X = survey().bands.notnull().any("band"), cube.bands
-    if form == "text":
-        X = X.to_dataset("band").assign(soil=xr.where(has_data, "clay", ""))
-    X, weights = X.chunk(y=2) if form == "chunks" else X, 1 + cube.x + 0 * cube.y
+    if "text" in form:
+        X = X.to_dataset("band").assign(soil=xr.where(has_data, "clay", "").astype(object))
+    X, weights = X.chunk(y=2) if "chunks" in form else X, 1 + cube.x + 0 * cube.y
     with pytest.warns(UserWarning, match="Left out 6 labelled pixels"):
         forest = RandomForestClassifier(3, random_state=0).fit(X, cube.cover, weights)
     without = RandomForestClassifier(3, random_state=0).fit(X, cube.cover.where(has_data), weights)
     assert trees_of(forest) == trees_of(without)
+
+
+def test_chunks_with_no_label_are_not_computed():
+    def checked(block):
+        assert block.y[0] != 500, "The first row of pixels has no label."
+        return block
+
+    cube = survey()
+    # Chunks of 16 MB stay apart.
+    bands = cube.bands.pad(x=(0, 800_000), mode="edge").drop_vars("x").chunk(y=1)[:, :2]
+    cover = cube.cover.pad(x=(0, 800_000)).drop_vars("x")[:2]
+    with pytest.warns(UserWarning, match="Left out 3 labelled"):
+        dataset = dataset_from(bands.map_blocks(checked, template=bands), cover, task="regression")
+    assert gathered(dataset.train.X).shape == (5, 3)
 
 
 def test_marks_that_the_user_named_are_no_data(tmp_path):

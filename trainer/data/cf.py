@@ -138,7 +138,7 @@ def _no_data(array: Array, given: np.dtype[Any]) -> tuple[float, ...]:
     marks = _with_stored_sign(array, marks)
     if marks and _packing(encoding) != (1, 0):
         marks += _unpacked(_fitting(marks, stored), stored, encoding).tolist()
-    if given == np.int64 and "units" in array.attrs and _numbers(encoding, *NO_DATA):
+    if given == np.int64 and "units" in array.attrs:
         marks.append(-(2**63))  # What xarray puts in the gaps of a count of days or seconds.
     return tuple(_fitting(marks, given))
 

@@ -134,8 +134,9 @@ def has_label(y: Any, values: NDArray[Any]) -> NDArray[np.bool_]:
 def _rows(array: xr.DataArray, dims: tuple[Hashable, ...]) -> Any:
     data = array.transpose(*dims, ...).data
     if array.chunks is not None and len(dims) > 1:  # Whole scan lines keep the rows in order.
+        lines = data.chunks[0] if data.dtype.hasobject else "auto"  # Objects have no known size.
         data = data.rechunk(
-            {0: "auto", **dict.fromkeys(range(1, data.ndim), -1)}, block_size_limit=CHUNK_BYTES
+            {0: lines, **dict.fromkeys(range(1, data.ndim), -1)}, block_size_limit=CHUNK_BYTES
         )
     data = decoding_of(array).lazily(data)
     return data.reshape(-1, data.shape[-1] if data.ndim > len(dims) else 1)

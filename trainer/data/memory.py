@@ -195,7 +195,7 @@ def _labelled_samples(
     keep = has_label(beside["y"], arrays["y"])
     if not keep.any():
         raise BagwoodError("y is no-data everywhere, so there is nothing to learn from.")
-    empty = keep & empty_rows(table)
+    empty = empty_rows(table, keep)
     keep = keep & ~empty
     for note in left_out(int(empty.sum()), bool(keep.any())):
         warnings.warn(note, stacklevel=5)

@@ -33,15 +33,23 @@ def without_empty_pixels(
     return kept, count
 
 
-def empty_rows(table: Any) -> NDArray[np.bool_]:
-    """`table` is a NumPy array, a Dask array or a DataFrame."""
+def empty_rows(table: Any, labelled: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which labelled rows of a NumPy array, a Dask array or a DataFrame have no value."""
+    empty = np.zeros(len(labelled), bool)
     if hasattr(table, "columns"):
-        return np.logical_and.reduce([_is_gap(cells.to_numpy()) for _, cells in table.items()])
-    if table.dtype.kind in "biu":
-        return np.zeros(len(table), bool)
-    if isinstance(table, np.ndarray):
-        return np.asarray(_is_gap(table).all(axis=1))
-    return table.map_blocks(_is_gap, meta=np.empty((0, 0), bool)).all(axis=1).compute()
+        gaps = [_is_gap(cells.to_numpy()[labelled]) for _, cells in table.items()]
+        empty[labelled] = np.logical_and.reduce(gaps)
+    elif table.dtype.kind in "biu":
+        return empty
+    elif isinstance(table, np.ndarray):
+        empty = labelled & _is_gap(table).all(axis=1)
+    else:  # A chunk with no label is not computed.
+        starts = np.cumsum([0, *table.chunks[0]])
+        wanted = np.unique(np.searchsorted(starts, np.flatnonzero(labelled), "right") - 1)
+        cells = table.blocks[wanted.tolist()].map_blocks(_is_gap, meta=np.empty((0, 0), bool))
+        rows = np.repeat(np.isin(np.arange(len(starts) - 1), wanted), table.chunks[0])
+        empty[rows] = labelled[rows] & cells.all(axis=1).compute()
+    return empty
 
 
 def left_out(count: int, any_left: bool) -> list[str]:
