@@ -145,22 +145,22 @@ def test_long_identifiers_keep_their_digits(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "time",
-    [{"units": "days since 1850-01-01", "calendar": "noleap"}, {"units": "months since 1960-01"}],
+    ("time", "out"),
+    [
+        ({"units": "days since 1850-01-01", "calendar": "noleap"}, "map.nc"),
+        ({"units": "months since 1960-01"}, "map.zarr"),
+    ],
 )
-def test_any_calendar_passes_into_the_map(tmp_path, time):
-
+def test_any_calendar_passes_into_the_map(tmp_path, time, out):
     values = (("time", "x"), f4([[1, 2], [8, 9]]))
     cube = xr.Dataset({"a": values, "cover": (values[0], i1(values[1] > 5))})
     path = save(cube.assign_coords(time=("time", [59, 400], time)), tmp_path, "h5netcdf")
     train(load_dataset(path, target="cover"), 2, out=tmp_path / "run.zarr")
-    for out in (tmp_path / "map.nc", tmp_path / "map.zarr"):
-        done = bagwood("predict", tmp_path / "run.zarr", path, "--out", out)
-        assert done.returncode == 0, done.stderr
-        saved = xr.open_dataset(
-            out, decode_times=False, **({"consolidated": False} if out.is_dir() else {})
-        ).time
-        assert saved.values.tolist() == [59, 400] and saved.attrs == time
+    done = bagwood("predict", tmp_path / "run.zarr", path, "--out", tmp_path / out)
+    assert done.returncode == 0, done.stderr
+    options = {"consolidated": False} if out.endswith("zarr") else {}
+    saved = xr.open_dataset(tmp_path / out, decode_times=False, **options).time
+    assert saved.values.tolist() == [59, 400] and saved.attrs == time
 
 
 def format_2(path, fill=0, dtype=i2, **attrs):

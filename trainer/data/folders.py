@@ -47,7 +47,7 @@ def matches(system: Any, pattern: str, remote: bool) -> list[str]:
         return []
     root, paths = fixed_folder(pattern), set()
     for path in system.glob(pattern) if remote else glob.glob(pattern, recursive=True):
-        if _is_hidden(os.path.dirname(path)[len(root) :]):
+        if _is_hidden(os.path.dirname(path)[len(root) :], spelled_out=pattern):
             continue
         name = os.path.basename(path)
         if system.isdir(path) and not is_zarr(system, path):
@@ -83,10 +83,10 @@ def _names_in(system: Any, folder: str) -> list[str]:
         return []
 
 
-def _is_hidden(relative: str) -> bool:
+def _is_hidden(relative: str, spelled_out: str = "") -> bool:
     """As Hadoop has it. Spark keeps the files of unfinished tasks in _temporary."""
-    steps = relative.replace(os.sep, "/").split("/")
-    return any(step.startswith((".", "_")) and "=" not in step for step in steps)
+    steps, wanted = (set(path.replace(os.sep, "/").split("/")) for path in (relative, spelled_out))
+    return any(step.startswith((".", "_")) and "=" not in step for step in steps - wanted)
 
 
 def _is_parquet(system: Any, path: str) -> bool:
