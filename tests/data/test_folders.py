@@ -26,7 +26,11 @@ def test_unfinished_tasks_are_not_data(tmp_path, pattern):
     part(tmp_path / "_out/.spark-staging-1/day=1/part-1.parquet", 9)
     (tmp_path / "_out/_SUCCESS").touch()
     assert targets(tmp_path / "_out" / pattern) == [1, 2]
-    assert targets(tmp_path / "*/_temporary/**/*.parquet") == [1, 2]
+
+
+def test_a_folder_that_a_glob_spells_out_is_read(tmp_path):
+    part(tmp_path / "north/_raw/part-0.parquet", 1, 2)
+    assert targets(tmp_path / "*/_raw/*.parquet") == [1, 2]
 
 
 @pytest.mark.parametrize("pattern", ["", "day=*"])
