@@ -30,7 +30,8 @@ def open_source(location: Location, options: ReadOptions) -> Source:
     check_width(len(schema))
     if len(set(schema.names)) < len(schema):
         raise BagwoodError(f"{location.name} has two columns of one name. Rename one of them.")
-    dtypes = _dtypes(schema, footer)
+    coded = _categoricals(schema)
+    dtypes = {p: dtype for p, dtype in _dtypes(schema, footer).items() if p not in coded}
     # A chunk holds every column in the type that suits them all.
     itemsize = np.result_type(*set(dtypes.values())).itemsize if len(dtypes) == len(schema) else 8
     most_rows = max(1, (options.chunk_bytes or CHUNK_BYTES) // (itemsize * len(schema)))
@@ -38,11 +39,22 @@ def open_source(location: Location, options: ReadOptions) -> Source:
     return Source(
         name=location.name,
         names=distinct_names(schema.names),
-        parts=[RowRange(location, stamp, most_rows, *piece) for piece in _pieces(sizes, most_rows)],
+        parts=[
+            RowRange(location, stamp, most_rows, *piece, coded)
+            for piece in _pieces(sizes, most_rows)
+        ],
         portable=location.portable,
         dtypes=dtypes,
         typed_text=True,
     )
+
+
+def _categoricals(schema: pa.Schema) -> frozenset[int]:
+    """pandas' unordered categoricals. Arrow gives back only those of text as dictionaries."""
+    columns = (schema.pandas_metadata or {}).get("columns", ())
+    coded = (c for c in columns if c["pandas_type"] == "categorical")
+    names = {c.get("field_name") for c in coded if not (c["metadata"] or {}).get("ordered")}
+    return frozenset(position for position, name in enumerate(schema.names) if name in names)
 
 
 def _dtypes(schema: pa.Schema, footer: pq.FileMetaData) -> dict[int, np.dtype[Any]]:
@@ -86,12 +98,14 @@ class RowRange:
     skip: int
     n_rows: int
     first: int
+    categoricals: frozenset[int]
 
     def read(self, positions: Sequence[int]) -> Batch:
         with reading(self.location.name):
             file, version = _open(self.location)
             with file:
                 columns = self._columns(file, version, positions)
+        columns |= {p: columns[p].dictionary_encode() for p in self.categoricals & set(columns)}
         lines = np.arange(self.first + 1, self.first + 1 + self.n_rows)
         return Batch(columns, f"{self.location.name}, row", lines)
 
