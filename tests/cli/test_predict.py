@@ -81,7 +81,7 @@ def test_the_command_line_and_python_grow_one_forest(bagwood):
     X, y = customers()
     X.assign(target=y).to_parquet("old.parquet")
     bagwood("train old.parquet --method forest --trees 5 --cluster threads --no-report --out run")
-    forest = RandomForestClassifier(5, random_state=0, oob_score=True).fit(X, y)
+    forest = RandomForestClassifier(5, random_state=0, oob_score=True, voting="majority").fit(X, y)
     assert trees_of(forest) == contents("run")
     assert load("run").get_params() == forest.get_params()
 
