@@ -7,6 +7,7 @@ python -m cluster.tether FOLDER -m MODULE...  runs a Dask command with those cer
 import json
 import os
 import runpy
+import socket
 import sys
 import tempfile
 import threading
@@ -17,6 +18,10 @@ import dask
 
 from cluster.machine import memory_limit, usable_cores
 from cluster.tls import AUTHORITY
+
+FAILURE = "bagwood: "
+"""Begins the line of the log that says why a program ended."""
+_REACH_SECONDS = 10
 
 
 def hold() -> None:
@@ -42,13 +47,26 @@ def run(folder: Path, module: str, arguments: list[str]) -> None:
     dask.config.set({"distributed.comm.require-encryption": True})
     threading.Thread(target=_exit_with_the_driver, daemon=True).start()
     sys.argv = [module, *arguments]
-    runpy.run_module(module, run_name="__main__")
+    try:
+        runpy.run_module(module, run_name="__main__")
+    except Exception as error:
+        from cluster.connection import one_line
+
+        sys.exit(f"{FAILURE}{one_line(error)}")
 
 
 def nanny(scheduler: str, *, of: int, **options: Any) -> Any:
     """One `of` a host's workers, with its share of that host's cores and memory."""
     from distributed import Nanny
+    from distributed.comm import get_address_host_port
 
+    try:  # Dask would go on trying, and then report only that its time was up.
+        socket.create_connection(get_address_host_port(scheduler), _REACH_SECONDS).close()
+    except OSError as error:
+        raise ConnectionError(
+            f"that host cannot reach the scheduler at {scheduler} ({error.strerror or error}). Set "
+            "`interface` in the cluster file to a network that the hosts share, with no firewall"
+        ) from None
     share = {"nthreads": max(1, usable_cores() // of), "memory_limit": memory_limit() // of}
     return Nanny(scheduler, **share | options)
 

@@ -14,6 +14,7 @@ for port in sys.argv[2:]:
         except ConnectionError:
             print(port, "refused")
 """
+_FETCH = "import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())"
 
 
 def open_ports(host, but=()):
@@ -28,6 +29,10 @@ def assert_certificate_required(visitor, host, but=()):
     assert set(answers) == {f"{port} refused" for port in ports}
 
 
+def assert_hardware_page_is_off(host, dashboard):
+    visit = host.start("python", "-c", _FETCH, f"{dashboard}/hardware")
+    assert visit.process.wait(120) and "403" in visit.text
+
+
 def fetch(host, url):
-    script = "import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())"
-    return host.run("python", "-c", script, url)
+    return host.run("python", "-c", _FETCH, url)
