@@ -26,6 +26,9 @@ services:
       dask scheduler --protocol tls --host 0.0.0.0 --port 8786 --dashboard-address 0.0.0.0:8787
       --tls-ca-file /run/secrets/ca --tls-cert /run/secrets/scheduler-cert
       --tls-key /run/secrets/scheduler-key
+    # The dashboard has no login, so it serves only routes that read.
+    environment:
+      DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES: "['cluster.routes']"
     ports:
       - 127.0.0.1:8786:8786
       - 127.0.0.1:8787:8787

@@ -11,5 +11,6 @@ walltime: "01:00:00"
 # interface: ib0                     # a network that the login node and the nodes share
 # directives: [--qos=normal]         # more options for sbatch
 # prologue: [module load python]     # commands to run in each job before its worker
+# start_seconds: 120                 # how long a job may run before its worker joins
 # python: /apps/bagwood/bin/python   # default: this Python
 # shared_folder: /scratch/ada        # for logs and certificates; default: in your home

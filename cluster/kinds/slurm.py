@@ -1,6 +1,7 @@
 """A scheduler in this process, and SLURM jobs that come and go with the work."""
 
 import asyncio
+import logging
 import re
 import shlex
 import socket
@@ -17,18 +18,15 @@ import dask
 import platformdirs
 from dask.utils import parse_timedelta
 from dask_jobqueue import SLURMCluster
+from dask_jobqueue.slurm import SLURMJob
 from distributed import Security
+from distributed.core import Status
 
-from cluster.connection import (
-    Connection,
-    Request,
-    log_level,
-    one_line,
-    open_client,
-    tunnel_note,
-)
+from cluster.connection import Connection, Request, one_line, open_client, tunnel_note
 from cluster.dashboard import LazyDashboard
 from cluster.errors import ClusterError
+from cluster.kinds.slurm_jobs import JobWatch
+from cluster.process import configured
 from cluster.runner import patience_seconds
 from cluster.settings import memory_bytes
 from cluster.tls import ROLES, certificates, load_security, security_options
@@ -51,12 +49,31 @@ class Settings:
     python: str = sys.executable
     directives: list[str] = field(default_factory=list)
     prologue: list[str] = field(default_factory=list)
+    start_seconds: int = 120
+    """How long a job may run before its worker has joined."""
     shared_folder: Path | None = None
     """Seen by this machine and the nodes. It takes the jobs' logs and certificates."""
     tls: Path | None = None
 
 
+class _Job(SLURMJob):
+    async def close(self) -> None:
+        """A closing cluster asserts that its jobs are closed, and dask-jobqueue never says so."""
+        await super().close()
+        self.status = Status.closed
+
+
 class _Cluster(SLURMCluster):
+    job_cls = _Job
+
+    def __init__(self, logs: Path, start_seconds: int, **options: Any) -> None:
+        self.watch = JobWatch(self, logs, start_seconds)
+        super().__init__(**options)
+
+    def replace_job(self, name: str) -> None:
+        del self.workers[name]
+        self._correct_state()
+
     def _get_worker_security(self, security: Security) -> Security:
         """dask-jobqueue writes the paths into a shell script as they are."""
         options = security_options(
@@ -66,6 +83,8 @@ class _Cluster(SLURMCluster):
 
     def _update_worker_status(self, op: str, msg: Any) -> None:
         """Dask cancels the job of a worker that left, but goes on counting it as requested."""
+        if op == "remove":
+            self.watch.left(self.scheduler_info["workers"][msg]["name"])
         super()._update_worker_status(op, msg)
         if op == "remove":
             delay = parse_timedelta(dask.config.get("distributed.deploy.lost-worker-timeout"))
@@ -104,20 +123,24 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
     with ExitStack() as stack:
         folder = stack.enter_context(certificates(request.tls or settings.tls, shared))
         security = load_security(folder, *ROLES)
-        stack.enter_context(dask.config.set(TUNING))
+        stack.enter_context(configured(TUNING))
         options = _options(settings, request, shared)
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Port .* is already in use")
-                cluster = _Cluster(**options, security=security)
+                cluster = _Cluster(shared, settings.start_seconds, **options, security=security)
         except (OSError, RuntimeError, ValueError) as error:
             raise ClusterError(f"The scheduler did not start: {one_line(error)}.") from error
+        scheduler_log = logging.getLogger("distributed.scheduler")
+        stack.callback(scheduler_log.removeHandler, cluster.scheduler._deque_handler)
         stack.callback(cluster.close)
         cluster.scheduler.http_application.add_application(LazyDashboard(cluster.scheduler))
         _check_with_slurm(cluster.job_script())
         # The runner holds back most of its work, so any backlog at all is a reason to grow.
         most = request.workers or settings.workers
         cluster.adapt(minimum_jobs=1, maximum_jobs=most, target_duration="200ms", wait_count=60)
+        cluster.sync(cluster.watch.start)
+        stack.callback(cluster.sync, cluster.watch.stop)
 
         advice = "Set `interface` in the cluster file to a network that the nodes share."
         client = stack.enter_context(open_client(cluster.scheduler_address, security, advice))
@@ -127,7 +150,7 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
             tunnel_note(socket.gethostname(), port),
         )
         url = f"http://127.0.0.1:{port}/status"
-        yield Connection(client, url, notes, patience_seconds(QUEUE_SECONDS))
+        yield Connection(client, url, notes, patience_seconds(QUEUE_SECONDS), cluster.watch.check)
 
 
 def _options(settings: Settings, request: Request, shared: Path) -> dict[str, Any]:
@@ -152,7 +175,7 @@ def _options(settings: Settings, request: Request, shared: Path) -> dict[str, An
         "job_script_prologue": [*exports, *settings.prologue],
         "worker_extra_args": arguments,
         "death_timeout": 60,
-        "silence_logs": log_level(),
+        "silence_logs": False,
         "scheduler_options": {
             "dashboard": False,
             "dashboard_address": f"127.0.0.1:{request.dashboard_port}",

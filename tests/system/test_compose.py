@@ -10,7 +10,7 @@ import pytest
 from packaging.utils import canonicalize_name
 
 from tests.deploy.image import DEPLOY, PROJECT, instructions, pins
-from tests.system.dask_hosts import assert_certificate_required, fetch
+from tests.system.dask_hosts import assert_certificate_required, assert_hardware_page_is_off, fetch
 from tests.system.lab import require
 
 pytestmark = pytest.mark.system
@@ -44,6 +44,8 @@ def start_container(host, project, service, image):
     variables = [
         f"{value[0]}={value[1]}".replace("/tmp", str(home)) for value in instructions("ENV")
     ]
+    given = service.get("environment", {}).items()
+    variables += [f"{name}={value}" for name, value in given if value is not None]
     return host.start(
         *("setpriv", f"--reuid={service['user']}", "--regid=0", "--clear-groups"),
         *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
@@ -81,5 +83,6 @@ def test_the_composed_cluster_gives_the_same_votes(lab, image, training):
     driver = training.start(lab.driver, *options, "--keep-dashboard", out="runs/run")
     driver.wait_for_text("stays up")
     driver.wait_for(lambda: "finished" in fetch(lab.driver, "http://scheduler:8787/bagwood.json"))
+    assert_hardware_page_is_off(lab.driver, "http://scheduler:8787")
     driver.interrupt()
     training.check(driver, lab.folder / "runs/run")

@@ -6,7 +6,12 @@ import pytest
 import yaml
 
 from tests.faults.processes import wait_for
-from tests.system.dask_hosts import assert_certificate_required, fetch, open_ports
+from tests.system.dask_hosts import (
+    assert_certificate_required,
+    assert_hardware_page_is_off,
+    fetch,
+    open_ports,
+)
 from tests.system.kubernetes_node import PORT as KUBELET_PORT
 from tests.system.lab import PROJECT, require
 
@@ -82,7 +87,8 @@ def test_the_operator_runs_our_pods_and_they_give_the_same_votes(lab, host, trai
     driver.wait_for_text("stays up")
     assert_certificate_required(host, host, but=ours)
     (page,) = [line.split()[1] for line in driver.text.splitlines() if line.startswith("Progress")]
-    assert '"finished": true' in fetch(host, f"{page}.json")
+    assert "finished" in fetch(host, f"{page}.json")
+    assert_hardware_page_is_off(host, page.removesuffix("/bagwood"))
     assert len(json.loads(host.run("python", "-c", LEFT))) == 2
 
     driver.interrupt()

@@ -13,6 +13,29 @@ pytestmark = pytest.mark.system
 RUN = "s3://forests/run"
 KEY, SECRET = "bagwood-test-key", "bagwood-test-secret"
 DOWNLOAD = f"import s3fs; s3fs.S3FileSystem().get('{RUN}', 'copy', recursive=True)"
+START_TOGETHER = """
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from trainer.errors import BagwoodError
+from trainer.store.lease import lease
+from trainer.store.location import Location
+
+both = threading.Barrier(2, timeout=60)
+
+def drive(place):
+    both.wait()
+    try:
+        with lease(place):
+            both.wait()
+            return "trains"
+    except BagwoodError as error:
+        both.wait()
+        return "refused" if "Another driver" in str(error) else repr(error)
+
+for attempt in range(3):
+    places = [Location(f"s3://forests/{attempt}") for _ in range(2)]
+    print(*sorted(ThreadPoolExecutor(2).map(drive, places)))
+"""
 
 
 @pytest.fixture
@@ -24,7 +47,12 @@ def host(lab):
         "credentials": credentials,
         "actions": ["Admin", "Read", "Write", "List"],
     }
-    (lab.folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+    unlisted = {
+        "name": "unlisted",
+        "credentials": [{"accessKey": f"{KEY}-unlisted", "secretKey": SECRET}],
+        "actions": ["Read", "Write"],
+    }
+    (lab.folder / "s3.json").write_text(json.dumps({"identities": [user, unlisted]}))
     (lab.folder / "volumes").mkdir()
     host = lab.driver
     server = host.start(
@@ -80,3 +108,13 @@ def test_a_wrong_key_is_one_line_that_does_not_show_it(host, training):
     driver = training.start(host, "--cluster", "threads", out=RUN, env=wrong)
     assert RUN in driver.failure()
     assert "bagwood-test" not in driver.text
+
+
+def test_of_two_drivers_that_start_together_exactly_one_trains(host):
+    assert host.run("python", "-c", START_TOGETHER).split() == ["refused", "trains"] * 3
+
+
+def test_a_key_that_may_not_list_is_told_what_it_lacks(host, training):
+    unlisted = {"AWS_ACCESS_KEY_ID": f"{KEY}-unlisted"}
+    driver = training.start(host, "--cluster", "threads", out=RUN, env=unlisted)
+    assert "s3:ListBucket" in driver.failure()

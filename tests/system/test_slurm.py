@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.faults.processes import wait_for
-from tests.system.dask_hosts import assert_certificate_required
+from tests.system.dask_hosts import assert_certificate_required, assert_hardware_page_is_off
 from tests.system.lab import PROJECT, require
 
 pytestmark = pytest.mark.system
@@ -79,6 +79,7 @@ def test_slurm_scales_up_gives_the_same_votes_and_cancels_its_jobs(lab, node, tr
     driver.wait_for_text("stays up")
     assert len(list(lab.folder.glob("shared folder/bagwood-*.log"))) == 2
     assert_certificate_required(node, node, but=SLURM_PORTS)
+    assert_hardware_page_is_off(node, "http://127.0.0.1:8787")
     assert "PRIVATE KEY" not in node.command_lines()
     assert "ssh -N -L 8787:127.0.0.1:8787 driver" in driver.text
 
@@ -99,3 +100,19 @@ def test_a_worker_retires_before_its_walltime_and_is_replaced(lab, node):
 def test_a_job_that_slurm_refuses_is_one_line(lab, node, training):
     driver = training.start(node, "--cluster", cluster_file(lab, partition="gpu"))
     assert "invalid partition" in driver.failure()
+
+
+def test_jobs_that_never_join_end_the_run_with_their_log(lab, node, training):
+    broken = cluster_file(lab, prologue=["echo no such module", "exit 1"])
+    complaint = training.start(node, "--cluster", broken).failure()
+    assert "3 jobs in a row" in complaint and "no such module" in complaint
+    assert str(max(lab.folder.glob("shared folder/*.log"))) in complaint
+
+
+def test_a_job_that_hangs_is_reported_and_replaced(lab, node, training):
+    hang_once = cluster_file(lab, workers=1, prologue=["mkdir once && sleep 900"], start_seconds=20)
+    driver = training.start(node, "--cluster", hang_once)
+    wait_for(lambda: "has run for 20 s" in driver.text, 120)
+    assert str(min(lab.folder.glob("shared folder/*.log"))) in driver.text
+    training.check(driver, lab.folder / "run")
+    wait_for(lambda: node.run("squeue", "--noheader") == "")

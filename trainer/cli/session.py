@@ -41,5 +41,7 @@ def open_session(spec: str, **options: Any) -> Iterator[Session]:
             say(f"Dashboard: {connection.dashboard_url}")
         for note in connection.notes:
             say(note)
-        runner = DaskRunner(connection.client, patience=connection.patience, on_notice=say)
+        runner = DaskRunner(
+            connection.client, patience=connection.patience, on_notice=say, check=connection.check
+        )
         yield Session(runner, usable_cores(), connection)
