@@ -16,7 +16,7 @@ from trainer.kernels.sample import (
     draw_evenly,
     positions_not_in,
 )
-from trainer.kernels.sample_weighted import chance_of_a_draw, draw_at_rates, positions_out_of_bag
+from trainer.kernels.sample_weighted import chances_of_a_draw, draw_at_rates, positions_out_of_bag
 from trainer.learners.contract import Sample
 
 STRATEGIES = ("plain", "stratified", "balanced")
@@ -74,16 +74,26 @@ class _WeightedBootstrap:
     """
 
     def __init__(
-        self, rates: NDArray[np.float64], groups: NDArray[np.int32] | None, usual_rate: float
+        self,
+        rates: NDArray[np.float64],
+        labels: NDArray[np.int32] | None,
+        groups: NDArray[np.int32] | None,
+        usual_rate: float,
     ) -> None:
-        self._rates = rates
+        chances, usual = chances_of_a_draw(rates), chances_of_a_draw(np.array([usual_rate]))[0]
         self._groups = np.empty(0, np.int32) if groups is None else groups
-        self._most = chance_of_a_draw(rates.max())
-        self._bag = min(self._most, max(_LARGEST_BAG, chance_of_a_draw(usual_rate)))
+        self._bag, self._kept = min(chances.max(), max(_LARGEST_BAG, usual)), 1.0
+        if labels is not None:
+            # A tree that is grown until pure heeds how many rows a class has, not their counts.
+            # So where the bag holds a whole class back, it holds the others back as much.
+            by_class = np.bincount(labels, chances) / np.bincount(labels, rates > 0).clip(1)
+            self._kept = min(1.0, self._bag / by_class.max())
+        # A row that the bag holds back further makes up for that with more draws.
+        self._rates = rates * np.maximum(1, chances * (self._kept / self._bag))
 
     def draw(self, seed: np.uint64, candidates: Indices) -> tuple[Sample, Indices]:
         while True:
-            rows, counts = draw_at_rates(seed, self._rates, self._groups, self._bag, self._most)
+            rows, counts = draw_at_rates(seed, self._rates, self._groups, self._bag, self._kept)
             if len(rows):
                 out = positions_out_of_bag(seed, candidates, self._groups, self._bag)
                 return Sample(rows, counts), out
@@ -116,7 +126,8 @@ class Sampler:
         self._by_weight = None
         if weights is not None and sampling.bootstrap and np.ptp(weights[weights > 0]):
             usual_rate = min(stratum.quota / stratum.size for stratum in self._strata)
-            self._by_weight = _WeightedBootstrap(self._rates(weights), groups, usual_rate)
+            rates, labels = self._rates(weights), y if n_classes else None
+            self._by_weight = _WeightedBootstrap(rates, labels, groups, usual_rate)
             self._weights, self._strata = None, []  # Workers have no use for them.
 
     def rows_in(self, n_draws: int) -> int:

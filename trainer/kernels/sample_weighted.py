@@ -28,32 +28,36 @@ def _chance_of_none(rate: float) -> float:
 
 
 @kernel
-def chance_of_a_draw(rate: float) -> float:
-    return 1 - _chance_of_none(rate)
+def chances_of_a_draw(rates: NDArray[np.float64]) -> NDArray[np.float64]:
+    chances = np.empty(len(rates))
+    for row, rate in enumerate(rates):
+        chances[row] = 1 - _chance_of_none(rate)
+    return chances
 
 
 @kernel
 def draw_at_rates(
-    seed: np.uint64, rates: NDArray[np.float64], groups: NDArray[np.int32], bag: float, most: float
+    seed: np.uint64, rates: NDArray[np.float64], groups: NDArray[np.int32], bag: float, kept: float
 ) -> tuple[Indices, Indices]:
-    """The drawn rows and their counts. `most` is the highest rate's `chance_of_a_draw`."""
+    """The drawn rows and their counts. A row's chance is `kept` of its rate's, up to `bag`."""
     rows, counts = np.empty(len(rates), np.uint32), np.empty(len(rates), np.uint32)
-    kept, stretch = 0, most / bag
-    for row in range(len(rates)):
-        number, rate = fraction_at(seed, groups[row] if len(groups) else row), rates[row]
-        if number >= bag or number * stretch >= rate:
+    size = 0
+    for row, rate in enumerate(rates):
+        number = fraction_at(seed, np.int64(groups[row]) if len(groups) else row)
+        if number >= bag or number >= kept * rate:
             continue
         count = int(rate + 0.5)
         if rate <= _CERTAIN:
             count, exactly = 0, _chance_of_none(rate)
             more = 1 - exactly
-            while more > number * stretch and count < 4 * _CERTAIN:
+            number *= max(1 / kept, more / bag)
+            while more > number and count < 4 * _CERTAIN:
                 count += 1
                 exactly *= rate / count
                 more -= exactly
-        rows[kept], counts[kept] = row, count
-        kept += count > 0
-    return rows[:kept].copy(), counts[:kept].copy()
+        rows[size], counts[size] = row, count
+        size += count > 0
+    return rows[:size].copy(), counts[:size].copy()
 
 
 @kernel
