@@ -1,5 +1,6 @@
 """The bagwood command. Each command imports its machinery when it runs, so that help is quick."""
 
+import re
 import signal
 import sys
 from importlib import import_module
@@ -54,9 +55,7 @@ def main(arguments: list[str] | None = None) -> None:
     except click.exceptions.NoArgsIsHelpError as error:
         _leave(error.format_message(), 2)
     except click.ClickException as error:
-        if isinstance(error, click.NoSuchOption):
-            _offer_our_name(error)
-        _leave(f"bagwood: {' '.join(error.format_message().split())}", 2)
+        _leave(f"bagwood: {' '.join(_advised(error).format_message().split())}", 2)
     except (BagwoodError, ClusterError) as error:
         _leave(f"bagwood: {error}", 1)
     except MemoryError:
@@ -65,11 +64,13 @@ def main(arguments: list[str] | None = None) -> None:
         _leave("bagwood: Stopped. Stored trees are kept; the same command carries on.", 130)
 
 
-def _offer_our_name(error: click.NoSuchOption) -> None:
+def _advised(error: click.ClickException) -> click.ClickException:
     """Click offers the nearest spelling, which for another library's name is the wrong option."""
-    ours = _OUR_NAMES.get(error.option_name.strip("-").lower().replace("_", "-").replace(".", "-"))
-    if ours and error.ctx and any(ours in each.opts for each in error.ctx.command.params):
-        error.possibilities = [ours]
+    if isinstance(error, click.NoSuchOption) and error.ctx:
+        ours = _OUR_NAMES.get(re.sub("[_.]", "-", error.option_name.strip("-").lower()))
+        if any(ours in each.opts for each in error.ctx.command.params):
+            return click.UsageError(f"No such option '{error.option_name}'. Did you mean '{ours}'?")
+    return error
 
 
 def _leave(message: str, code: int) -> None:

@@ -55,7 +55,10 @@ def commit_block(
 ) -> Committed:
     grown = [tree for pack in packs for tree in pack]
     content = Block.of([tree for tree, _ in grown], [ballots for _, ballots in grown])
-    glimpse = {side: part_of(content.ballots[side], r) for side, r in assignment.glimpses.items()}
+    glimpse = {
+        side: assignment.job.voting.with_shares(content.trees, part_of(content.ballots[side], rows))
+        for side, rows in assignment.glimpses.items()
+    }
     run = assignment.ticket.redeem() if assignment.ticket else None
     if run is not None:
         # The driver may be able to write where this worker cannot. If not, it says why.

@@ -62,5 +62,5 @@ def settings_for(method: str, n_classes: int, trees: int, **options: Any) -> Set
     tree = make(**tree_options)
     # A vote hides how mixed its leaf was, which matters for a lone tree or one that stops early.
     soft = n_classes and (alone or tree.stops_before(make(**usual)))
-    defaults = {"oob": sampling.leaves_rows_out, "voting": "soft" if soft else "majority"}
-    return Settings(method, tree, sampling, **defaults | rest)
+    rest = {"oob": sampling.leaves_rows_out, "voting": "soft" if soft else "majority", **rest}
+    return Settings(method, tree, sampling, **rest)

@@ -1,7 +1,8 @@
 """What trees answer, and how their answers add up.
 
-A ballot is a dict of arrays whose first two axes are (tree, row): `votes`, and for soft voting also
-`shares`, with a third axis of classes.
+A ballot is a dict of arrays whose first two axes are (tree, row). It always has `votes`. For soft
+voting it also has `leaves`, the number of each row's leaf within its tree. A store holds `shares`
+in their place, with a third axis of classes, so that votes can be counted without the trees.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.kernels import tally as sums
-from trainer.kernels.leaf_shares import LeafShares, add_leaves
+from trainer.kernels.leaf_shares import LeafShares, add_leaves, fill_shares
 from trainer.kernels.span import frozen
 from trainer.learners.block import TreeBlock
 
@@ -29,11 +30,13 @@ class Voting:
 
     @property
     def dtypes(self) -> dict[str, np.dtype[Any]]:
+        """Of a stored ballot."""
         votes = np.min_scalar_type(-self.n_classes) if self.n_classes else np.dtype("float64")
         return {"votes": votes, "shares": np.dtype("float32")} if self.soft else {"votes": votes}
 
     @property
     def bytes_per_vote(self) -> int:
+        """In a stored ballot."""
         return self.dtypes["votes"].itemsize + 4 * self.n_classes * self.soft
 
     @property
@@ -46,19 +49,24 @@ class Voting:
         values = trees.arrays["leaf_value"]
         ballot = {"votes": values.take(leaves).astype(self.dtypes["votes"], copy=False)}
         if self.soft:
-            shares = np.zeros((leaves.size, self.n_classes), np.float32)
-            add_leaves(leaf_shares(trees), leaves.reshape(1, -1), shares)
-            ballot["shares"] = shares.reshape(*leaves.shape, self.n_classes)
+            ballot["leaves"] = leaves - _first_leaves(trees)
         return ballot
+
+    def with_shares(self, trees: TreeBlock, ballot: Ballot) -> Ballot:
+        """The ballot as it is stored."""
+        if "leaves" not in ballot:
+            return ballot
+        votes = ballot["votes"]
+        shares = np.zeros((*votes.shape, self.n_classes), np.float32)
+        fill_shares(leaf_shares(trees), votes, ballot["leaves"] + _first_leaves(trees), shares)
+        return {"votes": votes, "shares": shares}
 
     def spread_out(self, ballot: Ballot, rows: NDArray[np.uint32], n_rows: int) -> Ballot:
         """Puts a ballot of some rows among `n_rows`; the trees abstain on the others."""
+        abstention = {"votes": -2 if self.n_classes else np.inf, "leaves": 0}
         whole = {}
         for name, part in ballot.items():
-            shape = (len(part), n_rows, *part.shape[2:])
-            whole[name] = np.zeros(shape, part.dtype)
-            if name == "votes":
-                whole[name][:] = -2 if self.n_classes else np.inf
+            whole[name] = np.full((len(part), n_rows), abstention[name], part.dtype)
             whole[name][:, rows] = part
         return whole
 
@@ -70,6 +78,10 @@ def join_ballots(ballots: Sequence[Ballot]) -> Ballot:
 
 def part_of(ballot: Ballot, rows: slice | NDArray[np.int64]) -> Ballot:
     return {name: np.ascontiguousarray(values[:, rows]) for name, values in ballot.items()}
+
+
+def _first_leaves(trees: TreeBlock) -> NDArray[np.uint32]:
+    return trees.starts["leaf_value"][:-1, None].astype(np.uint32)
 
 
 def leaf_shares(trees: TreeBlock) -> LeafShares:
@@ -123,16 +135,21 @@ class Tally:
         return part
 
     def add_leaves(self, shares: LeafShares, leaves: NDArray[np.uint32]) -> None:
-        """As `add` does for their soft ballot, which would be mostly zeros."""
+        """The soft votes of the rows that reached `leaves` (tree, row), with no scoring."""
         add_leaves(shares, leaves, self.totals)
         self._voters += len(leaves)
 
     def add(
-        self, ballot: Ballot, truth: NDArray[Any] | None = None, centre: float = 0.0
+        self,
+        ballot: Ballot,
+        truth: NDArray[Any] | None = None,
+        centre: float = 0.0,
+        trees: TreeBlock | None = None,
     ) -> NDArray[np.float64]:
         """Returns the sums that `Curve` is made of, if given the truth (on every call or none).
 
-        `centre` is any number near the targets, so that a large offset costs no precision.
+        `centre` is any number near the targets, so that a large offset costs no precision. A
+        ballot of `leaves` needs its `trees`.
         """
         votes = np.require(ballot["votes"], requirements=("C", "W"))
         losses = np.zeros((0 if truth is None else len(votes), sums.N_SUMS))
@@ -140,6 +157,12 @@ class Tally:
         known = np.require([] if truth is None else truth, dtype, ("C", "W"))
         if not self.voting.n_classes:
             sums.add_values(votes, self.totals, self._voters, known, centre, losses)
+        elif "leaves" in ballot:
+            assert trees is not None
+            leaves, state = ballot["leaves"] + _first_leaves(trees), (self._voters, self._leader)
+            sums.add_leaf_shares(
+                votes, leaf_shares(trees), leaves, self.totals, *state, known, losses
+            )
         elif self.voting.soft:
             shares = np.require(ballot["shares"], requirements=("C", "W"))
             sums.add_shares(votes, shares, self.totals, self._voters, self._leader, known, losses)

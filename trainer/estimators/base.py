@@ -27,6 +27,7 @@ from trainer.estimators.fitted import Fitted
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreeEstimator(BaseEstimator):
     _task: ClassVar[str]
+    _lineage = resources.Lineage()
     # Groups that are routed to a splitter are not for `fit`, unless `set_fit_request` says so.
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": False}
 
@@ -39,13 +40,17 @@ class TreeEstimator(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows of one of the `groups` are drawn together, so out-of-bag scores do not leak."""
         threads, (n_trees, trees_per_task) = resources.thread_count(self.n_jobs), self._counts()
-        dataset = inputs.training_set(X, y, self._task, sample_weight, groups)
+        with resources.near(X, y, sample_weight, groups):
+            dataset = inputs.training_set(X, y, self._task, sample_weight, groups)
         earlier, store = self._earlier(), self._store()
         seed = earlier.manifest.settings.seed if earlier else self._seed(store)
         out = store and (lambda manifest: store.replace("{id}", manifest.identity[:8]))
         settings = self._settings(dataset.schema, seed)
         watcher = resources.print_progress if self.verbose else None
-        with resources.open_runner(self.client, threads) as runner:
+        with (
+            resources.near(X),
+            resources.open_runner(self.client, threads, self._lineage) as runner,
+        ):
             driver = Driver(runner, threads, trees_per_task, watcher)
             training = driver.train(dataset, settings, n_trees, out, earlier=earlier)
         fitted = Fitted(Model(training.run, n_trees), training.scores)
@@ -59,7 +64,8 @@ class TreeEstimator(BaseEstimator):
         """(row, tree): the leaf that the row reaches, numbered from 0 within its tree."""
         manifest = self.model_.manifest
         warn_about(self, manifest.schema, X)
-        rows, settings = matrix_for(manifest.schema, inputs.dense(X)), manifest.settings
+        with resources.near(X):
+            rows, settings = matrix_for(manifest.schema, inputs.dense(X)), manifest.settings
         rows = settings.image.describe(rows) if settings.image else rows
         leaves = [
             settings.learner.router(trees).leaves(rows).T - trees.starts["leaf_value"][:-1]
@@ -135,15 +141,18 @@ class TreeEstimator(BaseEstimator):
         if inputs.is_xarray(X):
             from trainer.engine.predict_maps import lazy_map
 
-            return lazy_map(model, X, output)
+            with resources.near(X):
+                return lazy_map(model, X, output)
         if inputs.is_dask(X):
             from trainer.engine.blockwise import lazy_answer
 
-            return lazy_answer(model, X, output)
+            with resources.near(X):
+                return lazy_answer(model, X, output)
         return answer_table(model, inputs.dense(X), output, resources.thread_count(self.n_jobs))
 
     def _score(self, metric: Any, X: Any, y: Any, weights: Any) -> float:
-        answers = self.predict(X)
+        with resources.near(X, y, weights):
+            answers, y, weights = map(resources.computed, (self.predict(X), y, weights))
         if inputs.is_xarray(X):
             from trainer.data.cubes import scored_pixels
 
@@ -162,6 +171,8 @@ class TreeEstimator(BaseEstimator):
         client = parameters.pop("client", None)
         copy = type(self)(**{name: clone(value, safe=False) for name, value in parameters.items()})
         copy.client = client
+        if client is not None:
+            copy._lineage = self._lineage.of_clone(self)
         if hasattr(self, "_metadata_request"):
             copy._metadata_request = clone(self._metadata_request, safe=False)
         return copy
@@ -169,6 +180,8 @@ class TreeEstimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A search's processes reach the cluster by its address; a fitted model needs none."""
         state = dict(super().__getstate__())
+        if "_fitted" in state:
+            state.pop("_lineage", None)
         client = resources.portable_client(self.client)
         state["client"] = None if client is not self.client and "_fitted" in state else client
         return state

@@ -1,6 +1,6 @@
 """Each class's share of the leaves that rows have reached, at a cost for the classes present."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ class LeafShares(NamedTuple):
 
 
 @kernel
-def add_leaves(table: LeafShares, leaves: Leaves, totals: NDArray[np.floating]) -> None:
+def add_leaves(table: LeafShares, leaves: Leaves, totals: NDArray[np.float64]) -> None:
     """Adds the shares of `leaves` (tree, row) to `totals` (row, class), one tree after another."""
     values, starts, classes, shares = table
     for tree in range(leaves.shape[0]):
@@ -31,6 +31,21 @@ def add_leaves(table: LeafShares, leaves: Leaves, totals: NDArray[np.floating]) 
                 continue
             for entry in range(starts[leaf], starts[leaf + np.uint32(1)]):
                 totals[row, np.uint32(classes[entry])] += shares[entry]
+
+
+@kernel
+def fill_shares(
+    table: LeafShares, votes: NDArray[Any], leaves: Leaves, out: NDArray[np.float32]
+) -> None:
+    """Writes into the zeros of `out` (tree, row, class), wherever the tree did not abstain."""
+    values, starts, classes, shares = table
+    for tree in range(leaves.shape[0]):
+        for row in range(leaves.shape[1]):
+            if votes[tree, row] >= 0:
+                leaf = leaves[tree, row]
+                out[tree, row, values[leaf]] = 1
+                for entry in range(starts[leaf], starts[leaf + 1]):
+                    out[tree, row, classes[entry]] = shares[entry]
 
 
 @kernel

@@ -51,7 +51,7 @@ def next_fraction(state: NDArray[np.uint64]) -> float:
 
 
 @inline
-def fraction_at(seed: np.uint64, place: int) -> float:
+def fraction_at(seed: np.uint64, place: int | np.int64) -> float:
     """What `next_fraction` gives after `place` earlier calls, without making them."""
     bits = mix(seed + (np.uint64(place) + np.uint64(1)) * np.uint64(_STEP))
     return float(bits >> np.uint64(11)) * 2.0**-53

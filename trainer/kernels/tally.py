@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainer.kernels.jit import inline, kernel
+from trainer.kernels.leaf_shares import LeafShares
 
 FOREST_ROWS, FOREST_LOSS, TREE_ROWS, TREE_LOSS, TRUTH_SUM, TRUTH_SQUARES = range(6)
 N_SUMS = 6
@@ -27,40 +28,43 @@ def add_votes(votes: NDArray[Any], counts: Integers) -> None:
                 counts[row, np.uint64(vote)] += 1
 
 
+@inline
+def _score_tree(votes: NDArray[Any], leader: Integers, truth: Integers, sums: Floats) -> None:
+    forest_rows = forest_loss = tree_rows = tree_loss = 0
+    for row in range(np.uint64(len(votes))):
+        led, voted = (leader[row] >= 0) & (truth[row] >= 0), (votes[row] >= 0) & (truth[row] >= 0)
+        forest_rows += led
+        forest_loss += led & (leader[row] != truth[row])
+        tree_rows += voted
+        tree_loss += voted & (votes[row] != truth[row])
+    sums[FOREST_ROWS], sums[FOREST_LOSS] = forest_rows, forest_loss
+    sums[TREE_ROWS], sums[TREE_LOSS] = tree_rows, tree_loss
+
+
+@inline
+def _add_share(totals: Floats, row: int, label: int, share: float, best: int) -> int:
+    """Returns the row's winner, which was `best`, or -1 for none yet. The first wins a tie."""
+    totals[row, label] += share
+    if best < 0 or totals[row, label] > totals[row, best]:
+        return label
+    return min(label, best) if totals[row, label] == totals[row, best] else best
+
+
 @kernel
 def add_and_score_votes(
     votes: NDArray[Any], counts: Integers, leader: Integers, truth: Integers, losses: Floats
 ) -> None:
     """`leader` is each row's winner so far, or -1."""
     for tree in range(votes.shape[0]):
-        forest_rows = forest_loss = tree_rows = tree_loss = 0
         for row in range(np.uint64(votes.shape[1])):
-            vote, best, known = votes[tree, row], leader[row], truth[row] >= 0
+            vote, best = votes[tree, row], leader[row]
             if vote >= 0:
                 counts[row, np.uint64(vote)] += 1
                 if vote != best and (
                     best < 0 or counts[row, vote] + (vote < best) > counts[row, best]
                 ):
-                    best = leader[row] = vote
-                tree_rows += known
-                tree_loss += known & (vote != truth[row])
-            forest_rows += known & (best >= 0)
-            forest_loss += known & (best >= 0) & (best != truth[row])
-        losses[tree, FOREST_ROWS], losses[tree, FOREST_LOSS] = forest_rows, forest_loss
-        losses[tree, TREE_ROWS], losses[tree, TREE_LOSS] = tree_rows, tree_loss
-
-
-@inline
-def _add_row(shares: NDArray[np.float32], totals: Floats, voters: int) -> int:
-    """Returns the winner by mean share, as `predict` finds it: dividing can round to a tie."""
-    most = 0.0
-    for label in range(np.uint64(len(totals))):
-        totals[label] += shares[label]
-        most = max(most, totals[label])
-    winner = 0
-    while totals[winner] < 0.999 * most or totals[winner] / voters < most / voters:
-        winner += 1
-    return winner
+                    leader[row] = vote
+        _score_tree(votes[tree], leader, truth, losses[tree])
 
 
 @kernel
@@ -74,20 +78,40 @@ def add_shares(
     losses: Floats,
 ) -> None:
     for tree in range(votes.shape[0]):
-        forest_rows = forest_loss = tree_rows = tree_loss = 0
-        for row in range(np.uint64(votes.shape[1])):
-            known = len(losses) > 0 and truth[row] >= 0
+        for row in range(votes.shape[1]):
             if votes[tree, row] >= 0:
                 voters[row] += 1
-                leader[row] = _add_row(shares[tree, row], totals[row], voters[row])
-                tree_rows += known
-                tree_loss += known and votes[tree, row] != truth[row]
-            if known and voters[row]:
-                forest_rows += 1
-                forest_loss += leader[row] != truth[row]
+                for label in range(totals.shape[1]):
+                    if share := shares[tree, row, label]:
+                        leader[row] = _add_share(totals, row, label, share, leader[row])
         if len(losses):
-            losses[tree, FOREST_ROWS], losses[tree, FOREST_LOSS] = forest_rows, forest_loss
-            losses[tree, TREE_ROWS], losses[tree, TREE_LOSS] = tree_rows, tree_loss
+            _score_tree(votes[tree], leader, truth, losses[tree])
+
+
+@kernel
+def add_leaf_shares(
+    votes: NDArray[Any],
+    table: LeafShares,
+    leaves: NDArray[np.uint32],
+    totals: Floats,
+    voters: Integers,
+    leader: Integers,
+    truth: Integers,
+    losses: Floats,
+) -> None:
+    """The same as `add_shares`, at a cost for only the classes in each leaf."""
+    _, starts, classes, shares = table
+    for tree in range(votes.shape[0]):
+        for row in range(votes.shape[1]):
+            if votes[tree, row] >= 0:
+                voters[row] += 1
+                first, end = starts[leaves[tree, row]], starts[leaves[tree, row] + 1]
+                if first == end:
+                    leader[row] = _add_share(totals, row, votes[tree, row], 1.0, leader[row])
+                for at in range(first, end):
+                    leader[row] = _add_share(totals, row, classes[at], shares[at], leader[row])
+        if len(losses):
+            _score_tree(votes[tree], leader, truth, losses[tree])
 
 
 @kernel

@@ -8,7 +8,7 @@ from contourpy import contour_generator
 from numpy.typing import NDArray
 
 from trainer.engine.model import Model
-from trainer.ensemble.votes import leaf_shares
+from trainer.ensemble.votes import Tally, Voting, leaf_shares
 from trainer.learners.block import TreeBlock
 from trainer.report.projection import restore
 from trainer.report.subject import features_of, spans
@@ -77,8 +77,9 @@ def survey(model: Model, plane: Plane, bounds: NDArray[Any], steps: int) -> Land
             shares.append(np.ones(len(rows)))
             continue
         if alone and router:  # One tree's vote is all or nothing, and its leaves say more.
-            leaves = router.leaves(features_of(model, rows))
-            by_class = leaf_shares(alone, leaves, schema.n_classes)[0]
+            tally = Tally(Voting(schema.n_classes, soft=True), len(rows))
+            tally.add_leaves(leaf_shares(alone), router.leaves(features_of(model, rows)))
+            by_class = tally.shares
         else:
             by_class = model.tally(rows).shares
         answers.append(by_class.argmax(axis=1))

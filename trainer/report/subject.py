@@ -161,14 +161,14 @@ def _score(model: Model, rows: Rows) -> Scores:
     X, truth, manifest = rows.X, rows.y, model.manifest
     assert isinstance(X, np.ndarray) and truth is not None
     voting, centre = manifest.voting, centre_of(truth)
-    step = _VOTE_BYTES // (manifest.layout.block_trees * (4 + voting.bytes_per_vote))
+    step = _VOTE_BYTES // (manifest.layout.block_trees * 16)
     tallies, losses = [], []
     for span in spans(len(X), step):
         features = features_of(model, X[span])
         tallies.append(tally := Tally(voting, len(features)))
-        ballots = (
-            voting.cast(trees, manifest.settings.learner.router(trees).leaves(features))
-            for trees in model.blocks()
-        )
-        losses.append(np.concatenate([tally.add(b, truth[span], centre) for b in ballots]))
+        sums = []
+        for trees in model.blocks():
+            ballot = voting.cast(trees, manifest.settings.learner.router(trees).leaves(features))
+            sums.append(tally.add(ballot, truth[span], centre, trees))
+        losses.append(np.concatenate(sums))
     return Scores(Tally.join(tallies), truth, np.arange(len(X)), np.sum(losses, axis=0))

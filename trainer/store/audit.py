@@ -28,7 +28,7 @@ def audit(run: StoredRun) -> Audit:
     promised, recorded = dict(layout.blocks(run.finished)), run.recorded_blocks()
     for block, room in layout.blocks(run.trees):
         try:
-            ledger = run.committed(block) if block in recorded else ()
+            ledger = run.committed(block) if block in recorded else []
             count = len(ledger)
             if count and ledger[0][-1] == UNWRITTEN:
                 run.read_trees(block, count)

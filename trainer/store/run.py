@@ -194,14 +194,14 @@ class MemoryRun(Run):
         while due := self._early.pop(self._counted, None):
             self._counted += len(due.trees)
             for side, ballot in due.ballots.items():
-                self._count(side, ballot)
+                self._count(side, ballot, due.trees)
 
-    def _count(self, side: str, ballot: Ballot) -> None:
+    def _count(self, side: str, ballot: Ballot, trees: TreeBlock) -> None:
         """In the reducer's chunks, so that each sum is the same as a stored run's."""
         scores = self._scores[side]
         tally, truth, centre = scores.tally, scores.truth, scores.centre
         losses = [
-            tally.part(rows).add(part_of(ballot, rows), truth[rows], centre)
+            tally.part(rows).add(part_of(ballot, rows), truth[rows], centre, trees)
             for owner, rows in self.manifest.vote_chunks
             if owner == side
         ]

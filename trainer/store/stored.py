@@ -140,6 +140,8 @@ class StoredRun(Run):
         return values
 
     def commit(self, block: int, kept: int, grown: Block) -> None:
+        shares = self.manifest.voting.with_shares
+        grown = Block(grown.trees, {s: shares(grown.trees, b) for s, b in grown.ballots.items()})
         self.write_block(block, self.read_block(block, kept).then(grown) if kept else grown)
 
     def write_block(self, block: int, content: Block) -> None:
