@@ -2,16 +2,22 @@
 
 import asyncio
 import json
+import os
 import ssl
+import subprocess
+import sys
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 import dask
 import pytest
 from distributed import rpc
+from tornado.web import RequestHandler
 
 from cluster.connect import connect
 from cluster.tls import certificates
+from cluster.tuning import tuning_environment
+from tests.faults.processes import free_port, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -84,10 +90,23 @@ def test_the_dashboard_serves_only_what_reads(local):
 
 
 def test_no_route_takes_anything_but_get():
-    from tornado.web import RequestHandler
-
     from cluster.routes import routes
 
     for _, handler, _ in routes:
         for method in ("post", "put", "patch", "delete"):
             assert getattr(handler, method, None) in (None, getattr(RequestHandler, method))
+
+
+@pytest.mark.slow
+def test_a_scheduler_that_is_set_up_by_its_environment_has_the_same_routes(tmp_path):
+    """As on Kubernetes."""
+    port, file = free_port(), tmp_path / "scheduler.json"
+    command = [sys.executable, "-m", "dask", "scheduler", "--host=127.0.0.1", "--port=0"]
+    command += [f"--dashboard-address=127.0.0.1:{port}", f"--scheduler-file={file}"]
+    with subprocess.Popen(command, env=os.environ | tuning_environment("scheduler")) as scheduler:
+        try:
+            wait_for(lambda: file.exists() or scheduler.poll())
+            paths = "status", "hardware", "eventstream"
+            assert [status(f"http://127.0.0.1:{port}/{path}") for path in paths] == [200, 403, 404]
+        finally:
+            scheduler.kill()

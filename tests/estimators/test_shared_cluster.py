@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import dask
 import dask.array as da
@@ -99,6 +100,13 @@ def test_data_on_the_cluster_is_used_where_it_lies(cluster, client, data):
     wait_for(lambda: not ours & {task.prefix.name for task in list(tasks.values())}, 30)
 
 
+def test_a_persisted_frame_under_the_default_client_holds_nobody_up(cluster):
+    with Client(cluster) as client:
+        lazy, plain = held_frame(client)
+        assert trees_of(in_time(forest(client).fit, *lazy)) == trees_of(forest().fit(*plain))
+        assert client.submit(abs, -1).result(HANG_SECONDS) == 1
+
+
 @pytest.mark.parametrize("where", ["threads", "address", "another cluster"])
 def test_data_on_a_cluster_trains_elsewhere_too(cluster, client, where):
     (lazy, plain), ledger = held_frame(client), Ledger(cluster.scheduler)
@@ -136,12 +144,31 @@ def search(estimator, X, y, backend=None, client=None):
 
 
 @pytest.mark.parametrize("held", [False, True])
-def test_a_search_whose_fits_are_tasks_of_the_same_cluster(cluster, client, held):
-    lazy, plain = held_array(client)
-    ledger = Ledger(cluster.scheduler)
-    scores = in_time(search, forest(client), (lazy if held else plain)[0], plain[1], "dask", client)
-    assert scores == search(forest(), *plain[:2])
+def test_a_search_whose_fits_are_tasks_of_the_same_cluster(held):
+    """With fewer than two threads, joblib would run the fits itself."""
+    with (
+        users_cluster(n_workers=2, processes=False, protocol="tcp") as cluster,
+        Client(cluster) as client,
+    ):
+        (lazy, _, _), (X, y, _) = held_array(client)
+        ledger = Ledger(cluster.scheduler)
+        scores = in_time(search, forest(client), lazy if held else X, y, "dask", client)
+    assert scores == search(forest(), X, y)
     assert ledger.count("grow-tree") == 5 * 4
+    assert any("fit_and_score" in name for name, _ in ledger.ended)
+
+
+@pytest.mark.parametrize("trees_on", ["the cluster", "threads"])
+def test_a_fit_that_is_a_task_of_the_only_thread(cluster, trees_on):
+    def fit(estimator, inputs):
+        return estimator.fit(*inputs.values)
+
+    with Client(cluster) as client:
+        lazy, plain = held_frame(client)
+        estimator = forest(client if trees_on == "the cluster" else None)
+        # In a namespace, so that Dask hands over the collections as they are.
+        fitted = client.submit(fit, estimator, SimpleNamespace(values=lazy)).result(HANG_SECONDS)
+    assert trees_of(fitted) == trees_of(forest().fit(*plain))
 
 
 @pytest.mark.slow
