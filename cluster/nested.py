@@ -18,6 +18,12 @@ class SchedulerAddress(str):
     scheduler: str | None = None
 
 
+class _WorkersClient(Client):
+    async def _reconnect(self) -> None:
+        """A worker ends with its scheduler, so trying again would only fill its log."""
+        await self._close()
+
+
 def address_of(client: Client) -> SchedulerAddress | None:
     """None if no other process could connect to it."""
     if not client.scheduler or client.scheduler.address.startswith("inproc:"):
@@ -49,7 +55,7 @@ def workers_client(address: str) -> Iterator[Client | None]:
         yield None
         return
     own = worker.scheduler.address
-    client = Client(own, security=worker.security, name="worker", set_as_default=False)
+    client = _WorkersClient(own, security=worker.security, name="worker", set_as_default=False)
     try:
         named = scheduler_id(client) == getattr(address, "scheduler", "")
         yield client if named or own.endswith(f"://{address.rpartition('://')[2]}") else None
