@@ -82,7 +82,8 @@ def add_shares(
             if votes[tree, row] >= 0:
                 voters[row] += 1
                 for label in range(totals.shape[1]):
-                    if share := shares[tree, row, label]:
+                    share = shares[tree, row, label]
+                    if share > 0:
                         leader[row] = _add_share(totals, row, label, share, leader[row])
         if len(losses):
             _score_tree(votes[tree], leader, truth, losses[tree])

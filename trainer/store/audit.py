@@ -28,9 +28,8 @@ def audit(run: StoredRun) -> Audit:
     promised, recorded = dict(layout.blocks(run.finished)), run.recorded_blocks()
     for block, room in layout.blocks(run.trees):
         try:
-            ledger = run.committed(block) if block in recorded else []
-            count = len(ledger)
-            if count and ledger[0][-1] == UNWRITTEN:
+            count = len(ledger := run.committed(block)) if block in recorded else 0
+            if count and ledger[0, -1] == UNWRITTEN:
                 run.read_trees(block, count)
                 found.unvoted[block] = count
             elif count:
