@@ -89,7 +89,7 @@ def test_on_a_users_scheduler_every_ending_is_shown_and_leaves_nothing(stage, ta
 
     def ours(dask_scheduler):
         names = [*dask_scheduler.handlers, *dask_scheduler.plugins]
-        return [name for name in names if "bagwood-page" in name or "bagwood_progress" in name]
+        return [name for name in names if "bagwood" in name]
 
     def ends_as(state):
         expect(tab.locator(".state")).to_have_text(state)

@@ -5,16 +5,16 @@ from urllib.request import urlopen
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 
 from cluster.page import MOST_POINTS, ProgressPage, Series
+from tests.cluster.shared import users_cluster
 
 
 @pytest.fixture(scope="module")
 def cluster():
     """A user's own, with Dask's whole dashboard."""
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=0, **loopback) as cluster:
+    with users_cluster(n_workers=0) as cluster:
         yield cluster
 
 
