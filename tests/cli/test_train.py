@@ -117,3 +117,42 @@ def test_help_and_workers_import_nothing_slow(code, unwanted):
     script = f"{code}; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "trainer.errors" in loaded and not unwanted & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("options", "voting"),
+    [
+        ("", "majority"),
+        ("--method cart", "majority"),
+        ("--min-samples-split 2 --max-features 3", "majority"),
+        ("--max-depth 4", "soft"),
+        ("--min-samples-leaf 5", "soft"),
+        ("--method forest --min-samples-split 3", "soft"),
+        ("--method cart --cp 0.1", "soft"),
+        ("--max-depth 4 --voting majority", "majority"),
+    ],
+)
+def test_it_votes_softly_once_trees_stop_early_and_says_so(options, voting, call):
+    quick = "--trees", 2, "--cluster", "threads", "--no-report", "--json"
+    _, out, said = call("train", "digits", *options.split(), *quick)
+    assert json.loads(out)["voting"] == voting
+    assert ("soft, the mean of the leaves' probabilities" in said) == (voting == "soft")
+
+
+def test_a_class_that_is_never_out_of_bag_is_named(call, tmp_path):
+    labels = ["lone", *["a", "b"] * 20]
+    rows = "".join(f"{i % 7},{y}\n" for i, y in enumerate(labels))
+    (tmp_path / "t.csv").write_text("x,y\n" + rows)
+    quick = "train", "t.csv", "--target", "y", "--cluster", "threads", "--no-report"
+    assert "lone: no row was out of bag" in call(*quick, "--sampling", "stratified")[1]
+    code, _, said = call(*quick, "--sampling", "balanced", "--no-bootstrap")
+    assert code == 1 and "--no-oob" in said
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [("--n-estimators", "--trees"), ("--random_state", "--seed"), ("--mtry", "--max-features")],
+)
+def test_another_librarys_name_for_an_option_is_answered_with_ours(theirs, ours, call):
+    code, _, said = call("train", "digits", f"{theirs}=3")
+    assert code == 2 and said.strip().endswith(f"Did you mean '{ours}'?")

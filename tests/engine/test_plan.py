@@ -1,12 +1,17 @@
+import pickle
 import re
 
 import numpy as np
 import pytest
 
 from cluster.tasks import Capacity
-from tests.support import toy
+from cluster.threads import ThreadRunner
+from tests.support import dataset_of, toy, train
 from trainer.engine.fingerprints import fingerprint
+from trainer.engine.memory import worker_bytes
+from trainer.engine.model import Model
 from trainer.engine.plan import check_memory, missing_steps, plan_layout
+from trainer.engine.prepare import prepare
 from trainer.ensemble.methods import settings_for
 from trainer.ensemble.votes import Voting
 from trainer.errors import BagwoodError
@@ -50,3 +55,21 @@ def test_a_fingerprint_sees_values_and_their_places_but_not_their_type():
     nudged[5, 2] = np.nextafter(X[5, 2], 100)
     others = [X, nudged, X[::-1], X[:, ::-1], X.reshape(-1, 3), X[:-1]]
     assert len({fingerprint(table) for table in others}) == len(others)
+
+
+def test_votes_that_cannot_be_added_up_are_refused_before_any_tree(monkeypatch, tmp_path):
+    monkeypatch.setattr("trainer.engine.memory.memory_limit", lambda: 2**30)
+    data = dataset_of(np.arange(20_000.0)[:, None], np.arange(20_000) // 2)
+    with pytest.raises(BagwoodError, match=r"10,000 classes takes 2.4 GB.*--no-oob"):
+        train(data, 2, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+    run = train(data, 2, oob=False, voting="soft", max_samples=2000).run
+    assert Model(run).tally(data.train.X[:5]).shares.sum(axis=1) == pytest.approx(1)
+
+
+def test_the_estimate_of_a_continuous_table_counts_its_codebook_once():
+    X = np.random.default_rng(0).normal(size=(3000, 300))
+    settings, runner = settings_for("forest", 2, 9, oob=False), ThreadRunner(1)
+    prepared = prepare(dataset_of(X, np.arange(3000) % 2), settings, runner, 1)
+    estimate = worker_bytes(prepared.job, prepared.manifest, 3000, 1, stored=False)
+    assert 1 < estimate / len(pickle.dumps(prepared.job)) < 1.25

@@ -9,10 +9,11 @@ import pytest
 import scipy.sparse
 import sklearn.ensemble
 from joblib import Parallel, delayed
+from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import f1_score
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -188,6 +189,10 @@ def test_attributes_exist_only_when_they_are_true():
         {"n_estimators": 0},
         {"n_estimators": 2.5},
         {"n_jobs": 0},
+        {"verbose": "loud"},
+        {"random_state": 1.5},
+        {"class_weight": {0: "heavy"}},
+        {"max_samples": True},
         {"max_leaf_nodes": 8},
         {"ccp_alpha": 0.1},
         {"min_weight_fraction_leaf": 0.7},
@@ -206,3 +211,18 @@ def test_attributes_exist_only_when_they_are_true():
 def test_a_bad_parameter_is_named(parameters):
     with pytest.raises(BagwoodError, match=next(iter(parameters))):
         RandomForestClassifier(**parameters).fit(*arrays())
+
+
+def test_routed_groups_go_to_the_splitter_and_to_fit_only_on_request():
+    X, y = arrays()
+    groups = np.arange(len(y)) // 10
+
+    def fingerprints(estimator):
+        options = {"cv": GroupKFold(2), "params": {"groups": groups}, "return_estimator": True}
+        fitted = cross_validate(estimator, X, y, **options)["estimator"][0]
+        return fitted.model_.manifest.fingerprints
+
+    with config_context(enable_metadata_routing=True):
+        assert "groups" not in fingerprints(forest(2))
+        assert "groups" not in fingerprints(CartClassifier(xval=0))
+        assert "groups" in fingerprints(forest(2).set_fit_request(groups=True))

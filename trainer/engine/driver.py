@@ -15,6 +15,7 @@ from cluster.tasks import Runner
 from cluster.threads import ThreadRunner
 from trainer.data.dataset import Dataset
 from trainer.engine import plan, tasks
+from trainer.engine.memory import check_run_fits
 from trainer.engine.model import Model
 from trainer.engine.prepare import Prepared, prepare
 from trainer.engine.progress import Tracker, Watcher
@@ -84,14 +85,14 @@ class Driver:
         from trainer.store.location import Location
 
         location = Location(out(prepared.manifest) if callable(out) else out)
-        with claim(location, prepared.manifest, lambda: self._check(prepared)) as held:
+        with claim(location, prepared.manifest, lambda: self._check(prepared, True)) as held:
             training = self._train_stored(prepared, held, n_trees)
             if epilogue:
                 epilogue(training)
             return training
 
     def _train_in_memory(self, prepared: Prepared, n_trees: int, earlier: Model | None) -> Training:
-        self._check(prepared)
+        self._check(prepared, stored=False)
         run, sound = MemoryRun(prepared.manifest, prepared.answers, n_trees), {}
         if earlier:
             prepared.manifest.check_continues(earlier.manifest.header, "The estimator")
@@ -116,10 +117,9 @@ class Driver:
         ticket = held.ticket if self.runner.remote else None
         return reduce_votes(held.run, n_trees, self.runner, ticket)
 
-    def _check(self, prepared: Prepared) -> None:
+    def _check(self, prepared: Prepared, stored: bool) -> None:
         prepared.try_learner()
-        capacity, n_draws = self.runner.capacity(), prepared.job.sampler.n_draws
-        plan.check_memory(capacity, prepared.worker_bytes, n_draws, self.runner.remote)
+        check_run_fits(prepared.job, prepared.manifest, self.runner, stored)
 
     def _grow(
         self,

@@ -18,7 +18,7 @@ _MOST_BLOCK_TREES = 50
 _LEAST_OOB_ROWS = 100_000
 _PROCESS_BYTES = 200 * 2**20
 """Python, Dask and Numba in an idle worker."""
-_USABLE_MEMORY = 0.8
+USABLE_MEMORY = 0.8
 """Above this share of its limit, a Dask worker pauses."""
 
 
@@ -76,11 +76,11 @@ def check_memory(
     if capacity.worker_memory is None:
         return
     threads, limit = capacity.worker_threads, capacity.worker_memory
-    room = limit * _USABLE_MEMORY - _PROCESS_BYTES
+    room = limit * USABLE_MEMORY - _PROCESS_BYTES
     needed = need(n_draws, threads)
     if needed <= room:
         return
-    enough = f"{(needed + _PROCESS_BYTES) / _USABLE_MEMORY / 1e9 + 0.05:.1f} GB"
+    enough = f"{(needed + _PROCESS_BYTES) / USABLE_MEMORY / 1e9 + 0.05:.1f} GB"
     remedies = [f"give each worker {enough} (--memory-limit)" if remote else f"find {enough}"]
     if threads > 1 and need(n_draws, 1) <= room:
         remedies.append("use one thread (--threads 1)")

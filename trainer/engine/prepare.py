@@ -34,10 +34,6 @@ class Prepared:
     manifest: Manifest
     answers: dict[str, Answers]
 
-    def worker_bytes(self, n_draws: int, threads: int) -> int:
-        """What a worker would hold if each tree made `n_draws`."""
-        return memory.worker_bytes(self.job, self.manifest, n_draws, threads)
-
     def try_learner(self) -> None:
         """Has the learner refuse a task or a target that it cannot take, before any task runs."""
         y = self.job.lesson.y

@@ -190,8 +190,15 @@ class Tally:
         if not self.voting.n_classes:
             return np.where(self.voters > 0, self.totals[:, 0], np.nan)
         # Summed shares are divided first, which may round them to the tie that `shares` shows.
-        winner = self._by_slab(lambda part: part.shares.argmax(axis=1))
+        soft = self.voting.soft
+        winner = self._by_slab(lambda part: (part.shares if soft else part.totals).argmax(axis=1))
         return np.where(self.totals[np.arange(len(winner)), winner] > 0, winner, -1)
+
+    @property
+    def top_share(self) -> NDArray[np.float64]:
+        """The winner's."""
+        with np.errstate(invalid="ignore"):
+            return self.totals.max(axis=1) / self.voters
 
     @property
     def margin(self) -> NDArray[np.float64]:

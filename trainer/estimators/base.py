@@ -46,7 +46,8 @@ class TreeEstimator(BaseEstimator):
         seed = earlier.manifest.settings.seed if earlier else self._seed(store)
         out = store and (lambda manifest: store.replace("{id}", manifest.identity[:8]))
         settings = self._settings(dataset.schema, seed)
-        watcher = resources.print_progress if self.verbose else None
+        verbose = self.verbose is True or inputs.whole_number("verbose", self.verbose or 0, least=0)
+        watcher = resources.print_progress if verbose else None
         with (
             resources.near(X),
             resources.open_runner(self.client, threads, self._lineage) as runner,

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Mapping
 from numbers import Integral, Real
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,10 @@ def seed_from(random_state: Any) -> int:
         return int(random_state)
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**32))
+    if not isinstance(random_state, np.random.RandomState | ModuleType | None):
+        raise BagwoodError(
+            f"random_state is a whole number, a NumPy generator or None, not {random_state!r}."
+        )
     return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
 
 
@@ -85,7 +90,9 @@ def class_weights(class_weight: Any, schema: Schema) -> str | tuple[float, ...] 
     """A class that a dict leaves out weighs 1. A fold may lack a class that it names."""
     if class_weight is None or isinstance(class_weight, str):
         return class_weight
-    if not isinstance(class_weight, Mapping):
+    if not isinstance(class_weight, Mapping) or not all(
+        isinstance(weight, Real) for weight in class_weight.values()
+    ):
         raise BagwoodError(
             "class_weight is 'balanced', 'balanced_subsample' or a dict of weights by label, "
             f"not {class_weight!r}."
@@ -100,9 +107,9 @@ def class_weights(class_weight: Any, schema: Schema) -> str | tuple[float, ...] 
     return tuple(class_weight.get(label, 1.0) for label in labels)
 
 
-def whole_number(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise BagwoodError(f"{name} must be a whole number from 1, not {value!r}.")
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BagwoodError(f"{name} must be a whole number from {least}, not {value!r}.")
     return int(value)
 
 

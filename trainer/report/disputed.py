@@ -25,7 +25,7 @@ def most_disputed(scores: Scores, count: int = SHOWN) -> NDArray[np.int64]:
     # Two trees that happen to be a row's only voters make a tie, but not much of a dispute.
     heard = np.flatnonzero(voters >= max(1, np.median(voters)))
     if tally.voting.n_classes:
-        order = np.lexsort((tally.shares[heard].max(axis=1), tally.margin[heard]))
+        order = np.lexsort((tally.top_share[heard], tally.margin[heard]))
     else:
         order = np.argsort(-tally.spread[heard], kind="stable")
     return heard[order[:count]]

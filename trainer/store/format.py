@@ -64,7 +64,7 @@ def tree_checksum(manifest: Manifest, index: int, arrays: Iterable[np.ndarray]) 
 def array_checksum(values: np.ndarray) -> int:
     if values.dtype.kind in "OUT":
         return zlib.crc32(json.dumps(values.tolist()).encode())
-    return zlib.crc32(values.tobytes())
+    return zlib.crc32(np.ascontiguousarray(values).ravel().data)
 
 
 def read_groups(location: Location) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
