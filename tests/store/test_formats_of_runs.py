@@ -21,6 +21,7 @@ from trainer.store.audit import audit
 from trainer.store.stored import open_run
 
 TABLE = {"file": "table.csv", "target": "kind"}
+PICTURES = {"file": "pictures.csv", "target": "kind"}
 # The data, the number of trees, the settings, and the version of the algorithm that grew them.
 RUNS = {
     "format1/forest": (TABLE, 60, {"permutation_importance": True}, 1),
@@ -28,7 +29,7 @@ RUNS = {
     "format1/cart": (TABLE, 1, {"method": "cart", "minsplit": 5}, 1),
     "format1/obstree": (TABLE, 3, {"method": "obstree", "voting": "soft"}, 1),
     "format1/image": (
-        TABLE | {"file": "pictures.csv"},
+        PICTURES,
         3,
         {"image": ImageLayer(4, 4, copies=2)},
         1,

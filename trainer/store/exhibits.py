@@ -1,6 +1,6 @@
 """The little of the data that pictures need, in the run's group `report`.
 
-Runs are shared as models, so no row of a table is kept here. docs/reports.md lists what is.
+Runs are shared, so this group adds no row of a table. docs/reports.md lists what a run reveals.
 """
 
 from dataclasses import dataclass, fields
