@@ -28,7 +28,7 @@ services:
       --tls-key /run/secrets/scheduler-key
     # The dashboard has no login, so it serves only routes that read.
     environment:
-      DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES: "['cluster.routes']"
+      DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES: "['bagwood_cluster.dashboard.routes']"
     ports:
       - 127.0.0.1:8786:8786
       - 127.0.0.1:8787:8787

@@ -8,15 +8,15 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from cluster.threads import ThreadRunner
-from trainer.data.dataset import ChunkedMatrix, Dataset, Rows
-from trainer.data.schema import Column, Schema
-from trainer.engine.driver import Driver
-from trainer.engine.reduce import reduce_votes
-from trainer.ensemble.methods import settings_for
-from trainer.store.stored import open_run
+from bagwood.data.dataset import ChunkedMatrix, Dataset, Rows
+from bagwood.data.schema import Column, Schema
+from bagwood.engine.driver import Driver
+from bagwood.engine.reduce import reduce_votes
+from bagwood.ensemble.methods import settings_for
+from bagwood.store.stored import open_run
+from bagwood_cluster.threads import ThreadRunner
 
-BAGWOOD = [sys.executable, "-m", "trainer"]
+BAGWOOD = [sys.executable, "-m", "bagwood"]
 
 
 def dataset_of(X, y, test=None, **rows):

@@ -61,7 +61,7 @@ class Yggdrasil:
 
 
 CONTENDERS = {
-    "Bagwood": (Estimator, "trainer"),
+    "Bagwood": (Estimator, "bagwood"),
     "scikit-learn": (Estimator, "sklearn.ensemble"),
     "intelex": (Estimator, "sklearnex.ensemble"),
     "YDF": (Yggdrasil, "ydf"),

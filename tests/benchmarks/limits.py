@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cluster.connect import connect
-from cluster.runner import DaskRunner
+from bagwood.data.load import load_dataset
+from bagwood.engine.driver import Driver
+from bagwood.predict.model import Model
+from bagwood.store.stored import open_run
+from bagwood_cluster.connect import connect
+from bagwood_cluster.dask.runner import DaskRunner
 from tests.benchmarks.measure import apart, peak_mb, seconds
 from tests.support import contents, dataset_of, train
-from trainer.data.load import load_dataset
-from trainer.engine.driver import Driver
-from trainer.engine.model import Model
-from trainer.store.stored import open_run
 
 LIMIT_MB = 600
 COLUMNS = 100
@@ -59,7 +59,7 @@ def _large_forest(trees, out):
     """Trees that memorise noise are large."""
     import dask.array
 
-    from trainer import load
+    from bagwood import load
 
     random = np.random.default_rng(0)
     X = random.integers(0, 250, (200_000, 3), np.uint8)

@@ -6,13 +6,13 @@ import time
 import joblib
 import psutil
 
-from cluster.connect import connect
-from cluster.runner import DaskRunner
+from bagwood.data.load import load_dataset
+from bagwood.data.named import DatasetUnavailable
+from bagwood.engine.driver import Driver
+from bagwood_cluster.connect import connect
+from bagwood_cluster.dask.runner import DaskRunner
 from tests.benchmarks.measure import folder_mb, median_seconds
 from tests.support import train
-from trainer.data.load import load_dataset
-from trainer.data.named import DatasetUnavailable
-from trainer.engine.driver import Driver
 
 
 def usps_or_digits():
@@ -72,7 +72,7 @@ def run(scale, folder, only):
 def _sending(runner, scale):
     import numpy as np
 
-    from cluster.tasks import Batch, Task
+    from bagwood_cluster.tasks import Batch, Task
 
     table = np.random.default_rng(0).integers(0, 255, int(2e8 * scale), np.uint8)
 

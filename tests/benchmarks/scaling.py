@@ -4,16 +4,16 @@ import contextlib
 
 import numpy as np
 
-from cluster.runner import DaskRunner
-from cluster.threads import ThreadRunner
+from bagwood.engine.driver import Driver
+from bagwood.engine.reduce import reduce_votes
+from bagwood.store.stored import open_run
+from bagwood_cluster.dask.runner import DaskRunner
+from bagwood_cluster.threads import ThreadRunner
 from tests.benchmarks.measure import apart, median_seconds, peak_mb, reset_peak, seconds
 from tests.benchmarks.on_dask import usps_or_digits
 from tests.benchmarks.workloads import tall
 from tests.faults.processes import Stage
 from tests.support import dataset_of, train
-from trainer.engine.driver import Driver
-from trainer.engine.reduce import reduce_votes
-from trainer.store.stored import open_run
 
 
 def _many_trees(trees, folder):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bagwood.data.named import DatasetUnavailable
 from tests.benchmarks.contenders import contender, is_installed
 from tests.benchmarks.measure import apart, folder_mb, median_seconds, peak_mb, reset_peak, seconds
 from tests.benchmarks.workloads import WORKLOADS
-from trainer.data.named import DatasetUnavailable
 
 HEADLINE = ("usps", "letter", "fashion-mnist", "1M x 28")
 PATIENCE_SECONDS = 120

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from trainer.data.load import load_dataset
-from trainer.data.named import DatasetUnavailable
+from bagwood.data.load import load_dataset
+from bagwood.data.named import DatasetUnavailable
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from bagwood.cli import bagwood
+from bagwood.engine.driver import Driver
 from tests.support import toy, train
-from trainer.cli import bagwood
-from trainer.engine.driver import Driver
 
 
 def test_the_terminal_and_the_report_show_the_same_trees(tmp_path, capsys):

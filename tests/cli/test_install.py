@@ -47,7 +47,7 @@ def test_it_runs_when_installed_outside_the_checkout(source, clone, tmp_path):
         run(sys.executable, "-m", "build", "--outdir", tmp_path, clone, cwd=tmp_path)
         package = next(tmp_path.glob("*.whl"))
     run(tools / "pip", "install", "--force-reinstall", "--no-deps", package, cwd=tmp_path)
-    found = run(tools / "python", "-c", "import trainer; print(trainer.__file__)", cwd=tmp_path)
+    found = run(tools / "python", "-c", "import bagwood; print(bagwood.__file__)", cwd=tmp_path)
     assert "site-packages" in found.stdout
     result = json.loads(run(tools / "bagwood", "train", "digits", "--json", cwd=tmp_path).stdout)
     assert result["test_accuracy"] > 0.85 and (tmp_path / result["report"]).exists()

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from bagwood import RandomForestClassifier, RandomForestRegressor, load
+from bagwood.cli import main
+from bagwood.predict import files as predict_files
 from tests.estimators.tables import customers, pixel_rows, pixels, scene, trees_of
 from tests.support import contents, files_of
-from trainer import RandomForestClassifier, RandomForestRegressor, load
-from trainer.cli import main
-from trainer.engine import predict_files
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from bagwood.cli import main
 from tests.faults.processes import free_port
 from tests.support import bagwood, bagwood_json, files_of
-from trainer.cli import main
 
 NO_DATA = {name: value for name, value in os.environ.items() if name != "BAGWOOD_DATA"}
 
@@ -109,14 +109,14 @@ def test_usps_falls_back_only_when_asked_to(tmp_path):
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
-        ("from trainer.cli import bagwood; bagwood(['--help'], standalone_mode=False)", {"numpy"}),
-        ("import trainer.engine.worker", {"sklearn", "pandas", "xarray", "matplotlib"}),
+        ("from bagwood.cli import bagwood; bagwood(['--help'], standalone_mode=False)", {"numpy"}),
+        ("import bagwood.engine.worker", {"sklearn", "pandas", "xarray", "matplotlib"}),
     ],
 )
 def test_help_and_workers_import_nothing_slow(code, unwanted):
     script = f"{code}; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "trainer.errors" in loaded and not unwanted & set(loaded)
+    assert "bagwood.errors" in loaded and not unwanted & set(loaded)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from cluster.connect import connect
+from bagwood_cluster.connect import connect
 
 
 @pytest.fixture(scope="module")

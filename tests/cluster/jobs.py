@@ -3,7 +3,7 @@
 import os
 import time
 
-from cluster.tasks import Batch, Task
+from bagwood_cluster.tasks import Batch, Task
 
 
 def square(shared, number, seconds=0.0):

@@ -2,7 +2,7 @@
 
 from distributed import Client
 
-from cluster.runner import DaskRunner
+from bagwood_cluster.dask.runner import DaskRunner
 from tests.cluster import jobs
 from tests.cluster.shared import users_cluster
 from tests.faults.processes import wait_for

@@ -10,19 +10,19 @@ from urllib.request import urlopen
 import psutil
 import pytest
 
-from cluster import machine
-from cluster.connect import KINDS, connect
-from cluster.errors import ClusterError
-from cluster.runner import patience_seconds
+from bagwood_cluster import machine
+from bagwood_cluster.connect import KINDS, connect
+from bagwood_cluster.dask.runner import patience_seconds
+from bagwood_cluster.errors import ClusterError
 from tests.cluster.shared import users_cluster
 from tests.faults.processes import wait_for
 
 DRIVER = """
 import sys
 from pathlib import Path
-from cluster.connect import connect
-from cluster.runner import DaskRunner
-from cluster.tasks import Batch, Task
+from bagwood_cluster.connect import connect
+from bagwood_cluster.dask.runner import DaskRunner
+from bagwood_cluster.tasks import Batch, Task
 from tests.cluster import jobs
 
 try:
@@ -96,7 +96,7 @@ def test_ctrl_c_while_the_workers_start_is_quiet(tmp_path):
 def test_a_script_with_no_main_guard_is_told_so(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "from cluster.connect import connect\n"
+        "from bagwood_cluster.connect import connect\n"
         "with connect('local', workers=1, dashboard_port=0):\n"
         "    print('ran')\n"
     )
@@ -203,5 +203,5 @@ def test_a_control_groups_cpu_quota_counts(tmp_path, quota, limited):
 
 
 def test_threads_and_connect_import_no_dask():
-    code = "import sys, cluster.threads, cluster.connect; sys.exit('dask' in sys.modules)"
+    code = "import sys, bagwood_cluster.threads, bagwood_cluster.connect; sys.exit('dask' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,8 +6,8 @@ import dask
 import pytest
 from distributed import Client
 
-from cluster.runner import DaskRunner
-from cluster.tasks import Batch, Task
+from bagwood_cluster.dask.runner import DaskRunner
+from bagwood_cluster.tasks import Batch, Task
 from tests.cluster.shared import Ledger, in_time, users_cluster
 from tests.faults.processes import wait_for
 

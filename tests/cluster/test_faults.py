@@ -13,10 +13,10 @@ from pathlib import Path
 import dask
 import pytest
 
-from cluster.connect import connect
-from cluster.errors import ClusterError
-from cluster.runner import DaskRunner
-from cluster.tasks import Batch, Task
+from bagwood_cluster.connect import connect
+from bagwood_cluster.dask.runner import DaskRunner
+from bagwood_cluster.errors import ClusterError
+from bagwood_cluster.tasks import Batch, Task
 from tests.cluster import jobs
 from tests.faults.processes import wait_for
 

@@ -12,9 +12,9 @@ import dask
 import pytest
 from distributed import Client, default_client
 
-from cluster.connect import connect
-from cluster.runner import DaskRunner
-from cluster.tasks import Batch, Task
+from bagwood_cluster.connect import connect
+from bagwood_cluster.dask.runner import DaskRunner
+from bagwood_cluster.tasks import Batch, Task
 from tests.cluster import jobs
 from tests.cluster.shared import fittings, users_cluster
 from tests.faults.processes import wait_for
@@ -23,8 +23,8 @@ DRIVER = """
 import sys
 from pathlib import Path
 from distributed import Client
-from cluster.runner import DaskRunner
-from cluster.tasks import Batch, Task
+from bagwood_cluster.dask.runner import DaskRunner
+from bagwood_cluster.tasks import Batch, Task
 from tests.cluster import jobs
 
 touches = [Batch(Task("touch", i, jobs.touch, (Path(sys.argv[2]), 0.1))) for i in range(9999)]

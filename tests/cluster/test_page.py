@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from distributed import Client
 
-from cluster.page import MOST_POINTS, ProgressPage, Series
+from bagwood_cluster.dashboard.page import MOST_POINTS, ProgressPage, Series
 from tests.cluster.shared import users_cluster
 
 

@@ -1,4 +1,4 @@
-"""The contract in cluster/tasks.py, held against both runners."""
+"""The contract in cluster/bagwood_cluster/tasks.py, held against both runners."""
 
 import threading
 import time
@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from distributed import Future
 
-from cluster.errors import ClusterError
-from cluster.runner import DaskRunner
-from cluster.tasks import Batch, Capacity, Task
-from cluster.threads import ThreadRunner
+from bagwood_cluster.dask.runner import DaskRunner
+from bagwood_cluster.errors import ClusterError
+from bagwood_cluster.tasks import Batch, Capacity, Task
+from bagwood_cluster.threads import ThreadRunner
 from tests.cluster import jobs
 from tests.faults.processes import wait_for
 

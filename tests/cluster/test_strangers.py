@@ -14,9 +14,9 @@ import pytest
 from distributed import rpc
 from tornado.web import RequestHandler
 
-from cluster.connect import connect
-from cluster.tls import certificates
-from cluster.tuning import tuning_environment
+from bagwood_cluster.connect import connect
+from bagwood_cluster.tls import certificates
+from bagwood_cluster.tuning import tuning_environment
 from tests.faults.processes import free_port, wait_for
 
 
@@ -90,7 +90,7 @@ def test_the_dashboard_serves_only_what_reads(local):
 
 
 def test_no_route_takes_anything_but_get():
-    from cluster.routes import routes
+    from bagwood_cluster.dashboard.routes import routes
 
     for _, handler, _ in routes:
         for method in ("post", "put", "patch", "delete"):

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from click.testing import CliRunner
 
-from cluster.errors import ClusterError
-from cluster.tls import FILES, certificates, load_security, make_certificates
-from trainer.cli.certs import command
+from bagwood.cli.certs import command
+from bagwood_cluster.errors import ClusterError
+from bagwood_cluster.tls import FILES, certificates, load_security, make_certificates
 
 
 def handshake(server_context, client_context):

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from trainer.data.dataset import ChunkedMatrix
-from trainer.data.load import load_dataset
-from trainer.data.stream import stream_table
+from bagwood.data.dataset import ChunkedMatrix
+from bagwood.data.load import load_dataset
+from bagwood.data.stream import stream_table
 
 SOILS = ["clay", "Löss, fine", "None", "sand"]
 

@@ -5,10 +5,10 @@ import gzip
 import numpy as np
 import pytest
 
+from bagwood.data.formats import arff
+from bagwood.data.load import load_dataset
+from bagwood.errors import BagwoodError
 from tests.data.tables import streamed
-from trainer.data.formats import arff
-from trainer.data.load import load_dataset
-from trainer.errors import BagwoodError
 
 PLOTS = r"""% Made-up plots, 100% so
 @RELATION	soil plots

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from bagwood.data.dates import parse_dates, typed_days
+from bagwood.data.load import load_dataset
+from bagwood.data.numbers import parse_numbers
+from bagwood.errors import BagwoodError
 from tests.data.tables import read_column
-from trainer.data.dates import parse_dates, typed_days
-from trainer.data.load import load_dataset
-from trainer.data.numbers import parse_numbers
-from trainer.errors import BagwoodError
 
 quick = settings(max_examples=30, derandomize=True, deadline=None, database=None)
 

@@ -5,12 +5,12 @@ import pytest
 import xarray as xr
 import zarr
 
+from bagwood import RandomForestClassifier
+from bagwood.data.load import load_dataset
+from bagwood.data.memory import dataset_from
+from bagwood.data.stream import open_cube, stream_table
 from tests.data.tables import gathered, streamed
 from tests.support import bagwood, train
-from trainer import RandomForestClassifier
-from trainer.data.load import load_dataset
-from trainer.data.memory import dataset_from
-from trainer.data.stream import open_cube, stream_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:Left out")
 

@@ -11,11 +11,11 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
 
+from bagwood.data.dataset import ChunkedMatrix
+from bagwood.data.grid import windows
+from bagwood.data.load import load_dataset
+from bagwood.errors import BagwoodError
 from tests.data.tables import assert_is_survey, gathered, survey
-from trainer.data.dataset import ChunkedMatrix
-from trainer.data.grid import windows
-from trainer.data.load import load_dataset
-from trainer.errors import BagwoodError
 
 CHUNKED = {"gather_bytes": 0, "chunk_bytes": 4000}
 

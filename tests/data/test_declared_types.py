@@ -10,11 +10,11 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
 
+from bagwood import CartClassifier, RandomForestRegressor
+from bagwood.data.load import load_dataset
+from bagwood.data.memory import dataset_from, matrix_for
+from bagwood.errors import BagwoodError
 from tests.data.tables import gathered, read_column, streamed
-from trainer import CartClassifier, RandomForestRegressor
-from trainer.data.load import load_dataset
-from trainer.data.memory import dataset_from, matrix_for
-from trainer.errors import BagwoodError
 
 DIFFERENT = {
     "case": ["mW1", "MW1", "NA", None],

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from trainer.data.load import load_dataset
-from trainer.errors import BagwoodError
+from bagwood.data.load import load_dataset
+from bagwood.errors import BagwoodError
 
 
 def part(path, *values):

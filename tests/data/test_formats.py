@@ -10,11 +10,11 @@ import pytest
 import xarray as xr
 import zarr
 
+from bagwood.data.formats import FORMATS, excel
+from bagwood.data.load import load_dataset
+from bagwood.data.stream import open_cube
+from bagwood.errors import BagwoodError
 from tests.data.tables import assert_is_survey, gathered, streamed, survey
-from trainer.data.formats import FORMATS, excel
-from trainer.data.load import load_dataset
-from trainer.data.stream import open_cube
-from trainer.errors import BagwoodError
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:The data type")
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from bagwood.data.load import load_dataset
+from bagwood.data.schema import Schema
+from bagwood.errors import BagwoodError
 from tests.data.tables import read_column, streamed
 from tests.data.test_cells import days
-from trainer.data.load import load_dataset
-from trainer.data.schema import Schema
-from trainer.errors import BagwoodError
 
 ROWS = np.arange(200)
 WORDS = ["Brass", "Cork", "Felt", "Glass", "Hemp", "Jute", "Linen", "Nylon", "Oak", "Steel"]

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
+from bagwood.data import limits
+from bagwood.data.load import load_dataset
+from bagwood.data.memory import dataset_from
+from bagwood.errors import BagwoodError
 from tests.data.tables import streamed
-from trainer.data import limits
-from trainer.data.load import load_dataset
-from trainer.data.memory import dataset_from
-from trainer.errors import BagwoodError
 
 ROWS = "+1 1:0.5 3:2\n-1 2:-1e-3\n+1\n-1 1:7 2:1 3:1\n"
 X = [[0.5, 0, 2], [0, -0.001, 0], [0, 0, 0], [7, 1, 1]]

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bagwood.data import limits
+from bagwood.data.load import load_dataset
+from bagwood.data.memory import dataset_from
+from bagwood.data.schema import Schema
+from bagwood.errors import BagwoodError
+from bagwood.kernels.encode import encoded
 from tests.data.tables import survey
-from trainer.data import limits
-from trainer.data.load import load_dataset
-from trainer.data.memory import dataset_from
-from trainer.data.schema import Schema
-from trainer.errors import BagwoodError
-from trainer.kernels import encoded
 
 
 @pytest.fixture

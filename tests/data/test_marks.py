@@ -9,11 +9,11 @@ import xarray as xr
 from numpy import nan
 from numpy.testing import assert_array_equal
 
+from bagwood.data.load import load_dataset
+from bagwood.data.memory import matrix_for
+from bagwood.data.schema import Schema
+from bagwood.errors import BagwoodError
 from tests.data.tables import gathered, read_column, streamed
-from trainer.data.load import load_dataset
-from trainer.data.memory import matrix_for
-from trainer.data.schema import Schema
-from trainer.errors import BagwoodError
 
 
 @pytest.mark.parametrize("classes", [("AS", "EU", "NA"), ("1", "2", "NA")])

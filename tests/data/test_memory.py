@@ -9,11 +9,11 @@ import xarray as xr
 from distributed import Client, LocalCluster, wait
 from numpy.testing import assert_array_equal
 
+from bagwood.data.load import load_dataset
+from bagwood.data.memory import dataset_from, matrix_for
+from bagwood.data.schema import Schema
+from bagwood.errors import BagwoodError
 from tests.data.tables import assert_is_survey, gathered, survey
-from trainer.data.load import load_dataset
-from trainer.data.memory import dataset_from, matrix_for
-from trainer.data.schema import Schema
-from trainer.errors import BagwoodError
 
 
 def classify(X, y=None, **options):

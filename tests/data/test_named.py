@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
+from bagwood.data.download import PublicFile, cache_folder, fetch
+from bagwood.data.load import load_dataset
+from bagwood.data.named import DatasetUnavailable
+from bagwood.errors import BagwoodError
 from tests.data.tables import streamed
-from trainer.data.download import PublicFile, cache_folder, fetch
-from trainer.data.load import load_dataset
-from trainer.data.named import DatasetUnavailable
-from trainer.errors import BagwoodError
 
 VALUES = np.array([[1.0, 2.0], [3.0, 4.0]])
 TOY = PublicFile(
@@ -94,7 +94,7 @@ def test_options_apply_to_a_named_set():
 
 def test_a_named_set_imports_no_heavy_library():
     script = (
-        "import sys; from trainer.data.load import load_dataset; load_dataset('digits');"
+        "import sys; from bagwood.data.load import load_dataset; load_dataset('digits');"
         "assert not {'pandas', 'sklearn', 'xarray', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

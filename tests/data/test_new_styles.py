@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from bagwood import RandomForestClassifier
+from bagwood.data.formats import delimited
+from bagwood.data.load import load_dataset
+from bagwood.data.memory import dataset_from, matrix_for
+from bagwood.errors import BagwoodError
 from tests.data.tables import streamed
-from trainer import RandomForestClassifier
-from trainer.data.formats import delimited
-from trainer.data.load import load_dataset
-from trainer.data.memory import dataset_from, matrix_for
-from trainer.errors import BagwoodError
 
 DATES = [
     *("02/11/2021", "11/02/2021", "05/05/2021", "25/12/2021", "12/25/2021", "01/31/2021"),

@@ -6,12 +6,12 @@ import pyarrow.csv
 import pyarrow.parquet
 import pytest
 
+from bagwood.data.memory import dataset_from
+from bagwood.data.output import table_writer
+from bagwood.errors import BagwoodError
+from bagwood.predict.bands import find_bands
+from bagwood.predict.maps import MapFile
 from tests.estimators.tables import scene
-from trainer.data.memory import dataset_from
-from trainer.data.output import table_writer
-from trainer.engine.predict_bands import find_bands
-from trainer.engine.predict_maps import MapFile
-from trainer.errors import BagwoodError
 
 TABLE = pa.table({"prediction": ["a, b", 'say "c"', "plain"], "margin": [-0.5, 1e-9, 0.1]})
 

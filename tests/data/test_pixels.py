@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from bagwood import BagwoodError, RandomForestClassifier, load
+from bagwood.data.load import load_dataset
+from bagwood.data.memory import dataset_from
 from tests.data.tables import gathered
 from tests.estimators.tables import scene, trees_of
 from tests.support import train
-from trainer import BagwoodError, RandomForestClassifier, load
-from trainer.data.load import load_dataset
-from trainer.data.memory import dataset_from
 
 
 def survey(gap=np.nan, dtype="float32"):

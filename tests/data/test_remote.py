@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 from fsspec.implementations.http import HTTPFileSystem
 
+from bagwood.data import download
+from bagwood.data.load import load_dataset
+from bagwood.errors import BagwoodError
 from tests.data.tables import assert_is_survey, gathered, survey
-from trainer.data import download
-from trainer.data.load import load_dataset
-from trainer.errors import BagwoodError
 
 
 @pytest.fixture

@@ -3,13 +3,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from bagwood.data.formats import delimited
+from bagwood.data.load import load_dataset
+from bagwood.data.memory import matrix_for
+from bagwood.data.schema import Schema
+from bagwood.data.stream import stream_table
+from bagwood.errors import BagwoodError
 from tests.data.tables import streamed
-from trainer.data.formats import delimited
-from trainer.data.load import load_dataset
-from trainer.data.memory import matrix_for
-from trainer.data.schema import Schema
-from trainer.data.stream import stream_table
-from trainer.errors import BagwoodError
 
 
 @pytest.fixture

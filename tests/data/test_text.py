@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from bagwood.data import limits
+from bagwood.data.formats import delimited, streams
+from bagwood.data.load import load_dataset
+from bagwood.errors import BagwoodError
 from tests.data.tables import assert_is_survey, streamed, survey
-from trainer.data import limits
-from trainer.data.formats import delimited, streams
-from trainer.data.load import load_dataset
-from trainer.errors import BagwoodError
 
 
 def text(frame=None, **options):

@@ -10,9 +10,9 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from cluster.connect import KINDS
-from cluster.errors import ClusterError
-from cluster.settings import parse_settings, read_cluster_file
+from bagwood_cluster.cluster_file import parse_settings, read_cluster_file
+from bagwood_cluster.connect import KINDS
+from bagwood_cluster.errors import ClusterError
 from tests.deploy.image import DEPLOY, PROJECT, instructions, pins
 
 CRD = "operator/deployment/helm/dask-kubernetes-operator/crds/daskcluster.yaml"
@@ -23,7 +23,7 @@ def settings_of(kind, path):
         pytest.importorskip(KINDS[kind])
     values = read_cluster_file(path)
     assert values.pop("kind") == kind
-    module = importlib.import_module(f"cluster.kinds.{kind}")
+    module = importlib.import_module(f"bagwood_cluster.kinds.{kind}")
     return parse_settings(module.Settings, values, str(path))
 
 
@@ -49,7 +49,7 @@ def test_each_kinds_file_is_valid_and_shows_every_setting(kind, tmp_path):
     ],
 )
 def test_a_slurm_worker_retires_before_its_walltime(tmp_path, walltime, seconds):
-    slurm = pytest.importorskip("cluster.kinds.slurm")
+    slurm = pytest.importorskip("bagwood_cluster.kinds.slurm")
     file = tmp_path / "slurm.yaml"
     file.write_text(f"kind: slurm\nthreads: 1\nmemory_limit: 1GB\nwalltime: {walltime}")
     assert slurm.walltime_seconds(settings_of("slurm", file).walltime) == seconds
@@ -60,10 +60,10 @@ def test_a_slurm_worker_retires_before_its_walltime(tmp_path, walltime, seconds)
 
 
 def test_the_kubernetes_cluster_fits_the_operators_schema():
-    from cluster.connection import Request
+    from bagwood_cluster.connection import Request
 
     settings = settings_of("kubernetes", DEPLOY / "kubernetes.yaml")
-    objects = importlib.import_module("cluster.kinds.kubernetes_objects")
+    objects = importlib.import_module("bagwood_cluster.kinds.kubernetes_objects")
     cluster = objects.dask_cluster("bagwood-1", "forests", settings, Request(workers=3))
     definition = yaml.load((resources.files("dask_kubernetes") / CRD).read_text(), yaml.CSafeLoader)
     schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]

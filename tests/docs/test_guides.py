@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-import trainer
+import bagwood
 from tests.estimators.tables import customers, scene
 from tests.support import contents
 
@@ -114,11 +114,11 @@ def test_the_reference():
 def test_the_reference_as_a_script():
     Path("script.py").write_text(examples("python.md", "python"))
     subprocess.run([sys.executable, "script.py"], check=True)
-    assert trainer.load("wine.zarr").oob_score_ > 0.9
+    assert bagwood.load("wine.zarr").oob_score_ > 0.9
 
 
 def test_the_reference_names_every_parameter():
     named = set(re.findall(r"`(\w+)", (DOCS / "python.md").read_text()))
-    for name in trainer.__all__:
-        public = getattr(trainer, name)
+    for name in bagwood.__all__:
+        public = getattr(bagwood, name)
         assert {name, *(public().get_params() if hasattr(public, "fit") else ())} <= named

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from cluster.connect import connect
-from cluster.runner import DaskRunner
+from bagwood.data.named import NAMED
+from bagwood.engine.driver import Driver
+from bagwood.ensemble.images import ImageLayer
+from bagwood.predict.model import Model
+from bagwood.store.stored import open_run
+from bagwood_cluster.connect import connect
+from bagwood_cluster.dask.runner import DaskRunner
 from tests.support import contents, dataset_of, train
-from trainer.data.named import NAMED
-from trainer.engine.driver import Driver
-from trainer.engine.model import Model
-from trainer.ensemble.images import ImageLayer
-from trainer.store.stored import open_run
 
 
 @pytest.fixture(scope="module")

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cluster.connect import connect
-from cluster.runner import DaskRunner
-from cluster.threads import ThreadRunner
+from bagwood.engine.driver import Driver
+from bagwood.errors import BagwoodError
+from bagwood.learners.registry import LEARNERS
+from bagwood.predict.model import Model
+from bagwood.store.stored import open_run
+from bagwood_cluster.connect import connect
+from bagwood_cluster.dask.runner import DaskRunner
+from bagwood_cluster.threads import ThreadRunner
 from tests.support import chunked, contents, dataset_of, toy, train
-from trainer.engine.driver import Driver
-from trainer.engine.model import Model
-from trainer.errors import BagwoodError
-from trainer.learners.table import LEARNERS
-from trainer.store.stored import open_run
 
 KINDS = {
     "majority": (3, {}),

@@ -4,18 +4,18 @@ import re
 import numpy as np
 import pytest
 
-from cluster.tasks import Capacity
-from cluster.threads import ThreadRunner
+from bagwood.engine.fingerprints import fingerprint
+from bagwood.engine.memory import worker_bytes
+from bagwood.engine.plan import check_memory, missing_steps, plan_layout
+from bagwood.engine.prepare import prepare
+from bagwood.ensemble.methods import settings_for
+from bagwood.ensemble.votes import Voting
+from bagwood.errors import BagwoodError
+from bagwood.predict.model import Model
+from bagwood.store.manifest import Layout
+from bagwood_cluster.tasks import Capacity
+from bagwood_cluster.threads import ThreadRunner
 from tests.support import dataset_of, toy, train
-from trainer.engine.fingerprints import fingerprint
-from trainer.engine.memory import worker_bytes
-from trainer.engine.model import Model
-from trainer.engine.plan import check_memory, missing_steps, plan_layout
-from trainer.engine.prepare import prepare
-from trainer.ensemble.methods import settings_for
-from trainer.ensemble.votes import Voting
-from trainer.errors import BagwoodError
-from trainer.store.manifest import Layout
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -58,7 +58,7 @@ def test_a_fingerprint_sees_values_and_their_places_but_not_their_type():
 
 
 def test_votes_that_cannot_be_added_up_are_refused_before_any_tree(monkeypatch, tmp_path):
-    monkeypatch.setattr("trainer.engine.memory.memory_limit", lambda: 2**30)
+    monkeypatch.setattr("bagwood.engine.memory.memory_limit", lambda: 2**30)
     data = dataset_of(np.arange(20_000.0)[:, None], np.arange(20_000) // 2)
     with pytest.raises(BagwoodError, match=r"10,000 classes takes 2.4 GB.*--no-oob"):
         train(data, 2, tmp_path / "run")

@@ -8,10 +8,10 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from trainer.data.named import NAMED
-from trainer.ensemble.images import ImageLayer
-from trainer.errors import BagwoodError
-from trainer.learners.contract import Sample
+from bagwood.data.named import NAMED
+from bagwood.ensemble.images import ImageLayer
+from bagwood.errors import BagwoodError
+from bagwood.learners.contract import Sample
 
 SEED = np.uint64(7)
 

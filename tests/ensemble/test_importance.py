@@ -3,11 +3,11 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import brier_score_loss
 
+from bagwood.ensemble import importance
+from bagwood.ensemble.votes import leaf_shares
+from bagwood.kernels.predict.leaf_shares import brier_loss
+from bagwood.predict.model import Model
 from tests.support import dataset_of, toy, train
-from trainer.engine.model import Model
-from trainer.ensemble import importance
-from trainer.ensemble.votes import leaf_shares
-from trainer.kernels.leaf_shares import brier_loss
 
 
 def test_impurity_importance_agrees_with_scikit_learn():

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from trainer.ensemble.methods import settings_for
-from trainer.ensemble.sampling import Sampler, Sampling
-from trainer.errors import BagwoodError
+from bagwood.ensemble.methods import settings_for
+from bagwood.ensemble.sampling import Sampler, Sampling
+from bagwood.errors import BagwoodError
 
 Y = np.repeat(np.arange(3, dtype=np.int32), [700, 250, 50])
 ROWS = np.arange(len(Y), dtype=np.uint32)

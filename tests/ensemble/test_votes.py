@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from trainer.ensemble.scores import Scores, centre_of
-from trainer.ensemble.votes import Tally, Voting
+from bagwood.ensemble.scores import Scores, centre_of
+from bagwood.ensemble.votes import Tally, Voting
 
 
 def scored(voting, ballot, truth):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import ensemble, metrics
 
-import trainer
+import bagwood
 
 TRAIN = 1500
 # A little more than two seeds of either library differ by.
@@ -92,6 +92,6 @@ def scores(library, kind, gaps=False, weights=None, **options):
 
 @pytest.mark.parametrize(("kind", "options"), CASES)
 def test_it_is_level_or_better(kind, options):
-    ours, theirs = (scores(library, kind, **options) for library in (trainer, ensemble))
+    ours, theirs = (scores(library, kind, **options) for library in (bagwood, ensemble))
     behind = {name: theirs[name] - ours[name] for name in ours}
     assert {name: gap for name, gap in behind.items() if gap > ALLOWED[name]} == {}

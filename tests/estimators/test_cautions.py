@@ -5,8 +5,8 @@ import warnings
 import dask.dataframe as dd
 import pytest
 
+from bagwood import RandomForestClassifier
 from tests.estimators.tables import customers, pixels
-from trainer import RandomForestClassifier
 
 
 def fitted(X, y):

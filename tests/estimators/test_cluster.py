@@ -14,9 +14,9 @@ from distributed import Client, LocalCluster, SchedulerPlugin
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
+from bagwood import BagwoodError, RandomForestClassifier, RandomForestRegressor, load
+from bagwood.predict.lazy import in_graph
 from tests.estimators.tables import arrays, customers, pixels, scene, trees_of
-from trainer import BagwoodError, RandomForestClassifier, RandomForestRegressor, load
-from trainer.engine.blockwise import in_graph
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 

@@ -17,10 +17,8 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, c
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-import trainer
-from cluster.machine import usable_cores
-from tests.estimators.tables import arrays, customers, trees_of
-from trainer import (
+import bagwood
+from bagwood import (
     BaggedTreesClassifier,
     BaggedTreesRegressor,
     BagwoodError,
@@ -29,7 +27,9 @@ from trainer import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from trainer.estimators.resources import thread_count
+from bagwood.estimators.resources import thread_count
+from bagwood_cluster.machine import usable_cores
+from tests.estimators.tables import arrays, customers, trees_of
 
 AS_SCIKIT_LEARNS_FORESTS = dict.fromkeys(
     [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
@@ -63,17 +63,17 @@ def test_estimator_checks(estimator):
 
 
 def test_the_public_names_load_on_first_use():
-    code = "import sys, trainer; assert not {'sklearn', 'numpy'} & set(sys.modules)"
+    code = "import sys, bagwood; assert not {'sklearn', 'numpy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
-    assert all(getattr(trainer, name).__name__ == name for name in trainer.__all__)
-    assert not hasattr(trainer, "Forest")
+    assert all(getattr(bagwood, name).__name__ == name for name in bagwood.__all__)
+    assert not hasattr(bagwood, "Forest")
 
 
 @pytest.mark.parametrize("name", ["RandomForestClassifier", "RandomForestRegressor"])
 def test_every_parameter_of_scikit_learns_forest_is_taken(name):
     X, y = arrays()
     theirs = getattr(sklearn.ensemble, name)(30, random_state=0)
-    ours = getattr(trainer, name)(**theirs.get_params())
+    ours = getattr(bagwood, name)(**theirs.get_params())
     scores = [e.fit(X[:150], y[:150]).score(X[150:], y[150:]) for e in (ours, theirs)]
     assert scores[0] == pytest.approx(scores[1], abs=0.1)
 
@@ -91,7 +91,7 @@ def test_a_parallel_search_in_a_script_with_no_main_guard(tmp_path):
     (tmp_path / "script.py").write_text(
         "from sklearn.datasets import load_iris\n"
         "from sklearn.model_selection import GridSearchCV\n"
-        "from trainer import RandomForestClassifier\n"
+        "from bagwood import RandomForestClassifier\n"
         "search = GridSearchCV(RandomForestClassifier(10), {'max_depth': [1, 4]}, n_jobs=2)\n"
         "print(search.fit(*load_iris(return_X_y=True)).best_score_)\n"
     )

@@ -10,9 +10,7 @@ import pytest
 import xarray as xr
 from sklearn.datasets import load_digits, load_iris
 
-from tests.estimators.tables import arrays, customers, trees_of
-from tests.support import contents, dataset_of, train
-from trainer import (
+from bagwood import (
     BaggedTreesClassifier,
     BaggedTreesRegressor,
     BagwoodError,
@@ -21,6 +19,8 @@ from trainer import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from tests.estimators.tables import arrays, customers, trees_of
+from tests.support import contents, dataset_of, train
 
 
 def forest(trees=20, kind=RandomForestClassifier, **parameters):

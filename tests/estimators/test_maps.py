@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from bagwood import BagwoodError, RandomForestClassifier, RandomForestRegressor, load
+from bagwood.data.load import load_dataset
+from bagwood.data.memory import dataset_from
 from tests.data.tables import gathered
 from tests.estimators.tables import BANDS, arrays, customers, pixel_rows, pixels, scene
 from tests.support import train
-from trainer import BagwoodError, RandomForestClassifier, RandomForestRegressor, load
-from trainer.data.load import load_dataset
-from trainer.data.memory import dataset_from
 
 
 def fitted(X, y, kind=RandomForestClassifier):

@@ -7,10 +7,10 @@ import pytest
 import xarray
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
+from bagwood import BagwoodError, RandomForestClassifier, RandomForestRegressor, load
+from bagwood.report import plot_error_curve
 from tests.estimators.tables import arrays
 from tests.support import files_of
-from trainer import BagwoodError, RandomForestClassifier, RandomForestRegressor, load
-from trainer.report import plot_error_curve
 
 SAMPLERS = [
     {},

@@ -6,9 +6,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
-from tests.estimators.tables import arrays, customers, trees_of
-from tests.support import files_of
-from trainer import (
+from bagwood import (
     BaggedTreesClassifier,
     BaggedTreesRegressor,
     BagwoodError,
@@ -17,7 +15,9 @@ from trainer import (
     RandomForestClassifier,
     load,
 )
-from trainer.estimators import fitted
+from bagwood.estimators import fitted
+from tests.estimators.tables import arrays, customers, trees_of
+from tests.support import files_of
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ from sklearn.model_selection import GridSearchCV, KFold, validation_curve
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from cluster.machine import memory_limit
+from bagwood import RandomForestClassifier
+from bagwood.engine import prepare
+from bagwood_cluster.machine import memory_limit
 from tests.cluster.shared import Ledger, fittings, in_time, users_cluster
 from tests.faults.processes import wait_for
-from trainer import RandomForestClassifier
-from trainer.engine import prepare
 
 X = np.random.default_rng(0).integers(0, 100, (300, 2000)).astype(float)
 y = X[:, :1000].sum(axis=1) > 49_500
@@ -91,14 +91,14 @@ def test_each_fold_of_a_dask_array_is_read_once(cluster, client, persisted):
 
 def test_folds_beyond_the_bound_are_sent_each_time(client, encoded, monkeypatch):
     one = prepare.encode_table(X[:200], np.zeros(2000, np.int64), 1).nbytes
-    monkeypatch.setattr("cluster.kept.MEMORY_SHARE", int(memory_limit() / (2.5 * one)))
+    monkeypatch.setattr("bagwood_cluster.dask.kept.MEMORY_SHARE", int(memory_limit() / (2.5 * one)))
     encoded.clear()
     search(client, refit=False)
     assert len(encoded) == 2 + len(DEPTHS)
 
 
 def test_a_loop_of_fits_keeps_its_folds_for_a_moment(cluster, client, encoded, monkeypatch):
-    monkeypatch.setattr("trainer.estimators.searches.IDLE_OF_A_LOOP", 4.0)
+    monkeypatch.setattr("bagwood.estimators.searches.IDLE_OF_A_LOOP", 4.0)
     forest(None).fit(X[:20], y[:20]).predict(X)  # Compiling would make a long gap between fits.
     encoded.clear()
     validation_curve(forest(client), X, y, param_name="max_depth", param_range=DEPTHS, cv=KFold(2))
@@ -108,7 +108,7 @@ def test_a_loop_of_fits_keeps_its_folds_for_a_moment(cluster, client, encoded, m
 
 @pytest.mark.slow
 def test_a_search_starts_one_local_cluster_and_stops_it(monkeypatch):
-    from cluster.kinds import local
+    from bagwood_cluster.kinds import local
 
     starts, start = [], local.start
     monkeypatch.setattr(local, "start", lambda *args: starts.append(args) or start(*args))

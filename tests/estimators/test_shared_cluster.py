@@ -16,11 +16,11 @@ from distributed import Client, wait
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
-from cluster.tls import ROLES, certificates, load_security
+from bagwood import BagwoodError, RandomForestClassifier
+from bagwood_cluster.tls import ROLES, certificates, load_security
 from tests.cluster.shared import HANG_SECONDS, Ledger, fittings, in_time, started, users_cluster
 from tests.estimators.tables import arrays, customers, scene, trees_of
 from tests.faults.processes import wait_for
-from trainer import BagwoodError, RandomForestClassifier
 
 
 @pytest.fixture(scope="module")
@@ -199,7 +199,7 @@ def kill_a_worker(cluster, ledger, after):
 
 @pytest.mark.slow
 def test_a_held_table_too_large_for_a_worker_streams_to_each_and_outlives_one(monkeypatch):
-    monkeypatch.setattr("trainer.engine.survey.JOINED_SHARE", 10**9)
+    monkeypatch.setattr("bagwood.engine.survey.JOINED_SHARE", 10**9)
     X, y = arrays(n_rows=4000)
     sampled = forest(trees=600, max_samples=500)
     with users_cluster(n_workers=2) as cluster, Client(cluster) as client:

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
+from bagwood import BaggedTreesClassifier, BagwoodError, CartClassifier, OBSTreeClassifier, load
 from tests.estimators.tables import arrays, customers
-from trainer import BaggedTreesClassifier, BagwoodError, CartClassifier, OBSTreeClassifier, load
 
 
 def test_a_trees_probabilities_are_its_leaves():

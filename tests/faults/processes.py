@@ -10,9 +10,9 @@ import time
 
 import psutil
 
+from bagwood.errors import BagwoodError
+from bagwood.store.stored import open_run
 from tests.support import BAGWOOD
-from trainer.errors import BagwoodError
-from trainer.store.stored import open_run
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 

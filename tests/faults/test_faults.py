@@ -9,11 +9,11 @@ import time
 
 import pytest
 
+from bagwood.data.load import load_dataset
+from bagwood.store.audit import audit
+from bagwood.store.stored import open_run
 from tests.faults.processes import Link, Stage, alive, committed, wait_for
 from tests.support import bagwood, bagwood_json, contents, train
-from trainer.data.load import load_dataset
-from trainer.store.audit import audit
-from trainer.store.stored import open_run
 
 pytestmark = pytest.mark.slow
 TREES = 3000

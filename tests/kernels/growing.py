@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trainer.kernels.codebook import encode_table
-from trainer.learners.binary import BinaryRouter
-from trainer.learners.block import TreeBlock
-from trainer.learners.contract import Sample, TrainingSet
-from trainer.learners.deep import DeepTree
+from bagwood.kernels.encode.codebook import encode_table
+from bagwood.learners.binary import BinaryRouter
+from bagwood.learners.block import TreeBlock
+from bagwood.learners.contract import Sample, TrainingSet
+from bagwood.learners.deep.learner import DeepTree
 
 
 @dataclass

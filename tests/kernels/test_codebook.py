@@ -4,10 +4,10 @@ from functools import reduce
 import numpy as np
 import pytest
 
-from trainer.errors import BagwoodError
-from trainer.kernels.codebook import codebook_of, encode, encode_table, merge, summarise
-from trainer.kernels.encoded import MAX_LEVELS, MAX_VALUES, Encoded
-from trainer.kernels.transpose import transpose
+from bagwood.errors import BagwoodError
+from bagwood.kernels.encode.codebook import codebook_of, encode, encode_table, merge, summarise
+from bagwood.kernels.encode.encoded import MAX_LEVELS, MAX_VALUES, Encoded
+from bagwood.kernels.simd.transpose import transpose
 
 
 def ordered(X, threads=1):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from trainer.kernels.image_copies import distort
-from trainer.kernels.image_filter import DIRECTIONS, bells, centres, edges, pool
-from trainer.kernels.image_shape import ShapeFeatures
-from trainer.kernels.image_warp import unchanged, warp
+from bagwood.kernels.image.copies import distort
+from bagwood.kernels.image.filters import DIRECTIONS, bells, centres, edges, pool
+from bagwood.kernels.image.shape import ShapeFeatures
+from bagwood.kernels.image.warp import unchanged, warp
 
 
 def noise(*shape):

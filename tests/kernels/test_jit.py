@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from trainer.kernels import jit
+from bagwood.kernels import jit
 
 INNER = """
 from toy.kernels.jit import step

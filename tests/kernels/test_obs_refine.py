@@ -6,10 +6,10 @@ import numba
 import numpy as np
 import pytest
 
-from trainer.kernels.bitset import lay_out, rows_matching
-from trainer.kernels.cart_impurity import whole_entropies
-from trainer.kernels.obs_refine import best_pattern, trim
-from trainer.kernels.obs_score import goal_for
+from bagwood.kernels.cart.impurity import whole_entropies
+from bagwood.kernels.obstree.refine import best_pattern, trim
+from bagwood.kernels.obstree.score import goal_for
+from bagwood.kernels.simd.bitset import lay_out, rows_matching
 
 
 @numba.njit

@@ -2,9 +2,9 @@ import numba
 import numpy as np
 import pytest
 
-from trainer.kernels.lanes import bits, running_sums, set_first
-from trainer.kernels.moves import load, store
-from trainer.kernels.span import frozen, spans, tail
+from bagwood.kernels.simd.lanes import bits, running_sums, set_first
+from bagwood.kernels.simd.moves import load, store
+from bagwood.kernels.simd.span import frozen, spans, tail
 
 
 @numba.njit(boundscheck=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from trainer.kernels.codebook import encode_table
-from trainer.learners.block import TreeBlock
-from trainer.learners.contract import Sample, TrainingSet
+from bagwood.kernels.encode.codebook import encode_table
+from bagwood.learners.block import TreeBlock
+from bagwood.learners.contract import Sample, TrainingSet
 
 
 def training_set(X, y, n_levels=None, n_classes=None):

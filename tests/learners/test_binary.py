@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from bagwood.errors import DamagedRunError
+from bagwood.kernels.encode.encoded import Encoded
+from bagwood.learners.binary import BinaryRouter, Node, binary_fields, from_nodes, to_nodes
+from bagwood.learners.block import TreeBlock
 from tests.kernels.growing import Case, assert_same_tree, leaves, random_case
-from trainer.errors import DamagedRunError
-from trainer.kernels.encoded import Encoded
-from trainer.learners.binary import BinaryRouter, Node, binary_fields, from_nodes, to_nodes
-from trainer.learners.block import TreeBlock
 
 
 def walk(node, row):

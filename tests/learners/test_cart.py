@@ -6,9 +6,9 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
+from bagwood.errors import BagwoodError
+from bagwood.learners.cart.learner import Cart, best_row, cart_nodes, cp_table, prune
 from tests.learners.growing import assert_same_tree, grow, predict
-from trainer.errors import BagwoodError
-from trainer.learners.cart import Cart, best_row, cart_nodes, cp_table, prune
 
 STUMP = Cart(minsplit=2, cp=0, maxdepth=1, xval=0)
 

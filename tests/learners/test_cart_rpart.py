@@ -6,10 +6,10 @@ import shutil
 import numpy as np
 import pytest
 
+from bagwood.learners.cart.learner import Cart
 from tests.learners import rpart_cases
 from tests.learners.growing import grow, predict, read_usps
 from tests.learners.rpart_cases import assert_same_nodes, assert_same_table, grow_case, make_case
-from trainer.learners.cart import Cart
 
 GENERATED = json.loads(rpart_cases.FIXTURE.read_text())
 PUBLIC = json.loads(rpart_cases.FIXTURE.with_name("rpart_public.json").read_text())

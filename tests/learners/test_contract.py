@@ -8,12 +8,12 @@ from dataclasses import FrozenInstanceError, fields
 import numpy as np
 import pytest
 
+from bagwood.errors import BagwoodError
+from bagwood.kernels.encode.encoded import Encoded
+from bagwood.learners.block import TreeBlock
+from bagwood.learners.contract import Sample, TrainingSet, common_fields
+from bagwood.learners.registry import LEARNERS, learner_class, learner_from_json, learner_to_json
 from tests.learners.growing import assert_same_tree, every_row, grow, predict, training_set
-from trainer.errors import BagwoodError
-from trainer.kernels.encoded import Encoded
-from trainer.learners.block import TreeBlock
-from trainer.learners.contract import Sample, TrainingSet, common_fields
-from trainer.learners.table import LEARNERS, learner_class, learner_from_json, learner_to_json
 
 N_LEVELS = [0, 0, 5, 0, 0, 300]
 N_CLASSES = 4  # The last one has no rows.

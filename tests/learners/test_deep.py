@@ -8,14 +8,14 @@ import pytest
 from sklearn.datasets import load_digits
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from bagwood.errors import BagwoodError
+from bagwood.kernels.encode.encoded import Encoded
+from bagwood.kernels.encode.gather import copy_bytes
+from bagwood.learners.binary import to_nodes
+from bagwood.learners.contract import Sample, TrainingSet
+from bagwood.learners.deep import learner as deep
+from bagwood.learners.deep.learner import DeepTree
 from tests.kernels.growing import Case, assert_same_tree, leaves, predict, random_case
-from trainer.errors import BagwoodError
-from trainer.kernels.encoded import Encoded
-from trainer.kernels.gather import copy_bytes
-from trainer.learners import deep
-from trainer.learners.binary import to_nodes
-from trainer.learners.contract import Sample, TrainingSet
-from trainer.learners.deep import DeepTree
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "log_loss", "squared_error"])

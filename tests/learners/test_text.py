@@ -3,12 +3,12 @@ import math
 import numpy as np
 import pytest
 
+from bagwood.learners.binary import Node, from_nodes
+from bagwood.learners.cart.learner import Cart
+from bagwood.learners.deep.learner import DeepTree
+from bagwood.learners.obstree.learner import Feature, ObsTree, Rule
+from bagwood.learners.text.describe import condition, describe, rule_conditions, tree_text
 from tests.learners.growing import grow
-from trainer.learners.binary import Node, from_nodes
-from trainer.learners.cart import Cart
-from trainer.learners.deep import DeepTree
-from trainer.learners.obstree import Feature, ObsTree, Rule
-from trainer.learners.text import condition, describe, rule_conditions, tree_text
 
 NAMES, LEVELS, LABELS = ["age", "town"], [(), ("Ayr", "Bath", "Cork")], ["no", "yes"]
 SIZES = [30, 20, 20, 10]

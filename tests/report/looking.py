@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
+from bagwood.data.schema import Column
+from bagwood.engine.driver import Driver
+from bagwood.ensemble.methods import settings_for
+from bagwood.report.html.page import finish_with_report
 from tests.support import dataset_of, toy
-from trainer.data.schema import Column
-from trainer.engine.driver import Driver
-from trainer.ensemble.methods import settings_for
-from trainer.report.page import finish_with_report
 
 NAMES = (
     "</svg><script>x=1</script>",

@@ -8,17 +8,17 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import scale
 
+from bagwood.data.dataset import Rows
+from bagwood.data.load import load_dataset
+from bagwood.data.schema import Column
+from bagwood.learners.nodes import to_nodes
+from bagwood.predict.model import Model
+from bagwood.report.intervals import proportion, regression_scores
+from bagwood.report.plots import lettering
+from bagwood.report.plots.projection import fit_plane, project, restore, sample_of, take
+from bagwood.report.plots.surface_grid import survey
+from bagwood.report.plots.tree_layout import arrange, crown
 from tests.support import chunked, dataset_of, toy, train
-from trainer.data.dataset import Rows
-from trainer.data.load import load_dataset
-from trainer.data.schema import Column
-from trainer.engine.model import Model
-from trainer.learners.nodes import to_nodes
-from trainer.report import lettering
-from trainer.report.crown import arrange, crown
-from trainer.report.intervals import proportion, regression_scores
-from trainer.report.landscape import survey
-from trainer.report.projection import fit_plane, project, restore, sample_of, take
 
 
 def correlated(n_rows, n_columns):

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from bagwood.cli import main
+from bagwood.data.dataset import Rows
+from bagwood.report import plot_disputed, write_report
+from bagwood.report.plots.projection import project
+from bagwood.store.audit import audit
+from bagwood.store.picture_data import read_exhibits
+from bagwood.store.stored import open_run
 from tests.docs.test_guides import run_python
 from tests.report.looking import LABELS, NAMES, TEXTS_THAT_COLLIDE, hostile, reported, strokes
 from tests.support import chunked, dataset_of, files_of, toy, train
-from trainer.cli import main
-from trainer.data.dataset import Rows
-from trainer.report import plot_disputed, write_report
-from trainer.report.projection import project
-from trainer.store.audit import audit
-from trainer.store.exhibits import read_exhibits
-from trainer.store.stored import open_run
 
 
 @pytest.fixture(scope="module")
@@ -162,7 +162,7 @@ def test_any_run_gets_a_tidy_report(name, tmp_path, tab):
 
 def test_a_report_needs_no_table_library_and_no_pyplot(run, tmp_path):
     script = (
-        "import sys, trainer.report as report; assert 'matplotlib' not in sys.modules;"
+        "import sys, bagwood.report as report; assert 'matplotlib' not in sys.modules;"
         "report.write_report(*sys.argv[1:]);"
         "print(*{'pandas', 'sklearn', 'scipy.stats', 'matplotlib.pyplot'} & {*sys.modules})"
     )

@@ -4,16 +4,16 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix
 
+from bagwood import CartClassifier, OBSTreeClassifier, RandomForestClassifier, report
+from bagwood.errors import BagwoodError
+from bagwood.learners.obstree.rules import matches, rules
+from bagwood.predict.model import Model
+from bagwood.report.plots.confusion import confusion_table, outcomes_of
+from bagwood.report.plots.disputed import most_disputed
+from bagwood.report.plots.rules import matching_images, pixel_states
+from bagwood.report.subject import Subject
 from tests.report.looking import LABELS, NAMES, collisions, hostile, strokes, words
 from tests.support import toy, train
-from trainer import CartClassifier, OBSTreeClassifier, RandomForestClassifier, report
-from trainer.engine.model import Model
-from trainer.errors import BagwoodError
-from trainer.learners.obstree_rules import matches, rules
-from trainer.report.confusion import confusion_table, outcomes_of
-from trainer.report.disputed import most_disputed
-from trainer.report.rules import matching_images, pixel_states
-from trainer.report.subject import Subject
 
 
 def subject_of(dataset, trees, **options):

@@ -4,13 +4,13 @@ import shutil
 import numpy as np
 import pytest
 
-from cluster.threads import ThreadRunner
+from bagwood.engine.reduce import reduce_votes
+from bagwood.errors import BagwoodError, DamagedRunError
+from bagwood.predict.model import Model
+from bagwood.store.audit import audit
+from bagwood.store.stored import open_run
+from bagwood_cluster.threads import ThreadRunner
 from tests.support import contents, files_of, toy, train
-from trainer.engine.model import Model
-from trainer.engine.reduce import reduce_votes
-from trainer.errors import BagwoodError, DamagedRunError
-from trainer.store.audit import audit
-from trainer.store.stored import open_run
 
 
 def flip(path):

@@ -13,12 +13,12 @@ import pandas as pd
 import pytest
 import xarray
 
+from bagwood import BagwoodError, load
+from bagwood.data.load import load_dataset
+from bagwood.ensemble.images import ImageLayer
+from bagwood.store.audit import audit
+from bagwood.store.stored import open_run
 from tests.support import contents, dataset_of, files_of, train
-from trainer import BagwoodError, load
-from trainer.data.load import load_dataset
-from trainer.ensemble.images import ImageLayer
-from trainer.store.audit import audit
-from trainer.store.stored import open_run
 
 TABLE = {"file": "table.csv", "target": "kind"}
 PICTURES = {"file": "pictures.csv", "target": "kind"}

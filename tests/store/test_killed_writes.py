@@ -4,12 +4,12 @@ import subprocess
 import sys
 from dataclasses import replace
 
+from bagwood.engine.driver import Driver
 from tests.support import contents, toy, train
-from trainer.engine.driver import Driver
 
 DIE_BEFORE_THE_RENAME = """
 import os, pathlib, sys
-from trainer.store.location import Location
+from bagwood.store.location import Location
 pathlib.Path.replace = lambda *_: os._exit(9)
 Location(sys.argv[1]).put(sys.argv[2], b"half")
 """

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from bagwood.errors import BagwoodError
+from bagwood.store import format as fmt
+from bagwood.store import lease
+from bagwood.store.claim import claim
+from bagwood.store.location import Location
 from tests.support import contents, toy, train
-from trainer.errors import BagwoodError
-from trainer.store import format as fmt
-from trainer.store import lease
-from trainer.store.claim import claim
-from trainer.store.location import Location
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
+from bagwood import BagwoodError, load
 from tests.support import files_of
-from trainer import BagwoodError, load
 
 NAMES = ["forest", "weighted", "regression", "array", "cart", "obstree", "image", "loaded"]
 

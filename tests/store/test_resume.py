@@ -9,16 +9,16 @@ import pytest
 import xarray
 from zarr.storage import LocalStore
 
+from bagwood import load
+from bagwood.data.load import load_dataset
+from bagwood.engine.driver import Driver, default_address
+from bagwood.engine.save import save_run
+from bagwood.errors import BagwoodError
+from bagwood.learners.deep.learner import DeepTree
+from bagwood.predict.model import Model
+from bagwood.store.audit import audit
+from bagwood.store.stored import open_run
 from tests.support import contents, dataset_of, files_of, toy, train
-from trainer import load
-from trainer.data.load import load_dataset
-from trainer.engine.driver import Driver, default_address
-from trainer.engine.model import Model
-from trainer.engine.save import save_run
-from trainer.errors import BagwoodError
-from trainer.learners.deep import DeepTree
-from trainer.store.audit import audit
-from trainer.store.stored import open_run
 
 
 @pytest.fixture

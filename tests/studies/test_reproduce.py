@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from cluster.threads import ThreadRunner
+from bagwood.errors import BagwoodError
+from bagwood.studies import write_up
+from bagwood.studies.references import fit, reference_error
+from bagwood.studies.reproduce import prepare_folder, reproduce
+from bagwood_cluster.threads import ThreadRunner
 from tests.report.looking import TEXTS_THAT_COLLIDE
 from tests.support import BAGWOOD, toy
-from trainer.errors import BagwoodError
-from trainer.studies import write_up
-from trainer.studies.references import fit, reference_error
-from trainer.studies.reproduce import prepare_folder, reproduce
 
 FULL_RUN_SECONDS = 2400
 full_run = [pytest.mark.slow, pytest.mark.timeout(FULL_RUN_SECONDS)]
@@ -19,7 +19,7 @@ full_run = [pytest.mark.slow, pytest.mark.timeout(FULL_RUN_SECONDS)]
 
 def test_without_the_data_it_says_how_to_get_it_and_runs_the_rest(tmp_path, monkeypatch):
     monkeypatch.delenv("BAGWOOD_DATA", raising=False)
-    monkeypatch.setattr("trainer.data.download.cache_folder", lambda name: tmp_path / name)
+    monkeypatch.setattr("bagwood.data.download.cache_folder", lambda name: tmp_path / name)
     said, folder = [], prepare_folder(tmp_path / "studies")
     facts = reproduce(lambda: ThreadRunner(2), folder, 2, said.append)
     assert facts["unavailable"].keys() == {"usps", "myocarde"} and "BAGWOOD_DATA" in said[0]

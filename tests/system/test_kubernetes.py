@@ -56,7 +56,7 @@ def host(lab):
     settings = yaml.safe_load((PROJECT / "deploy/kubernetes.yaml").read_text())
     (lab.folder / "k8s.yaml").write_text(yaml.safe_dump(settings | {"workers": 2, "threads": 1}))
     host.env["KUBECONFIG"] = str(lab.folder / "kubeconfig")
-    host.run("python", "-m", "trainer", "certs", "accounts")
+    host.run("python", "-m", "bagwood", "certs", "accounts")
     host.wait_for_port(host.start("etcd", "--data-dir=/run/etcd"), 2379)
     server = host.start(
         *("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=api"),

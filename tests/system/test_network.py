@@ -22,7 +22,7 @@ def start_dask(host, role, *arguments):
 @pytest.fixture
 def scheduler(lab):
     (lab.folder / "runs").mkdir()
-    lab.driver.run("python", "-m", "trainer", "certs", "tls")
+    lab.driver.run("python", "-m", "bagwood", "certs", "tls")
     host = lab.add_host("scheduler")
     host.wait_for_port(start_dask(host, "scheduler"), 8786)
     return host
@@ -49,7 +49,7 @@ def test_a_killed_worker_and_a_cut_link_change_no_vote(lab, scheduler, training)
 
 
 def test_a_client_without_the_clusters_certificate_is_refused(lab, scheduler, training):
-    lab.driver.run("python", "-m", "trainer", "certs", "other")
+    lab.driver.run("python", "-m", "bagwood", "certs", "other")
     for options in (["tcp://scheduler:8786"], [ADDRESS], [ADDRESS, "--tls", "other"]):
         refusal = training.start(lab.driver, "--cluster", *options).failure()
         assert "Cannot reach a scheduler" in refusal

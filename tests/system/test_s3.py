@@ -16,9 +16,9 @@ DOWNLOAD = f"import s3fs; s3fs.S3FileSystem().get('{RUN}', 'copy', recursive=Tru
 START_TOGETHER = """
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from trainer.errors import BagwoodError
-from trainer.store.lease import lease
-from trainer.store.location import Location
+from bagwood.errors import BagwoodError
+from bagwood.store.lease import lease
+from bagwood.store.location import Location
 
 both = threading.Barrier(2, timeout=60)
 
@@ -87,8 +87,8 @@ def test_a_run_in_s3_refuses_a_second_driver_and_resumes_after_a_kill(host, trai
     third = training.start(host, out=RUN)
     answer = training.check(third, lambda: download(host))
     assert 0 < answer["trees_grown"] < training.trees
-    host.run("python", "-m", "trainer", "status", RUN)
-    voted = json.loads(host.run("python", "-m", "trainer", "vote", RUN, "--json"))
+    host.run("python", "-m", "bagwood", "status", RUN)
+    voted = json.loads(host.run("python", "-m", "bagwood", "vote", RUN, "--json"))
     assert voted["test_accuracy"] == training.scores["test_accuracy"]
     assert not any("bagwood-test" in driver.text for driver in (first, second, third))
 

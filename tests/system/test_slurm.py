@@ -28,9 +28,9 @@ NodeName=driver CPUs=2 RealMemory=8000
 PartitionName=compute Nodes=driver Default=YES State=UP
 """
 OUTLIVE_A_JOB = """
-from cluster.connect import connect
-from cluster.runner import DaskRunner
-from cluster.tasks import Batch, Task
+from bagwood_cluster.connect import connect
+from bagwood_cluster.dask.runner import DaskRunner
+from bagwood_cluster.tasks import Batch, Task
 import itertools, os, time
 
 def job_number(shared):

@@ -45,7 +45,7 @@ class Training:
 
     def start(self, host, *options, out="run", env=None):
         return host.start(
-            *("python", "-m", "trainer", "train", self.data, "--method", "forest"),
+            *("python", "-m", "bagwood", "train", self.data, "--method", "forest"),
             *("--trees", self.trees, "--out", out, "--no-report", "--json", *options),
             env=env,
         )

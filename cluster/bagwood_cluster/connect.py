@@ -1,0 +1,76 @@
+"""Reach or start a cluster. Importing this does not import Dask."""
+
+import importlib.util
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bagwood_cluster.cluster_file import parse_settings, read_cluster_file
+from bagwood_cluster.errors import ClusterError
+
+if TYPE_CHECKING:
+    from bagwood_cluster.connection import Connection
+
+KINDS: dict[str, str | None] = {
+    "local": None,
+    "address": None,
+    "ssh": "asyncssh",
+    "slurm": "dask_jobqueue",
+    "kubernetes": "dask_kubernetes",
+}
+"""Each kind, with the module that the extra of the same name installs.
+
+`bagwood_cluster.kinds.<kind>` has a dataclass `Settings` and a context manager `start(settings, request)`.
+"""
+
+
+@contextmanager
+def connect(
+    spec: str,
+    *,
+    workers: int | None = None,
+    threads: int | None = None,
+    memory_limit: str | int | None = None,
+    dashboard_port: int = 8787,
+    tls: str | os.PathLike[str] | None = None,
+    preload: Sequence[str] = (),
+) -> Iterator["Connection"]:
+    """`spec` is "local", a scheduler's address or a YAML file. What this starts, it stops."""
+    values = _describe(spec)
+    kind = str(values.pop("kind", "")).lower()
+    if kind not in KINDS:
+        raise ClusterError(f"{spec} needs a line `kind:` with one of {', '.join(KINDS)}.")
+    if (needed := KINDS[kind]) and not importlib.util.find_spec(needed):
+        raise ClusterError(
+            f"A cluster of kind {kind} needs the package {needed}. "
+            f"In Bagwood's folder, run: pip install '.[{kind}]'"
+        )
+    for name, count in (("workers", workers), ("threads", threads)):
+        if count is not None and count < 1:
+            raise ClusterError(f"The number of {name} must be at least 1, not {count}.")
+    if not 0 <= dashboard_port < 2**16:
+        raise ClusterError(f"The dashboard's port must be from 0 to 65535, not {dashboard_port}.")
+
+    from bagwood_cluster.connection import Request, quiet_logs
+
+    module = importlib.import_module(f"bagwood_cluster.kinds.{kind}")
+    settings = parse_settings(module.Settings, values, spec)
+    folder = Path(tls).expanduser().absolute() if tls else None
+    request = Request(workers, threads, memory_limit, dashboard_port, folder, tuple(preload))
+    with quiet_logs(), module.start(settings, request) as connection:
+        yield connection
+
+
+def _describe(spec: str) -> dict[str, Any]:
+    if spec.lower() == "local":
+        return {"kind": "local"}
+    if spec.lower().endswith((".yaml", ".yml")):
+        return read_cluster_file(Path(spec).expanduser())
+    if spec.rstrip("/").rpartition(":")[2].isdigit() or "://" in spec:
+        return {"kind": "address", "address": spec.rstrip("/")}
+    raise ClusterError(
+        f"{spec!r} is not a cluster. Give local, an address such as tls://host:8786, "
+        "or a .yaml file."
+    )

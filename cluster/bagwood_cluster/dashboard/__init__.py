@@ -1,0 +1,1 @@
+"""The live page, and what else our schedulers serve over HTTP."""

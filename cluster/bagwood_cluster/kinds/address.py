@@ -1,0 +1,66 @@
+"""A scheduler that is already running."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from distributed.comm import unparse_host_port
+
+from bagwood_cluster.connection import (
+    Connection,
+    Request,
+    is_loopback,
+    open_client,
+    start_preloading,
+    tunnel_note,
+)
+from bagwood_cluster.errors import ClusterError
+from bagwood_cluster.tls import load_security
+
+
+@dataclass(frozen=True)
+class Settings:
+    address: str
+    tls: Path | None = None
+
+
+@contextmanager
+def start(settings: Settings, request: Request) -> Iterator[Connection]:
+    folder = request.tls or settings.tls
+    address = settings.address
+    if "://" not in address:
+        address = f"{'tls' if folder else 'tcp'}://{address}"
+    if folder and address.startswith("tcp://"):
+        raise ClusterError(f"{address} is not encrypted. With certificates, write tls:// instead.")
+    security = load_security(folder, "client") if folder else None
+    advice = (
+        "Check the address, that the scheduler is running, and that the certificates are its own."
+        if folder
+        else "Check the address and that the scheduler is running. If it uses TLS, write tls:// "
+        "and give its certificates with --tls FOLDER."
+    )
+    with open_client(address, security, advice) as client:
+        start_preloading(client, request.preload)
+        host = urlsplit(address).hostname or ""
+        notes = []
+        if request.workers or request.threads or request.memory_limit:
+            notes.append("A running cluster keeps its own workers, threads and memory limits.")
+        url = None
+        if port := client.scheduler_info().get("services", {}).get("dashboard"):
+            if _answers(host, port):
+                url = f"http://{unparse_host_port(host, port)}/status"
+            else:
+                url = f"http://127.0.0.1:{port}/status"
+                notes.append(tunnel_note(host, port))
+        if address.startswith("tcp://") and not is_loopback(host):
+            notes.append("This cluster has no TLS: anyone who can reach it can run code on it.")
+        yield Connection(client, url, tuple(notes))
+
+
+def _answers(host: str, port: int) -> bool:
+    with suppress(OSError), socket.create_connection((host, port), timeout=0.5):
+        return True
+    return False

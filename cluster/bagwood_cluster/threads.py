@@ -1,0 +1,112 @@
+"""The runner on this process's threads. Importing this does not import Dask."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable, Generator, Hashable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from queue import SimpleQueue
+from typing import Any
+
+from bagwood_cluster.errors import ClusterError
+from bagwood_cluster.machine import memory_limit
+from bagwood_cluster.tasks import Batch, Capacity, T
+
+FEWEST_BATCHES = 3
+TASKS_PER_THREAD = 2
+GRACE_SECONDS = 1.0
+"""How long a run that is ending waits for its running tasks, which cannot be interrupted."""
+
+
+class _Job:
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self.size = max(1, len(batch.parts))
+        self.results: list[Any] = [None] * len(batch.parts)
+        self.finished = itertools.count(1)  # `next` on it is atomic, so no lock is needed.
+
+
+class _Pool:
+    def __init__(self, shared: Any, size: int) -> None:
+        self.shared = shared
+        self.size = size
+        self.todo: SimpleQueue[tuple[_Job, int] | None] = SimpleQueue()
+        self.done: SimpleQueue[tuple[_Job, Any] | BaseException] = SimpleQueue()
+        self.threads: list[threading.Thread] = []
+        self.stopped = False
+
+    def add(self, job: _Job) -> None:
+        for position in range(job.size):
+            self.todo.put((job, position))
+        for _ in range(min(job.size, self.size - len(self.threads))):
+            # A daemon, so that Ctrl-C does not wait for a task of many minutes.
+            thread = threading.Thread(target=self._work, name="bagwood-task", daemon=True)
+            thread.start()
+            self.threads.append(thread)
+
+    def stop(self) -> None:
+        self.stopped = True
+        for _ in range(self.size):
+            self.todo.put(None)
+        deadline = time.monotonic() + GRACE_SECONDS
+        for thread in self.threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
+
+    def _work(self) -> None:
+        try:
+            while (item := self.todo.get()) and not self.stopped:
+                self._step(*item)
+        except BaseException as error:
+            self.stopped = True
+            self.done.put(error)
+
+    def _step(self, job: _Job, position: int) -> None:
+        final = job.batch.final
+        args = final.args
+        if job.batch.parts:
+            part = job.batch.parts[position]
+            job.results[position] = part.function(self.shared, *part.args)
+            if next(job.finished) < job.size or self.stopped:
+                return
+            # The thread that ends the last part goes straight on, ahead of later batches.
+            args, job.results = (*args, job.results), []
+        self.done.put((job, final.function(self.shared, *args)))
+
+
+class ThreadRunner:
+    remote = False
+
+    def __init__(self, threads: int) -> None:
+        if threads < 1:
+            raise ClusterError(f"The number of threads must be at least 1, not {threads}.")
+        self.threads = threads
+
+    def capacity(self) -> Capacity:
+        return Capacity(self.threads, self.threads, memory_limit())
+
+    def share(self, value: object) -> AbstractContextManager[Any]:
+        return nullcontext(value)
+
+    def keep(self, key: Hashable, build: Callable[[], T], size: Callable[[T], int]) -> T:
+        return build()
+
+    def run(self, shared: Any, batches: Iterable[Batch]) -> Generator[tuple[Batch, Any]]:
+        pool = _Pool(shared, self.threads)
+        waiting = iter(batches)
+        jobs = tasks = 0
+        try:
+            while True:
+                while jobs < FEWEST_BATCHES or tasks < TASKS_PER_THREAD * self.threads:
+                    if (batch := next(waiting, None)) is None:
+                        break
+                    pool.add(job := _Job(batch))
+                    jobs, tasks = jobs + 1, tasks + job.size
+                if not jobs:
+                    return
+                outcome = pool.done.get()
+                if isinstance(outcome, BaseException):
+                    raise outcome
+                jobs, tasks = jobs - 1, tasks - outcome[0].size
+                yield outcome[0].batch, outcome[1]
+        finally:
+            pool.stop()

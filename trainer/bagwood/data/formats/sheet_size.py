@@ -1,0 +1,63 @@
+"""Refuses a sheet with a stray cell far from its table, since every cell between takes memory."""
+
+import re
+import zipfile
+from functools import reduce
+from typing import IO, Any
+
+from bagwood.errors import BagwoodError
+
+SMALL_AREA = 5_000_000
+MOST_CELLS_PER_VALUE = 20
+"""For a sheet that spans more than SMALL_AREA."""
+
+_DIMENSION = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'[<:]c r="([A-Z]+)(\d+)"[^>]*+(?<!/)>(?!</)')
+
+
+def filled_cells(sheet: Any) -> int:
+    return sum(len(row) - row.count("") for row in sheet.iter_rows())
+
+
+def check_sheet(name: str, sheet: Any) -> None:
+    area = sheet.height * sheet.width
+    if area > SMALL_AREA and area > MOST_CELLS_PER_VALUE * filled_cells(sheet):
+        raise too_spread(name, f"{area:,}")
+
+
+def check_xlsx(name: str, file: IO[bytes]) -> None:
+    """The same for every sheet, before any is loaded, which could take gigabytes."""
+    if not zipfile.is_zipfile(file):
+        return
+    with zipfile.ZipFile(file) as archive:
+        for member in (n for n in archive.namelist() if n.startswith("xl/worksheets/sheet")):
+            with archive.open(member) as xml:
+                # The stated size is an upper bound, as it includes cells that only have a style.
+                stated = _DIMENSION.search(block := xml.read(1 << 22))
+                if not stated or _column_number(stated[1]) * int(stated[2]) <= SMALL_AREA:
+                    continue
+                columns, rows, count = set(), set(), 0
+                while block:
+                    for column, row in _FILLED_CELL.findall(block):
+                        columns.add(column)
+                        rows.add(row)
+                        count += 1
+                    block = xml.read(1 << 22)
+            area = _span([*map(_column_number, columns)]) * _span([*map(int, rows)])
+            if area > max(SMALL_AREA, MOST_CELLS_PER_VALUE * count):
+                raise too_spread(name, f"{area:,}")
+
+
+def too_spread(name: str, area: str) -> BagwoodError:
+    return BagwoodError(
+        f"A sheet of {name} spans {area} cells, too many for the values that it holds. Delete any "
+        "stray cell far from the table (Ctrl+End finds it), or name another sheet with --sheet."
+    )
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+
+
+def _span(numbers: list[int]) -> int:
+    return max(numbers) - min(numbers) + 1 if numbers else 0

@@ -1,0 +1,87 @@
+"""Column names: tidied, made distinct, and found however they are spelled."""
+
+import difflib
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from bagwood.errors import BagwoodError
+
+
+def tidy(text: str) -> str:
+    """Without the differences that cannot be seen: padding, kinds of space, composed accents."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+
+
+def distinct_names(header: Iterable[str]) -> list[str]:
+    """An empty name becomes V and its position; repeats become x.1, x.2, as in pandas."""
+    given = [tidy(name) for name in header]
+    if all(given) and len(set(given)) == len(given):
+        return given
+    taken, seen, names = set(given), set(), []
+    repeats: dict[str, int] = defaultdict(int)
+    for position, name in enumerate(given, 1):
+        if not name or name in seen:
+            stem = name = name or f"V{position}"
+            while name in taken:
+                repeats[stem] += 1
+                name = f"{stem}.{repeats[stem]}"
+            taken.add(name)
+        seen.add(name)
+        names.append(name)
+    return names
+
+
+def find_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """An exact match comes first; then a sole match but for case, spaces and underscores."""
+    exact = {name: position for position, name in enumerate(names)}
+    found = [exact.get(name) for name in wanted]
+    if None not in found:
+        return found
+    claimed = set(found)
+    offers, claims = defaultdict(list), defaultdict(list)
+    for position, name in enumerate(names):
+        if position not in claimed:
+            offers[_loose(name)].append(position)
+    for index, name in enumerate(wanted):
+        if found[index] is None:
+            claims[_loose(name)].append(index)
+    for key, indices in claims.items():
+        if len(indices) == len(offers[key]) == 1:
+            found[indices[0]] = offers[key][0]
+    return found
+
+
+def find_name(name: str, names: Sequence[str], option: str) -> int:
+    (position,) = find_names([name], names)
+    if position is None:
+        close = difflib.get_close_matches(name, names[:5000], n=1)
+        raise BagwoodError(
+            f"{option} names the column {name!r}, which is not in the table. "
+            + (f"Did you mean {close[0]!r}?" if close else f"It has {listed(names, 40)}.")
+        )
+    return position
+
+
+def find_listed(items: Sequence[str], names: Sequence[str], option: str) -> list[int]:
+    """An item that is no column's name may be several names with commas between them."""
+    items = [items] if isinstance(items, str) else items
+    parts = [part for item in items for part in ([item] if item in names else item.split(","))]
+    return list(dict.fromkeys(find_name(part, names, option) for part in parts))
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    shown = ", ".join(repr(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def _loose(name: str) -> str:
+    return fold(name).replace(" ", "").replace("_", "")

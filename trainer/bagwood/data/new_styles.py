@@ -1,0 +1,198 @@
+"""Chooses the decimal marks and date orders in which new data is read.
+
+Rows in memory are read as the model says, each as if it were alone. A file may be wholly in another
+style, which all of its rows then decide together. A mixture of styles is refused in both.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bagwood.data.advice import explain
+from bagwood.data.cells import BadCell, as_text, flags
+from bagwood.data.encoder import Encoder
+from bagwood.data.evidence import Evidence, evidence_of, styles_of
+from bagwood.data.numbers import CLOCK, parse_numbers
+from bagwood.data.schema import Column
+from bagwood.data.source import Batch, Source
+from bagwood.data.styles import IN_WORDS, Styles
+
+Found = Mapping[int, Evidence]
+"""By index in the schema."""
+
+
+def for_rows(encoder: Encoder, batch: Batch) -> Encoder:
+    """For a frame or an array, which may be any part of the user's data."""
+    survey = _Survey(encoder, Styles())
+    survey.add(batch)
+    return survey.settled(lambda _: [batch], is_file=False)
+
+
+def for_file(
+    encoder: Encoder, source: Source, styles: Styles, tell: Callable[[str], object] = str
+) -> Encoder:
+    """Reads the file's columns of numbers and dates that are text, from start to end."""
+    survey = _Survey(encoder, styles)
+    if survey.columns:
+        for batch in source.batches([encoder.positions[index] for index in survey.columns]):
+            survey.add(batch)
+    settled = survey.settled(source.batches, is_file=True)
+    for index, evidence in survey.found.items():
+        column, style = survey.columns[index], settled.worded[index].style
+        if style in evidence.changed and style != column.style:
+            tell(f"{column.name!r} is read {IN_WORDS[style]}, unlike in training.")
+    return settled
+
+
+def for_each_batch(
+    encoder: Encoder,
+    source: Source,
+    positions: Sequence[int],
+    styles: Styles,
+    tell: Callable[[str], object],
+) -> Iterator[tuple[Encoder, Batch]]:
+    """Reads as `for_file` would, but looks ahead only if later rows could change these."""
+    survey, whole = _Survey(encoder, styles), None
+    for batch in filter(len, source.batches(positions)):
+        if whole is None:
+            survey.add(batch)
+            if survey.in_doubt():
+                whole = for_file(encoder, source, styles, tell)
+        yield whole or survey.settled(source.batches, is_file=True), batch
+
+
+@dataclass
+class _Scale:
+    """A spreadsheet stores 12% as 0.12, and noon as 0.5, where text would have a sign."""
+
+    fraction: str = ""
+    excess: int = 0
+    """How many more bare numbers are below 1 than are not."""
+    signed: bool = False
+
+    def add(self, column: Column, cells: pa.Array) -> None:
+        if self.signed or pa.types.is_duration(cells.type) or pa.types.is_time(cells.type):
+            return
+        text = as_text(cells)
+        self.signed = bool(flags(pc.match_substring(text, column.unit)).any())
+        sizes = np.abs(np.fmin(*(parse_numbers(text, mark)[0] for mark in ".,")))
+        small = (sizes > 0) & (sizes < 1)
+        self.excess += int(small.sum() - (sizes >= 1).sum())
+        if small.any() and not self.fraction:
+            self.fraction = text[np.argmax(small)].as_py()
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.excess > 0 and not self.signed
+
+
+@dataclass
+class _Survey:
+    encoder: Encoder
+    styles: Styles
+    found: dict[int, Evidence] = field(init=False)
+    scales: dict[int, _Scale] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.columns = {i: c for i, c in self.encoder.worded.items() if not c.levels}
+        self.found = {i: Evidence() for i, c in self.columns.items() if not self.styles.given(c)}
+        self.scales = {i: _Scale() for i, c in self.columns.items() if c.unit in ("%", CLOCK)}
+
+    def add(self, batch: Batch) -> None:
+        for index, column in self.columns.items():
+            if index in self.scales:
+                self.scales[index].add(column, self.encoder.cells(index, batch))
+            if index in self.found and not _is_as_usual(column, self.found[index]):
+                cells = self.encoder.cells(index, batch)
+                self.found[index] += evidence_of(column, cells, self.styles.commas_likely)
+
+    def in_doubt(self) -> bool:
+        for index, evidence in self.found.items():
+            fits = evidence.fits(column := self.columns[index])
+            changes = any(style in evidence.changed for style in fits)
+            if (evidence.open or changes) and not _is_as_usual(column, evidence):
+                return True
+        return any(scale.is_suspect for scale in self.scales.values())
+
+    def settled(self, batches: Callable[[list[int]], Iterable[Batch]], is_file: bool) -> Encoder:
+        worded, others = dict(self.encoder.worded), _other_styles(self.columns, self.found)
+        for index, column in self.columns.items():
+            try:
+                style = self.styles.given(column) or _choose(
+                    column, self.found[index], others.get(column.kind), is_file
+                )
+                if index in self.scales and self.scales[index].is_suspect:
+                    raise BadCell(column.name, self.scales[index].fraction, "scale")
+            except BadCell as cell:
+                position = self.encoder.positions[index]
+                raise explain(cell, position, batches([position]), self.encoder.advice) from None
+            worded[index] = column._replace(style=style)
+        return replace(self.encoder, worded=worded)
+
+
+def _is_as_usual(column: Column, evidence: Evidence) -> bool:
+    """Whether only the usual style is left. A later cell in another is refused as it is read."""
+    return evidence.fits(column) == styles_of(column)[:1]
+
+
+def _shown(column: Column, evidence: Evidence) -> str:
+    """The only style that fits. 16/11/07 could be in 2016, but the year seldom comes first."""
+    fits = evidence.fits(column)
+    if len(fits) > 1 and column.style != "ymd":
+        fits = [style for style in fits if style != "ymd"]
+    return fits[0] if len(fits) == 1 else ""
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """The style of all the columns of one kind that show theirs."""
+
+    style: str
+    is_new: bool
+    """Whether some of them did not have it in training."""
+    evidence: Evidence
+
+
+def _other_styles(columns: Mapping[int, Column], found: Found) -> dict[str, _Shared]:
+    shared = {}
+    for kind in ("number", "date"):
+        shown = {i: _shown(columns[i], e) for i, e in found.items() if columns[i].kind == kind}
+        showing = [index for index, style in shown.items() if style]
+        if len(styles := {shown[index] for index in showing}) == 1:
+            evidence = sum((found[index] for index in showing), Evidence())
+            is_new = any(shown[index] != columns[index].style for index in showing)
+            shared[kind] = _Shared(styles.pop(), is_new, evidence)
+    return shared
+
+
+def _choose(column: Column, evidence: Evidence, shared: _Shared | None, is_file: bool) -> str:
+    dated, usual = column.kind == "date", styles_of(column)[0]
+    if not (fits := evidence.fits(column)):
+        raise BadCell(column.name, evidence.misfits[usual], f"mixed {column.kind}s")
+    style = _shown(column, evidence)
+    if not style and shared and shared.style in fits and (shared.is_new or evidence.open):
+        style = shared.style
+    if not style and not evidence.open:
+        style = next((style for style in fits if style not in evidence.changed), "")
+    unclear = evidence.open or next(iter(evidence.changed.values()), "")
+    if not style or (evidence.open and not is_file) or _may_be_year_first(column, evidence):
+        raise BadCell(column.name, unclear, "order" if dated else "decimal")
+    if style in evidence.changed:
+        support = shared.evidence if shared and shared.style == style else evidence
+        # A stray cell or two must not turn the rest of a file around.
+        is_whole = len(support.foreign) > 1 and 3 * support.n_foreign >= evidence.n_changed[style]
+        if not (is_file and (is_whole or style == usual)):
+            raise BadCell(column.name, evidence.changed[style], f"unsure {column.kind}")
+    return style
+
+
+def _may_be_year_first(column: Column, evidence: Evidence) -> bool:
+    """Where training showed no order, and the dates would lie closer together so."""
+    fits = evidence.fits(column)
+    if column.style or len(fits) != 2 or "ymd" not in fits:
+        return False
+    usual, year_first = (np.ptp(evidence.ranges[style]) for style in fits)
+    return bool(year_first < usual)

@@ -1,0 +1,173 @@
+"""What every format offers: named columns of cells, in batches of whole rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from bagwood.data.cells import as_text, flags
+from bagwood.data.marks import Marks
+from bagwood.errors import BagwoodError
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: Mapping[int, pa.Array]
+    """By position in the table. It holds at least those that were asked for, bar the block's."""
+    origin: str
+    """Such as "a.csv, line"."""
+    lines: NDArray[np.int64]
+    """Each row's number there."""
+    block: NDArray[Any] | None = None
+    """The table's first columns, where they are one numeric array. Wide tables depend on it."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def block_width(self) -> int:
+        return 0 if self.block is None else self.block.shape[1]
+
+    def column(self, position: int) -> pa.Array:
+        if position in self.columns or self.block is None:
+            return self.columns[position]
+        values = self.block[:, position]
+        return pa.array(values.astype(values.dtype.newbyteorder("=")), from_pandas=True)
+
+    def slice(self, start: int, stop: int) -> "Batch":
+        if start == 0 and stop >= len(self):
+            return self
+        columns = {position: cells[start:stop] for position, cells in self.columns.items()}
+        block = None if self.block is None else self.block[start:stop]
+        return Batch(columns, self.origin, self.lines[start:stop], block)
+
+    def filter(self, keep: NDArray[np.bool_]) -> "Batch":
+        if keep.all():
+            return self
+        bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
+        mask = pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits])
+        columns = {position: cells.filter(mask) for position, cells in self.columns.items()}
+        block = None if self.block is None else self.block[keep]
+        return Batch(columns, self.origin, self.lines[keep], block)
+
+    def place(self, row: int) -> str:
+        return f"{self.origin} {self.lines[row]}"
+
+    def place_of(self, position: int, value: str) -> str | None:
+        rows = np.flatnonzero(flags(pc.equal(as_text(self.column(position)), value)))
+        return self.place(rows[0]) if len(rows) else None
+
+
+class Part(Protocol):
+    """Some consecutive rows, which can be read again and again."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    def read(self, positions: Sequence[int]) -> Batch: ...
+
+
+@dataclass(frozen=True)
+class HeldPart:
+    batch: Batch
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.batch)
+
+    def read(self, positions: Sequence[int]) -> Batch:
+        wanted = {p: self.batch.columns[p] for p in positions if p in self.batch.columns}
+        return replace(self.batch, columns=wanted)
+
+
+@dataclass(frozen=True)
+class KeptPart:
+    """A part without some of its rows."""
+
+    part: Part
+    bits: bytes
+    n_rows: int
+
+    @staticmethod
+    def of(part: Part, keep: NDArray[np.bool_]) -> Part:
+        if keep.all():
+            return part
+        if isinstance(part, HeldPart):
+            return HeldPart(part.batch.filter(keep))
+        return KeptPart(part, np.packbits(keep).tobytes(), int(keep.sum()))
+
+    def read(self, positions: Sequence[int]) -> Batch:
+        keep = np.unpackbits(np.frombuffer(self.bits, np.uint8), count=self.part.n_rows)
+        return self.part.read(positions).filter(keep.view(bool))
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    header: bool | None = None
+    """Whether text or a sheet has a row of names; None to find out."""
+    sheet: str | None = None
+    encoding: str | None = None
+    label: str | None = None
+    """The variable of an array store that is the target, if known."""
+    chunk_bytes: int | None = None
+    lone_column: str | None = None
+    """The name of the only column needed. A file of just that has no separator to go by."""
+    trained: Sequence[str] = ()
+    """For new data, the model's columns. A sparse file does not say how many it has."""
+
+
+@dataclass(kw_only=True)
+class Source:
+    name: str
+    names: list[str]
+    named: bool = True
+    parts: Sequence[Part] = ()
+    portable: bool = False
+    """Whether the parts are small to pickle, and other processes can read them."""
+    dtypes: Mapping[int, np.dtype[Any]] = field(default_factory=dict)
+    """For the columns stored as numbers: a type that holds their values, missing ones included."""
+    block_width: int = 0
+    commas_likely: bool = False
+    """Whether the layout is one that goes with decimal commas."""
+    has_row_names: bool = False
+    """Whether the header starts with an empty cell, as it does over R's and pandas' row names."""
+    ordered: bool = True
+    """False where the file gives its columns no order."""
+    typed_text: bool = False
+    """Whether text is a type of its own, with null for a gap, and so is meant as it stands."""
+    marks: Marks | None = None
+    declared: bool = False
+    """Whether the file declares each column's type, so a target of numbers is a quantity."""
+    is_map: bool = False
+    """Whether the rows are pixels."""
+    label: str | None = None
+    """The target, where the layout leaves no doubt."""
+    notes: list[str] = field(default_factory=list)
+
+    def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
+        """In bounded memory, where the format allows it."""
+        return (part.read(positions) for part in self.parts)
+
+    def hold(self) -> "Source":
+        """With `parts` filled in, which for text means reading all of it."""
+        return self
+
+    def place(self, row: int) -> str:
+        for part in self.parts:
+            if row < part.n_rows:
+                return part.read([]).place(row)
+            row -= part.n_rows
+        raise IndexError(row)
+
+    @cached_property
+    def head(self) -> Batch:
+        """The first rows, with every column."""
+        for batch in self.batches(range(len(self.names))):
+            if len(batch):
+                return batch
+        raise BagwoodError(f"{self.name} has no data rows.")

@@ -1,0 +1,152 @@
+"""Drives a run: grows what is missing, commits it, and reduces the votes.
+
+The command line and the estimators both come here, on threads or on a cluster.
+"""
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from glob import glob
+from typing import TYPE_CHECKING
+
+from bagwood.data.dataset import Dataset
+from bagwood.engine import plan, tasks
+from bagwood.engine.memory import check_run_fits
+from bagwood.engine.prepare import Prepared, prepare
+from bagwood.engine.progress import Tracker, Watcher
+from bagwood.engine.reduce import reduce_votes
+from bagwood.ensemble.scores import Scores
+from bagwood.ensemble.settings import Settings
+from bagwood.errors import BagwoodError
+from bagwood.predict.model import Model
+from bagwood.store.manifest import Manifest
+from bagwood.store.run import MemoryRun, Run
+from bagwood_cluster.tasks import Runner
+from bagwood_cluster.threads import ThreadRunner
+
+if TYPE_CHECKING:
+    from bagwood.store.claim import Claim
+
+Address = str | os.PathLike[str]
+
+
+def default_address(manifest: Manifest) -> str:
+    """Other data or settings get another folder; more trees, or a renamed file, do not."""
+    name = re.sub(r"[^\w-]+", "-", manifest.dataset.partition(".")[0]).strip("-")[:40] or "table"
+    ending = f"-{manifest.settings.method}-{manifest.identity[:8]}.zarr"
+    return min(glob(f"runs/*{ending}"), default=f"runs/{name}{ending}")
+
+
+@dataclass(frozen=True)
+class Training:
+    run: Run
+    n_trees: int
+    trees_grown: int
+    scores: dict[str, Scores]
+    """Of the first `n_trees`, by side: "test" and "oob", where the run has them."""
+
+
+@dataclass(frozen=True)
+class Driver:
+    runner: Runner
+    threads: int = 1
+    """For the driver's own share of the work, such as encoding."""
+    trees_per_task: int = 1
+    watcher: Watcher | None = None
+
+    @classmethod
+    def on_threads(cls, threads: int) -> "Driver":
+        return cls(ThreadRunner(threads), threads)
+
+    def train(
+        self,
+        dataset: Dataset,
+        settings: Settings,
+        n_trees: int,
+        out: Address | Callable[[Manifest], Address] | None = None,
+        epilogue: Callable[[Training], None] | None = None,
+        earlier: Model | None = None,
+    ) -> Training:
+        """With no `out` the run stays in memory, and starts from the trees of `earlier`.
+
+        `epilogue` gets the result, while its store is still ours.
+        """
+        for name, count in {"trees": n_trees, "trees per task": self.trees_per_task}.items():
+            if count < 1:
+                raise BagwoodError(f"The number of {name} must be at least 1, not {count}.")
+        prepared = prepare(dataset, settings, self.runner, self.threads)
+        if out is None:
+            return self._train_in_memory(prepared, n_trees, earlier)
+
+        # A fit with no store does not pay to import zarr.
+        from bagwood.store.claim import claim
+        from bagwood.store.location import Location
+
+        location = Location(out(prepared.manifest) if callable(out) else out)
+        with claim(location, prepared.manifest, lambda: self._check(prepared, True)) as held:
+            training = self._train_stored(prepared, held, n_trees)
+            if epilogue:
+                epilogue(training)
+            return training
+
+    def _train_in_memory(self, prepared: Prepared, n_trees: int, earlier: Model | None) -> Training:
+        self._check(prepared, stored=False)
+        run, sound = MemoryRun(prepared.manifest, prepared.answers, n_trees), {}
+        if earlier:
+            prepared.manifest.check_continues(earlier.manifest.header, "The estimator")
+            run = MemoryRun.continuing(earlier.run, min(earlier.n_trees, n_trees), prepared.answers)
+            sound, run.trees = dict(run.manifest.layout.blocks(run.finished)), n_trees
+        grown = self._grow(prepared, run, n_trees, sound, None)
+        scores = reduce_votes(run, n_trees, ThreadRunner(self.threads))
+        run.finish(n_trees, scores)
+        return Training(run, n_trees, grown, scores)
+
+    def _train_stored(self, prepared: Prepared, held: "Claim", n_trees: int) -> Training:
+        """Finishes the run, which may have more than `n_trees`, and answers for those."""
+        run = held.run
+        grown = self._grow(prepared, run, n_trees, held.begin(n_trees, prepared.answers), held)
+        scores = self._reduce(held, run.trees)
+        held.finish(n_trees, scores)
+        if n_trees < run.trees:
+            scores = self._reduce(held, n_trees)
+        return Training(run, n_trees, grown, scores)
+
+    def _reduce(self, held: "Claim", n_trees: int) -> dict[str, Scores]:
+        ticket = held.ticket if self.runner.remote else None
+        return reduce_votes(held.run, n_trees, self.runner, ticket)
+
+    def _check(self, prepared: Prepared, stored: bool) -> None:
+        prepared.try_learner()
+        check_run_fits(prepared.job, prepared.manifest, self.runner, stored)
+
+    def _grow(
+        self,
+        prepared: Prepared,
+        run: Run,
+        n_trees: int,
+        sound: dict[int, int],
+        held: "Claim | None",
+    ) -> int:
+        """Returns the number of trees grown."""
+        tracker = Tracker(run, n_trees, self.watcher)
+        tracker.found(sound)
+        steps = plan.missing_steps(run.manifest.layout, run.trees, sound)
+        if not steps:
+            return 0
+        by_block = {step.block: step for step in steps}
+        job = replace(prepared.job, threads=self.runner.capacity().worker_threads)
+        assignment = tasks.Assignment(job, held.ticket if held else None, tracker.glimpses)
+        with (
+            self.runner.share(assignment) as shared,
+            closing(self.runner.run(shared, tasks.batches(steps, self.trees_per_task))) as results,
+        ):
+            for batch, committed in results:
+                step = by_block[batch.final.index]
+                if committed.unwritten is not None:
+                    if held:
+                        held.check()
+                    run.commit(step.block, step.kept, committed.unwritten)
+                tracker.committed(step.trees, committed.glimpse)
+        return tracker.grown

@@ -1,0 +1,55 @@
+"""Estimates of the memory that a run needs."""
+
+from bagwood.engine import plan
+from bagwood.engine.job import Job
+from bagwood.ensemble.settings import Settings
+from bagwood.errors import BagwoodError
+from bagwood.store.manifest import Manifest
+from bagwood_cluster.machine import memory_limit
+from bagwood_cluster.tasks import Runner
+
+_TRAVELLING_VOTE_BYTES = 8
+"""A regression's value, or at most a class and a leaf."""
+
+
+def check_run_fits(job: Job, manifest: Manifest, runner: Runner, stored: bool) -> None:
+    """Refuses a run that would fill the driver's memory, or a worker's."""
+    sums = sums_bytes(manifest)
+    if sums > plan.USABLE_MEMORY * memory_limit():
+        raise BagwoodError(
+            f"Adding up the votes on {sum(manifest.side_rows.values()):,} rows for "
+            f"{manifest.schema.n_classes or 1:,} classes takes {sums / 1e9:.1f} GB, and this "
+            f"machine has {memory_limit() / 1e9:.1f} GB. Do without out-of-bag results "
+            "(oob_score=False, or --no-oob), use fewer test rows, or merge the rare classes."
+        )
+
+    def need(n_draws: int, threads: int) -> int:
+        return worker_bytes(job, manifest, n_draws, threads, stored) + sums * (not runner.remote)
+
+    plan.check_memory(runner.capacity(), need, job.sampler.n_draws, runner.remote)
+
+
+def sums_bytes(manifest: Manifest) -> int:
+    """The driver holds each row's totals, and then its shares or a copy of the totals."""
+    per_row = manifest.voting.bytes_per_tally + 8 * manifest.schema.n_classes
+    return per_row * sum(manifest.side_rows.values())
+
+
+def worker_bytes(job: Job, manifest: Manifest, n_draws: int, threads: int, stored: bool) -> int:
+    """What a worker would hold if each tree made `n_draws`."""
+    drawn, voters = job.sampler.rows_in(n_draws), sum(manifest.side_rows.values())
+    shape = with_copies(job.settings, drawn), manifest.n_features
+    tree = job.settings.learner.tree_bytes(*shape, job.voting.n_classes)
+    block = plan.plan_layout(job.settings, job.voting, *shape, voters).block_trees
+    per_vote = job.voting.bytes_per_vote
+    per_vote = per_vote if stored else min(per_vote, _TRAVELLING_VOTE_BYTES)
+    return (
+        job.source.worker_bytes(drawn, threads)
+        + job.lesson.y.nbytes
+        + (0 if job.test is None else job.test.nbytes)
+        + threads * (tree + 3 * block * voters * per_vote)
+    )
+
+
+def with_copies(settings: Settings, n_rows: int) -> int:
+    return int(n_rows * (settings.image.rows_per_image if settings.image else 1))

@@ -1,0 +1,143 @@
+"""From a data set and settings to a job and the manifest that identifies it. Nothing is written."""
+
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.data.dataset import ChunkedMatrix, Dataset
+from bagwood.engine import memory, plan
+from bagwood.engine.fingerprints import fingerprint
+from bagwood.engine.job import Job
+from bagwood.engine.sources import EncodedSource, ImageSource, Lesson, Source
+from bagwood.engine.survey import gathered, survey_chunks
+from bagwood.ensemble.sampling import Sampler
+from bagwood.ensemble.settings import Settings
+from bagwood.ensemble.versions import algorithm_version
+from bagwood.ensemble.votes import Voting
+from bagwood.errors import BagwoodError
+from bagwood.kernels.encode.codebook import encode_table
+from bagwood.kernels.sample import draw_distinct
+from bagwood.learners.contract import TrainingSet
+from bagwood.store.manifest import Manifest
+from bagwood.store.run import Answers
+from bagwood_cluster.tasks import Runner
+
+_MOST_ROWS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Prepared:
+    job: Job
+    manifest: Manifest
+    answers: dict[str, Answers]
+
+    def try_learner(self) -> None:
+        """Has the learner refuse a task or a target that it cannot take, before any task runs."""
+        y = self.job.lesson.y
+        table = encode_table(np.zeros((2, 1)), np.zeros(1, np.int64), 1)
+        extremes = np.array([y.min(), y.max()])
+        self.job.settings.learner.grower(TrainingSet(table, extremes, self.job.voting.n_classes))
+
+
+def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) -> Prepared:
+    """`threads` is for the work that the driver does itself."""
+    schema, train = dataset.schema, dataset.train
+    _check(dataset, settings)
+    assert train.y is not None
+    n_rows = len(train.y)
+    sampler = Sampler(settings.sampling, train.y, schema.n_classes, train.weights, train.groups)
+    drawn = sampler.rows_in(sampler.n_draws)
+    subsampled = plan.is_subsample(n_rows, drawn)
+    settings, source, mark = _source(dataset, settings, runner, threads, subsampled)
+    image = settings.image
+
+    parts = {"target": train.y, "weights": train.weights, "groups": train.groups}
+    answers, test = {}, None
+    if dataset.test is not None and dataset.test.X.shape[0]:
+        test, truth = gathered(dataset.test.X), dataset.test.y
+        parts |= {"test rows": test, "test target": truth}
+        truth = _unknown(train.y, len(test)) if truth is None else truth
+        answers["test"] = Answers(np.arange(len(test)), truth)
+        test = image.describe(test, threads) if image else np.ascontiguousarray(test)
+
+    oob_rows = np.empty(0, np.uint32)
+    if settings.oob or settings.permutation_importance:
+        sampler.check_all_classes_are_left_out()
+        oob_rows = _oob_rows(n_rows, plan.oob_row_count(n_rows, drawn))
+    if settings.oob:
+        truth = train.y[oob_rows]
+        if train.weights is not None:
+            truth = np.where(train.weights[oob_rows] > 0, truth, _unknown(truth, 1))
+        answers["oob"] = Answers(oob_rows.astype(np.int64), truth)
+
+    voting = Voting(schema.n_classes, settings.soft)
+    side_rows = {s: len(answers[s].rows) if s in answers else 0 for s in ("test", "oob")}
+    rows_per_tree = memory.with_copies(settings, drawn)
+    n_features = image.n_features if image else len(schema.columns)
+    manifest = Manifest(
+        dataset.name,
+        schema,
+        settings,
+        {"training rows": mark}
+        | {name: fingerprint(part) for name, part in parts.items() if part is not None},
+        n_rows,
+        side_rows,
+        plan.plan_layout(settings, voting, rows_per_tree, n_features, sum(side_rows.values())),
+        (image.height, image.width) if image else dataset.image_shape,
+        algorithm=algorithm_version(settings, train.weights is not None, source.quantised),
+    )
+    lesson = Lesson(settings.learner, train.y, schema.n_classes, oob_rows, subsampled)
+    job = Job(settings, voting, sampler, source, lesson, test)
+    return Prepared(job, manifest, answers)
+
+
+def _check(dataset: Dataset, settings: Settings) -> None:
+    n_rows, n_columns = dataset.train.X.shape
+    if not n_rows or not n_columns:
+        raise BagwoodError(
+            f"{dataset.name} has no {'columns' if n_rows else 'rows'} to learn from."
+        )
+    if n_rows > _MOST_ROWS:
+        raise BagwoodError(f"A table can have at most {_MOST_ROWS:,} rows.")
+    if not dataset.schema.n_classes and (settings.soft or not settings.learner.regresses):
+        what = "Soft voting" if settings.soft else f"The learner {settings.learner.name}"
+        raise BagwoodError(f"{what} needs a classification task.")
+    if settings.image and dataset.schema.n_levels.any():
+        column = dataset.schema.names[np.flatnonzero(dataset.schema.n_levels)[0]]
+        raise BagwoodError(f"Images hold numbers only, and the column {column!r} holds text.")
+
+
+def _source(
+    dataset: Dataset, settings: Settings, runner: Runner, threads: int, subsampled: bool
+) -> tuple[Settings, Source, str]:
+    """Also the settings with what they take from the data, and the table's fingerprint."""
+    X, n_levels = dataset.train.X, dataset.schema.n_levels
+    size = attrgetter("nbytes")
+    if settings.image:
+        X = gathered(X)
+        layer, mark = settings.image.fitted(X), fingerprint(X, threads)
+        # A copy, since what is kept must not change.
+        pixels = runner.keep(("pixels", mark, X.dtype), X.copy, size) if runner.remote else X
+        images = ImageSource(pixels, layer, settings.seed_for("copies"))
+        return replace(settings, image=layer), images, mark
+    if isinstance(X, ChunkedMatrix):
+        return settings, *survey_chunks(X, n_levels, runner, threads, subsampled)
+    table, mark = X, fingerprint(X, threads)
+
+    def encoded() -> EncodedSource:
+        return EncodedSource(encode_table(table, n_levels, threads), mark)
+
+    return settings, runner.keep(("codes", mark, n_levels.tobytes()), encoded, size), mark
+
+
+def _unknown(like: NDArray[Any], n_rows: int) -> NDArray[Any]:
+    return np.full(n_rows, np.nan if like.dtype.kind == "f" else -1, like.dtype)
+
+
+def _oob_rows(n_rows: int, count: int) -> NDArray[np.uint32]:
+    if count == n_rows:
+        return np.arange(n_rows, dtype=np.uint32)
+    return draw_distinct(np.zeros(1, np.uint64), n_rows, count)

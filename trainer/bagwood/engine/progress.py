@@ -1,0 +1,93 @@
+"""What the driver tells whoever is watching a run."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.ensemble.scores import centre_of, score_curve
+from bagwood.ensemble.votes import Ballot, Tally, part_of
+from bagwood.store.run import Run
+
+_GLIMPSE_BYTES = 10_000
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int
+    total: int
+    grown: int
+    """The trees grown by this call."""
+    seconds: float
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    """By side, the score after each tree, in the order that they ended."""
+    sampled: frozenset[str] = frozenset()
+    """The sides whose curves come from a random sample of their rows."""
+    run: str = ""
+    """Its name."""
+
+    @property
+    def rate(self) -> float:
+        return self.grown / self.seconds if self.seconds else 0.0
+
+
+Watcher = Callable[[Progress], None]
+
+
+class Tracker:
+    """Scores a glimpse of each block's votes as it is committed, up to the first `n_trees`."""
+
+    def __init__(self, run: Run, n_trees: int, watcher: Watcher | None) -> None:
+        self._run, self._watcher, self._started = run, watcher, time.perf_counter()
+        self._total, self._done, self.grown = n_trees, 0, 0
+        voting, sizes = run.manifest.voting, run.manifest.side_rows
+        most = max(200, _GLIMPSE_BYTES // voting.bytes_per_vote)
+        self.glimpses = {
+            side: _random_rows(sizes[side], most)
+            for side in (run.manifest.sides if watcher else ())
+        }
+        self._sampled = frozenset(side for side in self.glimpses if sizes[side] > most)
+        self._truth = {side: run.answers(side).truth[rows] for side, rows in self.glimpses.items()}
+        self._tallies = {side: Tally(voting, len(truth)) for side, truth in self._truth.items()}
+        self._curves: dict[str, list[float]] = {side: [] for side in self.glimpses}
+
+    def found(self, sound: dict[int, int]) -> None:
+        """Starts from the trees that the store has."""
+        for block, wanted in self._run.manifest.layout.blocks(self._total):
+            if count := min(wanted, sound.get(block, 0)):
+                glimpse = {
+                    side: part_of(self._run.read_ballot(side, block, count), rows)
+                    for side, rows in self.glimpses.items()
+                    if self._run.has_votes
+                }
+                self._add(count, glimpse)
+        self._started = time.perf_counter()
+        self._tell()
+
+    def committed(self, trees: range, glimpse: dict[str, Ballot]) -> None:
+        self.grown += len(trees)
+        # A damaged run regrows its later trees too, even if fewer were asked for.
+        if count := len(range(trees.start, min(trees.stop, self._total))):
+            self._add(count, glimpse)
+        self._tell()
+
+    def _add(self, count: int, glimpse: dict[str, Ballot]) -> None:
+        self._done += count
+        for side, ballot in glimpse.items():
+            truth, tally = self._truth[side], self._tallies[side]
+            wanted = {name: votes[:count] for name, votes in ballot.items()}
+            losses = tally.add(wanted, truth, centre_of(truth))
+            self._curves[side] += score_curve(losses, tally.voting.n_classes).tolist()
+
+    def _tell(self) -> None:
+        if self._watcher:
+            seconds = time.perf_counter() - self._started
+            counts = self._done, self._total, self.grown
+            self._watcher(Progress(*counts, seconds, self._curves, self._sampled, self._run.name))
+
+
+def _random_rows(n_rows: int, most: int) -> NDArray[np.int64]:
+    """Not every k-th row, since labels may repeat with that period."""
+    return np.sort(np.random.default_rng(0).choice(n_rows, min(most, n_rows), replace=False))

@@ -1,0 +1,69 @@
+"""The reducer: streams the stored votes and counts them.
+
+Tasks share out the rows, never the trees, so each row's sums are taken in one order.
+"""
+
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.ensemble.scores import Scores, centre_of
+from bagwood.ensemble.votes import Tally
+from bagwood.store.access import Ticket
+from bagwood.store.run import Run
+from bagwood_cluster.tasks import Batch, Runner, Task
+
+Counted = tuple[Tally, NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class _Election:
+    store: Run | Ticket
+    n_trees: int
+    truth: dict[str, NDArray[Any]]
+    centre: dict[str, float]
+
+
+def _count_votes(election: _Election, side: str, rows: slice) -> Counted | None:
+    """None on a worker that does not see the store."""
+    run = election.store.redeem() if isinstance(election.store, Ticket) else election.store
+    if run is None:
+        return None
+    truth = election.truth[side][rows]
+    tally = Tally(run.manifest.voting, len(truth))
+    losses = [
+        tally.add(run.read_ballot(side, block, count, rows), truth, election.centre[side])
+        for block, count in run.manifest.layout.blocks(election.n_trees)
+    ]
+    return tally, np.concatenate(losses)
+
+
+def reduce_votes(
+    run: Run, n_trees: int, runner: Runner, ticket: Ticket | None = None
+) -> dict[str, Scores]:
+    """The answer of the first `n_trees`, by side. A remote runner needs the `ticket`."""
+    if not run.has_votes:
+        return run.kept_scores(n_trees)
+    manifest, shares = run.manifest, run.manifest.vote_chunks
+    answers = {side: run.answers(side) for side in manifest.sides}
+    truth = {side: known.truth for side, known in answers.items()}
+    centre = {side: centre_of(values) for side, values in truth.items()}
+    tasks = [Batch(Task("count-votes", i, _count_votes, share)) for i, share in enumerate(shares)]
+    here = _Election(run, n_trees, truth, centre)
+    counted = {}
+    if tasks:
+        with (
+            runner.share(_Election(ticket or run, n_trees, truth, centre)) as shared,
+            closing(runner.run(shared, tasks)) as results,
+        ):
+            for batch, result in results:
+                counted[batch.final.index] = result or _count_votes(here, *batch.final.args)
+    scores = {}
+    for side, known in answers.items():
+        parts: list[Any] = [counted[i] for i, share in enumerate(shares) if share[0] == side]
+        tallies, losses = zip(*parts, strict=True)
+        scores[side] = Scores(Tally.join(tallies), known.truth, known.rows, np.add.reduce(losses))
+    return scores

@@ -1,0 +1,32 @@
+"""Writes a fitted model into a store."""
+
+from bagwood.engine.driver import Address
+from bagwood.engine.reduce import reduce_votes
+from bagwood.errors import BagwoodError
+from bagwood.store.audit import audit
+from bagwood.store.claim import claim
+from bagwood.store.location import Location
+from bagwood.store.run import Block, Run
+from bagwood_cluster.threads import ThreadRunner
+
+
+def save_run(source: Run, n_trees: int, address: Address) -> None:
+    """Writes the trees and their summed out-of-bag votes, but no target and no tree's own votes.
+
+    The place must be empty, or hold no more than the first `n_trees` of this same run.
+    """
+    manifest = source.manifest
+    with claim(Location(address), manifest) as held:
+        run = held.run
+        if run.finished > n_trees or run.manifest.layout != manifest.layout:
+            raise BagwoodError(
+                f"{run.name} already holds {run.finished:,} trees of this forest; save elsewhere."
+            )
+        if run.finished == n_trees and not audit(run).damage:
+            return
+        scores = reduce_votes(source, n_trees, ThreadRunner(1))
+        run.checksums = {}  # Those of the smaller run that this replaces.
+        run.lay_out(n_trees, {})
+        for block, count in manifest.layout.blocks(n_trees):
+            run.write_block(block, Block(source.read_trees(block, count), {}))
+        held.finish(n_trees, {"oob": scores["oob"]} if "oob" in scores else {})

@@ -1,0 +1,266 @@
+"""The training table as it travels to a worker, and as the worker then grows trees on it."""
+
+import mmap
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.data.dataset import ChunkedMatrix
+from bagwood.engine.fingerprints import hash_rows
+from bagwood.engine.plan import is_subsample, oob_row_count
+from bagwood.ensemble.images import ImageLayer
+from bagwood.errors import BagwoodError
+from bagwood.kernels.encode.codebook import encode, encode_table
+from bagwood.kernels.encode.encoded import MAX_VALUES, Codebook, Encoded
+from bagwood.kernels.encode.gather import copy_bytes
+from bagwood.learners.block import Tree
+from bagwood.learners.contract import Learner, Sample, TrainingSet
+
+_WINDOW_BYTES = 2**23
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What is to be learnt from a table."""
+
+    learner: Learner
+    y: NDArray[Any]
+    n_classes: int
+    oob_rows: NDArray[np.uint32]
+    """The rows that trees vote on when they have not drawn them."""
+    subsampled: bool
+
+
+class Ground(Protocol):
+    """A source, opened. All of a process's threads share it."""
+
+    oob_table: Encoded
+    oob_rows: NDArray[np.uint32]
+    """Where the lesson's `oob_rows` are in `oob_table`."""
+
+    def grow(self, sample: Sample, seed: np.uint64) -> Tree: ...
+
+
+class Source(Protocol):
+    @property
+    def quantised(self) -> bool:
+        """Whether some column has more distinct values than codes."""
+
+    def open(self, lesson: Lesson, threads: int) -> Ground: ...
+
+    def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
+        """What a worker holds of the table."""
+
+
+class _WholeTable:
+    def __init__(self, table: Encoded, lesson: Lesson) -> None:
+        self.oob_table, self.oob_rows = table, lesson.oob_rows
+        self._grower = lesson.learner.grower(TrainingSet(table, lesson.y, lesson.n_classes))
+
+    def grow(self, sample: Sample, seed: np.uint64) -> Tree:
+        return self._grower.grow(sample, seed)
+
+
+@dataclass(frozen=True)
+class EncodedSource:
+    """Encoded by the driver."""
+
+    table: Encoded
+    mark: str
+    """The table's fingerprint."""
+
+    @property
+    def quantised(self) -> bool:
+        return bool(self.table.codebook.quantised.any())
+
+    def open(self, lesson: Lesson, threads: int) -> Ground:
+        return _WholeTable(self.table, lesson)
+
+    @property
+    def nbytes(self) -> int:
+        return self.table.nbytes
+
+    def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
+        return self.table.nbytes + copy_bytes(self.table.n_rows, self.table.codebook.row_bytes)
+
+
+@dataclass(frozen=True)
+class ImageSource:
+    """Raw pixels. Each worker makes the same copies and features from the seed."""
+
+    pixels: NDArray[Any]
+    layer: ImageLayer
+    seed: np.uint64
+
+    @property
+    def quantised(self) -> bool:
+        raw = not self.layer.shape_features and not self.layer.copies
+        return raw and len(self.pixels) > MAX_VALUES and self.pixels.itemsize > 1
+
+    def open(self, lesson: Lesson, threads: int) -> Ground:
+        features = self.layer.expand(self.pixels, self.seed, threads)
+        table = encode_table(features, np.zeros(self.layer.n_features, np.int64), threads)
+        return _Images(table, lesson, self.layer)
+
+    def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
+        cells = (1 + (self.layer.copies or 0)) * len(self.pixels) * self.layer.n_features
+        return self.pixels.nbytes + 2 * cells
+
+
+class _Images(_WholeTable):
+    def __init__(self, table: Encoded, lesson: Lesson, layer: ImageLayer) -> None:
+        self._layer, self._n_images = layer, len(lesson.y)
+        super().__init__(table, replace(lesson, y=np.tile(lesson.y, table.n_rows // len(lesson.y))))
+
+    def grow(self, sample: Sample, seed: np.uint64) -> Tree:
+        return super().grow(self._layer.widen(sample, self._n_images, seed), seed)
+
+
+@dataclass(frozen=True)
+class _Surveyed:
+    """A table of which the driver has seen only summaries."""
+
+    starts: Sequence[int]
+    codebook: Codebook
+    mark: str
+    """The table's fingerprint."""
+
+    @property
+    def quantised(self) -> bool:
+        return bool(self.codebook.quantised.any())
+
+    @property
+    def nbytes(self) -> int:
+        """Once it is encoded."""
+        return self.codebook.nbytes + self.starts[-1] * self.codebook.row_bytes
+
+    def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
+        n_rows, n_columns = self.starts[-1], self.codebook.n_features
+        reading = 4 * 8 * n_columns * int(np.diff(self.starts).max())
+        held = 2 * n_rows
+        if is_subsample(n_rows, rows_per_tree):
+            held = oob_row_count(n_rows, rows_per_tree) + 3 * threads * rows_per_tree
+        return self.codebook.nbytes + reading + held * self.codebook.row_bytes
+
+
+def encode_surveyed(
+    chunk: NDArray[Any], first_row: int, hashed: int, codebook: Codebook, threads: int
+) -> Encoded:
+    if hash_rows(chunk, first_row) != hashed:
+        raise BagwoodError("The training table changed during the run, or between workers.")
+    return encode(chunk, codebook, threads)
+
+
+@dataclass(frozen=True)
+class ChunkedSource(_Surveyed):
+    """Read and encoded by each worker, a chunk at a time, so it depends on no other worker."""
+
+    matrix: ChunkedMatrix
+    hashes: dict[int, int]
+    """Of each chunk that has rows, in order."""
+    _encoded: list[Encoded] = field(default_factory=list)
+    """On a worker, for the later fits of a search."""
+
+    def open(self, lesson: Lesson, threads: int) -> Ground:
+        if lesson.subsampled:
+            return _ScratchFile(self._packed_chunks(threads), self.codebook, lesson)
+        if not self._encoded:
+            self._encoded.append(self.whole(threads))
+        return _WholeTable(self._encoded[0], lesson)
+
+    def whole(self, threads: int) -> Encoded:
+        packed = np.empty((self.matrix.shape[0], self.codebook.row_bytes), np.uint8)
+        for index, chunk in zip(self.hashes, self._packed_chunks(threads), strict=True):
+            first = self.starts[index]
+            packed[first : first + len(chunk)] = chunk
+        return Encoded.from_packed(self.codebook, packed)
+
+    def _packed_chunks(self, threads: int) -> Iterator[NDArray[np.uint8]]:
+        for index, hashed in self.hashes.items():
+            try:
+                chunk = self.matrix.loaders[index]()
+            except OSError as error:
+                raise BagwoodError(
+                    f"A worker cannot read the training table ({error}). Put it where all can."
+                ) from error
+            first = self.starts[index]
+            yield encode_surveyed(chunk, first, hashed, self.codebook, threads).packed()
+
+
+Codes = tuple[NDArray[np.uint8], NDArray[np.uint16]]
+"""An `Encoded` without its codebook."""
+
+
+@dataclass(frozen=True)
+class JoinedSource(_Surveyed):
+    """Encoded where the cluster holds its chunks, and joined there. Each worker gets the codes."""
+
+    codes: Codes
+
+    def open(self, lesson: Lesson, threads: int) -> Ground:
+        return _WholeTable(Encoded(self.codebook, *self.codes), lesson)
+
+
+@dataclass(frozen=True)
+class SpreadSource(_Surveyed):
+    """Encoded where the cluster holds its chunks, and too large for one worker's memory."""
+
+    chunks: Iterable[Codes]
+
+    def open(self, lesson: Lesson, threads: int) -> Ground:
+        packed = (Encoded(self.codebook, *codes).packed() for codes in self.chunks)
+        return _ScratchFile(packed, self.codebook, lesson)
+
+
+class _ScratchFile:
+    """The encoded rows in a nameless local file, of which each tree reads its sample."""
+
+    def __init__(
+        self, chunks: Iterator[NDArray[np.uint8]], codebook: Codebook, lesson: Lesson
+    ) -> None:
+        self._codebook, self._lesson = codebook, lesson
+        self._file = tempfile.TemporaryFile(prefix="bagwood-")  # noqa: SIM115
+        try:
+            for chunk in chunks:
+                self._file.write(np.ascontiguousarray(chunk).data)
+            self._file.flush()
+        except OSError as error:
+            raise BagwoodError(
+                f"A worker has no room for the encoded table in {tempfile.gettempdir()} "
+                f"({error.strerror}). Set its TMPDIR to a larger disk."
+            ) from error
+        self.oob_rows = np.arange(len(lesson.oob_rows), dtype=np.uint32)
+        self.oob_table = self._gather(lesson.oob_rows)
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    def grow(self, sample: Sample, seed: np.uint64) -> Tree:
+        lesson = self._lesson
+        data = TrainingSet(self._gather(sample.rows), lesson.y[sample.rows], lesson.n_classes)
+        renumbered = replace(sample, rows=np.arange(len(sample.rows), dtype=np.uint32))
+        return lesson.learner.grower(data).grow(renumbered, seed)
+
+    def _gather(self, rows: NDArray[np.uint32]) -> Encoded:
+        """Maps one window at a time, because touched pages count against a worker's limit."""
+        width = self._codebook.row_bytes
+        packed = np.empty((len(rows), width), np.uint8)
+        done = 0
+        while done < len(rows):
+            first = int(rows[done])
+            end = np.searchsorted(rows, min(2**32 - 1, first + max(1, _WINDOW_BYTES // width)))
+            skipped = first * width % mmap.ALLOCATIONGRANULARITY
+            length = (int(rows[end - 1]) + 1 - first) * width + skipped
+            offset = first * width - skipped
+            with mmap.mmap(
+                self._file.fileno(), length, access=mmap.ACCESS_READ, offset=offset
+            ) as window:
+                view = np.frombuffer(window, np.uint8, offset=skipped).reshape(-1, width)
+                view.take(rows[done:end] - first, axis=0, out=packed[done:end], mode="clip")
+                del view
+            done = int(end)
+        return Encoded.from_packed(self._codebook, packed)

@@ -1,0 +1,149 @@
+"""One pass over a chunked table, for its codebook and its fingerprint."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.data.dataset import ChunkedMatrix
+from bagwood.engine.fingerprints import fingerprint_of, hash_rows
+from bagwood.engine.sources import (
+    ChunkedSource,
+    Codes,
+    EncodedSource,
+    JoinedSource,
+    Source,
+    SpreadSource,
+    encode_surveyed,
+)
+from bagwood.errors import BagwoodError
+from bagwood.kernels.encode.codebook import codebook_of, merge, summarise
+from bagwood.kernels.encode.encoded import Codebook
+from bagwood_cluster.machine import memory_limit
+from bagwood_cluster.tasks import Batch, Runner, Task
+from bagwood_cluster.threads import ThreadRunner
+
+if TYPE_CHECKING:
+    from bagwood.data.lazy import DaskMatrix
+    from bagwood_cluster.dask.runner import DaskRunner
+
+JOINED_SHARE = 16
+"""Codes that take at most one part in this many of a worker's memory need no scratch file."""
+
+
+def gathered(X: NDArray[Any] | ChunkedMatrix) -> NDArray[Any]:
+    return np.concatenate([load() for load in X.loaders]) if isinstance(X, ChunkedMatrix) else X
+
+
+class _Unreadable(BagwoodError):
+    pass
+
+
+@dataclass(frozen=True)
+class _Survey:
+    n_rows: int
+    n_levels: NDArray[np.int64]
+
+
+def _survey_chunk(
+    survey: _Survey, load: Callable[..., NDArray[Any]], first_row: int, *chunk: Any
+) -> Any:
+    try:
+        X = load(*chunk)
+    except (OSError, BagwoodError) as error:
+        raise _Unreadable(str(error)) from error
+    return summarise(X, first_row, survey.n_rows, survey.n_levels), hash_rows(X, first_row)
+
+
+def survey_chunks(
+    matrix: ChunkedMatrix,
+    n_levels: NDArray[np.int64],
+    runner: Runner,
+    threads: int,
+    subsampled: bool = False,
+) -> tuple[Source, str]:
+    """On the workers if they can reach the table. If not, the driver encodes it and sends it."""
+
+    def surveyed() -> EncodedSource | ChunkedSource | JoinedSource | SpreadSource:
+        if not runner.remote:
+            return _survey_read(runner, matrix, n_levels)
+        cluster, holder = cast("DaskRunner", runner), getattr(matrix, "client", None)
+        if holder is None:
+            with suppress(_Unreadable):
+                return _survey_read(runner, matrix, n_levels)
+        elif cluster.runs_beside(holder):
+            return _survey_held(cluster, cast("DaskMatrix", matrix), n_levels, subsampled)
+        here = _survey_read(ThreadRunner(threads), matrix, n_levels)
+        return EncodedSource(here.whole(threads), here.mark)
+
+    if runner.remote and (name := getattr(matrix, "name", None)):
+        source = runner.keep((name, n_levels.tobytes(), subsampled), surveyed, attrgetter("nbytes"))
+    else:
+        source = surveyed()
+    return source, source.mark
+
+
+def _survey_read(
+    runner: Runner, matrix: ChunkedMatrix, n_levels: NDArray[np.int64]
+) -> ChunkedSource:
+    def batches() -> Iterator[Batch]:
+        for index, load in enumerate(matrix.loaders):
+            if matrix.starts[index] < matrix.starts[index + 1]:
+                yield Batch(
+                    Task("survey-chunk", index, _survey_chunk, (load, matrix.starts[index]))
+                )
+
+    with runner.share(_Survey(matrix.shape[0], n_levels)) as shared:
+        codebook, hashes = _merged(runner.run(shared, batches()))
+    mark = fingerprint_of(matrix.shape, sum(hashes.values()))
+    return ChunkedSource(matrix.starts, codebook, mark, matrix, hashes)
+
+
+def _survey_held(
+    runner: "DaskRunner", matrix: "DaskMatrix", n_levels: NDArray[np.int64], subsampled: bool
+) -> JoinedSource | SpreadSource:
+    """Each task depends on its chunk, so Dask runs it where the chunk lies."""
+    starts, chunks = matrix.starts, list(enumerate(matrix.loaders))
+    surveys = [
+        Batch(Task("survey-chunk", i, _survey_chunk, (each.convert, starts[i]), each.delayed))
+        for i, each in chunks
+    ]
+    with runner.share(_Survey(matrix.shape[0], n_levels)) as shared:
+        codebook, hashes = _merged(runner.run(shared, surveys, together=True))
+    encodings = [
+        Task("encode-chunk", i, _encode_chunk, (each.convert, starts[i], hashes[i]), each.delayed)
+        for i, each in chunks
+    ]
+    derive = partial(runner.derive, codebook, encodings)
+    room = (runner.capacity().worker_memory or memory_limit()) // JOINED_SHARE
+    mark = fingerprint_of(matrix.shape, sum(hashes.values()))
+    if subsampled and starts[-1] * codebook.row_bytes > room:
+        return SpreadSource(starts, codebook, mark, derive(None))
+    return JoinedSource(starts, codebook, mark, derive(Task("join-chunks", 0, _join)))
+
+
+def _merged(results: Generator[tuple[Batch, Any]]) -> tuple[Codebook, dict[int, int]]:
+    summary, hashes = None, {}
+    with closing(results):
+        for batch, (part, hashed) in results:
+            summary = part if summary is None else merge(summary, part)
+            hashes[batch.final.index] = hashed
+    assert summary is not None
+    return codebook_of(summary), dict(sorted(hashes.items()))
+
+
+def _encode_chunk(
+    codebook: Codebook, convert: Callable[[Any], NDArray[Any]], first: int, hashed: int, chunk: Any
+) -> Codes:
+    encoded = encode_surveyed(convert(chunk), first, hashed, codebook, 1)
+    return encoded.narrow, encoded.wide
+
+
+def _join(codebook: Codebook, chunks: list[Codes]) -> Codes:
+    narrow, wide = zip(*chunks, strict=True)
+    return np.concatenate(narrow, axis=1), np.concatenate(wide, axis=1)

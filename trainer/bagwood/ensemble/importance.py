@@ -1,0 +1,104 @@
+"""How much each feature matters: by impurity, and by shuffling it among out-of-bag rows."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.ensemble.votes import leaf_shares
+from bagwood.kernels.encode.encoded import Encoded
+from bagwood.kernels.predict.leaf_shares import brier_loss
+from bagwood.kernels.sample import draw_distinct, shuffled_order
+from bagwood.learners.block import Tree, TreeBlock
+from bagwood.learners.contract import Learner
+
+PERMUTATION_FIELD = "used_loss"
+_MOST_ROWS = 5000
+_SLAB_CELLS = 2**23
+_LEAST_SLAB_ROWS = 200
+
+
+def permutation_losses(
+    tree: Tree,
+    learner: Learner,
+    table: Encoded,
+    rows: NDArray[np.uint32],
+    y: NDArray[Any],
+    seed: np.uint64,
+) -> NDArray[np.float64]:
+    """Per used feature, the rise in Brier score or mean squared error on `rows` (targets `y`)."""
+    used = tree["used_feature"]
+    if not len(rows) or not len(used):
+        return np.full(len(used), np.nan)
+    state = np.full(1, seed, np.uint64)
+    kept = draw_distinct(state, len(rows), min(len(rows), _MOST_ROWS))
+    kept = kept[shuffled_order(state, len(kept))]  # So that no slab holds a run of sorted rows.
+    loss = _loss_on_used_columns(tree, learner, y.dtype.kind == "f")
+    n_slabs = -(-len(kept) // max(_LEAST_SLAB_ROWS, _SLAB_CELLS // len(used)))
+    rises = np.zeros(len(used))
+    for slab in np.array_split(kept, n_slabs):
+        X = np.column_stack([_decoded(table, feature, rows[slab]) for feature in used])
+        truth = y[slab]
+        usual = loss(X, truth)
+        for place in range(len(used)):
+            intact = X[:, place].copy()
+            X[:, place] = intact[shuffled_order(state, len(slab))]
+            rises[place] += loss(X, truth) - usual
+            X[:, place] = intact
+    return rises / len(kept)
+
+
+def _loss_on_used_columns(
+    tree: Tree, learner: Learner, regresses: bool
+) -> Callable[[NDArray[Any], NDArray[Any]], float]:
+    """The tree's summed loss on rows that hold only its own columns, however wide the table is."""
+    columns = tree[learner.feature_field]
+    places = np.where(columns < 0, columns, tree["used_feature"].searchsorted(columns))
+    alone = TreeBlock.of([{**tree, learner.feature_field: places.astype(columns.dtype)}])
+    router = learner.router(alone)
+    if regresses:
+        values = tree["leaf_value"]
+        # In order, since `sum` pairs terms by CPU.
+        return lambda X, y: np.cumsum(np.square(values[router.leaves(X)[0]] - y))[-1]
+    shares = leaf_shares(alone)
+    return lambda X, y: brier_loss(shares, router.leaves(X)[0], y)
+
+
+def _decoded(table: Encoded, feature: int, rows: NDArray[np.uint32]) -> NDArray[np.float64]:
+    codes = table.column(feature)[rows]
+    present = codes != table.codebook.missing_code(feature)
+    values = np.full(len(rows), np.nan)
+    values[present] = table.codebook.values(feature)[codes[present]]
+    return values
+
+
+@dataclass(frozen=True)
+class Importances:
+    impurity: NDArray[np.float64]
+    """Each tree's falls in impurity as shares, averaged. It sums to 1, unless no tree splits."""
+    permutation: NDArray[np.float64] | None
+    permutation_error: NDArray[np.float64] | None
+    """The standard error of that mean over the trees."""
+
+    @classmethod
+    def of(cls, blocks: Iterable[TreeBlock], n_features: int) -> "Importances":
+        impurity, total, norm = np.zeros((3, n_features))
+        shuffled_trees = 0
+        for tree in (tree for block in blocks for tree in block):
+            used, gains = tree["used_feature"], tree["used_gain"].astype(np.float64)
+            if gains.sum() > 0:
+                impurity[used] += gains / gains.sum()
+            losses = tree.get(PERMUTATION_FIELD)
+            if losses is not None and not np.isnan(losses).any():
+                shuffled_trees += 1
+                total[used] += losses
+                norm[used] = np.hypot(norm[used], losses)  # Their squares may overflow.
+        impurity /= impurity.sum() or 1
+        if not shuffled_trees:
+            return cls(impurity, None, None)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            scatter = np.fmax(1 - np.square(total / norm) / shuffled_trees, 0)
+            error = norm * np.sqrt(scatter / (shuffled_trees - 1) / shuffled_trees)
+        return cls(impurity, total / shuffled_trees, error)

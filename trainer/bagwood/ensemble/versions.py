@@ -1,0 +1,13 @@
+"""Versions of the growing algorithm, so that a run is never extended with other kinds of trees.
+
+A run records the earliest version that grows its very trees. A change to the algorithm therefore
+shuts out only the runs that it affects. docs/store.md lists what each version changed.
+"""
+
+from bagwood.ensemble.settings import Settings
+
+
+def algorithm_version(settings: Settings, weighted: bool, quantised: bool) -> int:
+    """`quantised` is whether some column has more distinct values than codes."""
+    weighted = weighted or settings.sampling.class_weight is not None
+    return 2 if weighted or quantised or settings.permutation_importance else 1

@@ -1,0 +1,119 @@
+"""scikit-learn's conventions for data and parameters, in the engine's terms."""
+
+import sys
+import warnings
+from collections.abc import Mapping
+from numbers import Integral, Real
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import check_random_state
+
+from bagwood.data.dataset import Dataset
+from bagwood.data.memory import dataset_from
+from bagwood.data.schema import Schema
+from bagwood.errors import BagwoodError
+from bagwood_cluster.machine import memory_limit
+
+_MOST_FRACTIONAL_CLASSES = 20
+
+
+def is_xarray(X: Any) -> bool:
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(X, xarray.DataArray | xarray.Dataset)
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__") and not is_xarray(X)
+
+
+def dense(X: Any) -> Any:
+    """The trees read dense rows, so a sparse matrix is expanded, if there is room."""
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse is None or not sparse.issparse(X):
+        return X
+    size = int(np.prod(X.shape, dtype=object)) * X.dtype.itemsize
+    if size > memory_limit() // 2:
+        raise BagwoodError(
+            f"X is sparse, and would take {size / 1e9:,.1f} GB as the dense table that the trees "
+            "need. Keep fewer columns, or use a smaller dtype."
+        )
+    return X.toarray()
+
+
+def training_set(X: Any, y: Any, task: str, sample_weight: Any, groups: Any) -> Dataset:
+    if isinstance(sample_weight, Real) and 0 < float(sample_weight) < np.inf:
+        sample_weight = None  # The same weight for every row.
+    dataset = dataset_from(dense(X), y, task=task, sample_weight=sample_weight, groups=groups)
+    if getattr(y, "ndim", 1) == 2 and not is_xarray(X):
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
+            DataConversionWarning,
+            stacklevel=3,
+        )
+    classes = dataset.schema.classes
+    if any(isinstance(label, float) and label % 1 for label in classes) and len(classes) > min(
+        _MOST_FRACTIONAL_CLASSES, dataset.train.X.shape[0] // 2
+    ):
+        raise BagwoodError(
+            f"Unknown label type: y looks continuous, with {len(classes):,} distinct values. Use "
+            "a regressor, or give the labels as text if they are classes."
+        )
+    return dataset
+
+
+def column_names(X: Any, schema: Schema) -> list[str]:
+    """As the frame spells them, since the schema's are tidied. scikit-learn wants no integers."""
+    names = list(getattr(X, "columns", ()))
+    if not schema.named or set(map(type, names)) == {int}:
+        return []
+    exact = len(names) == len(schema.columns) and set(map(type, names)) == {str}
+    return names if exact else schema.names
+
+
+def seed_from(random_state: Any) -> int:
+    """None draws from NumPy's global generator, as in scikit-learn."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**32))
+    if not isinstance(random_state, np.random.RandomState | ModuleType | None):
+        raise BagwoodError(
+            f"random_state is a whole number, a NumPy generator or None, not {random_state!r}."
+        )
+    return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
+
+
+def class_weights(class_weight: Any, schema: Schema) -> str | tuple[float, ...] | None:
+    """A class that a dict leaves out weighs 1. A fold may lack a class that it names."""
+    if class_weight is None or isinstance(class_weight, str):
+        return class_weight
+    if not isinstance(class_weight, Mapping) or not all(
+        isinstance(weight, Real) for weight in class_weight.values()
+    ):
+        raise BagwoodError(
+            "class_weight is 'balanced', 'balanced_subsample' or a dict of weights by label, "
+            f"not {class_weight!r}."
+        )
+    labels = list(schema.labels)
+    strangers = set(class_weight) - set(labels)
+    if strangers and any(label not in class_weight for label in labels):
+        raise BagwoodError(
+            f"class_weight names {sorted(map(str, strangers))}, but the classes are "
+            f"{schema.labels[:20].tolist()}. Spell them alike."
+        )
+    return tuple(class_weight.get(label, 1.0) for label in labels)
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BagwoodError(f"{name} must be a whole number from {least}, not {value!r}.")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        raise BagwoodError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)

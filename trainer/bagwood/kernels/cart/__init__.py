@@ -1,0 +1,1 @@
+"""CART's exhaustive search for a split."""

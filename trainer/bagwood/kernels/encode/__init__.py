@@ -1,0 +1,1 @@
+"""Turns a table's values into small integers, once for all trees."""

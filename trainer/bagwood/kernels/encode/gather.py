@@ -1,0 +1,146 @@
+"""Fetches one feature's codes for a node's rows.
+
+A large node reads a column from end to end. A small node of a large table would miss the cache on
+every code that way, so it reads a row-major copy, where its rows stay cached for its whole subtree.
+"""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bagwood.kernels.encode.encoded import Encoded
+from bagwood.kernels.jit import step
+from bagwood.kernels.simd.lanes import (
+    LANES,
+    count_from,
+    fill,
+    highest,
+    lowest,
+    maximum,
+    minimum,
+    where,
+)
+from bagwood.kernels.simd.moves import gather, store
+from bagwood.kernels.simd.span import Span, frozen, prefetch, tail
+
+SLOT, IS_WIDE, MISSING_CODE, KIND = range(4)
+FACTS = 4
+LISTED, QUANTISED, CATEGORY = range(3)
+
+_LINE = 64
+_AHEAD = 32
+_CACHED_BYTES = 2**20
+_MAX_COPY_BYTES = 2**28
+
+
+class Table(NamedTuple):
+    facts: Span
+    """(feature, FACTS)."""
+    narrow: Span
+    wide: Span
+    n_rows: int
+    narrow_by_row: Span
+    wide_by_row: Span
+    row_bytes: int
+    by_row_up_to: int
+    """The largest node that reads the row-major copy."""
+    decoded: Span
+    starts: Span
+
+
+def _pitch(row_bytes: int) -> int:
+    """A short row is padded so that it never straddles two cache lines."""
+    return 1 << (row_bytes - 1).bit_length() if row_bytes < _LINE else row_bytes
+
+
+def copy_bytes(n_rows: int, row_bytes: int) -> int:
+    """The size of the row-major copy of a table; 0 if it gets none."""
+    size = n_rows * _pitch(int(row_bytes))
+    return size if 4 * _CACHED_BYTES < size <= _MAX_COPY_BYTES and row_bytes < n_rows else 0
+
+
+_tables: WeakKeyDictionary[Encoded, Table] = WeakKeyDictionary()
+
+
+def table_of(encoded: Encoded) -> Table:
+    """With no row-major copy. Remembered, because every tree asks for it."""
+    if (table := _tables.get(encoded)) is None:
+        book = encoded.codebook
+        kinds = np.where(book.n_levels > 0, CATEGORY, book.quantised * QUANTISED)
+        facts = np.column_stack([book.slots, book.is_wide, np.diff(book.starts) - 1, kinds])
+        table = _tables[encoded] = Table(
+            facts=frozen(facts, np.int32),
+            narrow=frozen(encoded.narrow),
+            wide=frozen(encoded.wide),
+            n_rows=encoded.n_rows,
+            narrow_by_row=np.empty(0, np.uint8),
+            wide_by_row=np.empty(0, np.uint16),
+            row_bytes=0,
+            by_row_up_to=0,
+            decoded=frozen(book.decoded),
+            starts=frozen(book.starts),
+        )
+    return table
+
+
+def table_to_grow_on(encoded: Encoded) -> Table:
+    book = encoded.codebook
+    if not copy_bytes(encoded.n_rows, book.row_bytes):
+        return table_of(encoded)
+    pitch = _pitch(book.row_bytes)
+    memory = np.zeros(encoded.n_rows * pitch + _LINE, np.uint8)
+    by_row = memory[-memory.ctypes.data % _LINE :][: encoded.n_rows * pitch]
+    encoded.pack_into(by_row.reshape(-1, pitch))
+    return table_of(encoded)._replace(
+        narrow_by_row=by_row[2 * book.n_wide :],
+        wide_by_row=by_row.view(np.uint16),
+        row_bytes=pitch,
+        by_row_up_to=_CACHED_BYTES // max(pitch, _LINE),
+    )
+
+
+@step
+def _gather(column: Span, stride: int, rows: Span, size: int, codes: Span) -> tuple[int, int]:
+    first = low = high = fill(column[stride * rows[0]])
+    last = (size - 1) & -LANES
+    for i in range(0, last, LANES):
+        lanes = gather(column, stride, rows, i)
+        store(codes, i, lanes)
+        low, high = minimum(low, lanes), maximum(high, lanes)
+    lanes = where(count_from(last) < size, gather(column, stride, rows, last), first)
+    store(codes, last, lanes)
+    return lowest(minimum(low, lanes)), highest(maximum(high, lanes))
+
+
+@step
+def gather_codes(table: Table, feature: int, rows: Span, size: int, codes: Span) -> tuple[int, int]:
+    """Returns the lowest and highest code. The last set of lanes is padded with the first code."""
+    slot, is_wide = table.facts[FACTS * feature + SLOT], table.facts[FACTS * feature + IS_WIDE]
+    if size <= table.by_row_up_to:
+        if is_wide:
+            return _gather(tail(table.wide_by_row, slot), table.row_bytes >> 1, rows, size, codes)
+        return _gather(tail(table.narrow_by_row, slot), table.row_bytes, rows, size, codes)
+    if is_wide:
+        return _gather(tail(table.wide, slot * table.n_rows), 1, rows, size, codes)
+    return _gather(tail(table.narrow, slot * table.n_rows), 1, rows, size, codes)
+
+
+@step
+def _prefetch(column: Span, per_line: int, rows: Span, size: int) -> None:
+    if rows[size - 1] - rows[0] < size * per_line:
+        for row in range(rows[0], min(rows[size - 1], rows[0] + _AHEAD * per_line), per_line):
+            prefetch(column, row)
+    else:
+        for i in range(min(size, _AHEAD)):
+            prefetch(column, rows[i])
+
+
+@step
+def prefetch_codes(table: Table, feature: int, rows: Span, size: int) -> None:
+    """Asks for the first cache lines that `gather_codes` will read from the feature's column."""
+    start = table.facts[FACTS * feature + SLOT] * table.n_rows
+    if table.facts[FACTS * feature + IS_WIDE]:
+        _prefetch(tail(table.wide, start), _LINE // 2, rows, size)
+    else:
+        _prefetch(tail(table.narrow, start), _LINE, rows, size)

@@ -1,0 +1,165 @@
+"""The distinct values of each column, gathered chunk by chunk in bounded memory.
+
+A column with too many keeps those of the landmark rows, and those beside its exact gaps, so that
+rare extremes get codes of their own. Which rows are landmarks depends only on the table's length,
+so neither chunking nor the order of merges changes the result.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.errors import BagwoodError
+from bagwood.kernels.encode.distinct import SCRAMBLE, distinct_values, in_order
+from bagwood.kernels.encode.encoded import MAX_LEVELS, MAX_VALUES
+from bagwood.kernels.encode.one_byte import distinct_bytes
+from bagwood.kernels.encode.tiles import over_column_groups
+
+_TAIL = 1024
+_POWERS = np.ldexp(1.0, np.arange(-1022, 1024))
+_MAGNITUDES = np.concatenate([-_POWERS[::-1], [0.0], _POWERS])
+_LANDMARKS = MAX_VALUES - 2 * (_TAIL + len(_MAGNITUDES))
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    values: NDArray[np.float64]
+    """Column after column, each ascending."""
+    at_landmark: NDArray[np.bool_]
+    """Per value: whether a landmark row holds it."""
+    sizes: NDArray[np.int64]
+    """Per column: how many of `values` are its own."""
+    overflowed: NDArray[np.bool_]
+    has_missing: NDArray[np.bool_]
+    n_levels: NDArray[np.int64]
+    total_rows: int
+
+
+def summarise(
+    X: NDArray[Any], first_row: int, total_rows: int, n_levels: NDArray[np.int64], threads: int = 1
+) -> Summary:
+    """`X` is the rows from `first_row` on, of a table of `total_rows`."""
+    X, n_levels = np.asarray(X), np.asarray(n_levels, np.int64)
+    if X.ndim != 2 or X.shape[1] != len(n_levels) or not len(n_levels):
+        raise BagwoodError(f"Expected a table of {len(n_levels)} columns, not shape {X.shape}.")
+    if n_levels.max() > MAX_LEVELS:
+        raise BagwoodError(
+            f"Column {n_levels.argmax()} has {n_levels.max():,} levels, above the limit of "
+            f"{MAX_LEVELS:,}; drop it or merge its rare levels."
+        )
+    landmarks = _landmark_rows(total_rows) - first_row
+    landmarks = landmarks[(landmarks >= 0) & (landmarks < len(X))]
+
+    def summarise_group(group: slice) -> tuple[NDArray[Any], ...]:
+        return _summarise_columns(X[:, group], landmarks, n_levels[group], group.start)
+
+    parts = zip(*over_column_groups(summarise_group, X, threads), strict=True)
+    values, at_landmark, sizes, overflowed, has_missing = map(np.concatenate, parts)
+    return Summary(values, at_landmark, sizes, overflowed, has_missing, n_levels, total_rows)
+
+
+def merge(a: Summary, b: Summary) -> Summary:
+    """The summary of both chunks' rows."""
+    values = np.concatenate([a.values, b.values])
+    columns = np.concatenate([_columns(a.sizes), _columns(b.sizes)])
+    # Complex numbers sort by real part first, and a stable sort merges two sorted runs in one pass.
+    order = np.argsort(columns + 1j * values, kind="stable")
+    values, columns = values[order], columns[order]
+    firsts = np.flatnonzero(_changes(values) | _changes(columns))
+    marks = np.logical_or.reduceat(np.concatenate([a.at_landmark, b.at_landmark])[order], firsts)
+    values, columns = values[firsts], columns[firsts]
+    sizes = np.bincount(columns, minlength=len(a.sizes))
+    overflowed = a.overflowed | b.overflowed | (sizes > MAX_VALUES)
+    kept, ends = marks | ~overflowed[columns], np.cumsum(sizes)
+    for first, end in zip((ends - sizes)[overflowed], ends[overflowed], strict=True):
+        _keep_exact_gaps(values[first:end], kept[first:end])
+    sizes = np.bincount(columns[kept], minlength=len(a.sizes))
+    has_missing = a.has_missing | b.has_missing
+    return Summary(
+        values[kept], marks[kept], sizes, overflowed, has_missing, a.n_levels, a.total_rows
+    )
+
+
+def exact_gaps(values: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Each `i` such that a summary keeps `values[i]` and the very next value of its column.
+
+    Those are in both tails, and wherever the distinct, ascending `values` pass a power of two.
+    """
+    last = len(values) - 1
+    tail = np.arange(_TAIL - 1)
+    gaps = np.concatenate([tail, last - 1 - tail, values.searchsorted(_MAGNITUDES) - 1])
+    return gaps[(gaps >= 0) & (gaps < last)]
+
+
+def _keep_exact_gaps(values: NDArray[np.float64], kept: NDArray[np.bool_]) -> None:
+    gaps = exact_gaps(values)
+    kept[gaps] = kept[gaps + 1] = True
+
+
+def _distinct(cells: NDArray[Any]) -> NDArray[np.float64]:
+    ordered = np.sort(cells).astype(np.float64, copy=False)
+    ordered = ordered[: ordered.searchsorted(np.nan)]
+    return ordered[_changes(ordered)] + 0.0
+
+
+def _columns(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def _changes(array: NDArray[Any]) -> NDArray[np.bool_]:
+    changed = np.ones(len(array), bool)
+    changed[1:] = array[1:] != array[:-1]
+    return changed
+
+
+def _landmark_rows(total_rows: int) -> NDArray[np.int64]:
+    """One row from each of equal stretches, placed by a hash so as to follow no period."""
+    if total_rows <= MAX_VALUES:
+        return np.empty(0, np.int64)
+    bounds = np.arange(_LANDMARKS + 1) * total_rows // _LANDMARKS
+    hashes = np.arange(_LANDMARKS, dtype=np.uint64) * SCRAMBLE
+    hashes = (hashes ^ hashes >> np.uint64(29)) * SCRAMBLE >> np.uint64(32)
+    return bounds[:-1] + hashes.astype(np.int64) % np.diff(bounds)
+
+
+def _summarise_columns(
+    X: NDArray[Any], landmarks: NDArray[np.int64], n_levels: NDArray[np.int64], first_column: int
+) -> tuple[NDArray[Any], ...]:
+    if X.itemsize == 1:
+        values, sizes = distinct_bytes(X)
+        has_missing = np.zeros(len(sizes), bool)
+    else:
+        sets = distinct_values(X)
+        infinite = np.flatnonzero((sets.lowest == -np.inf) | (sets.highest == np.inf))
+        if len(infinite):
+            raise BagwoodError(
+                f"Column {first_column + infinite[0]} holds infinity; "
+                "replace it with a finite number, or with NaN if it is missing."
+            )
+        values, sizes = in_order(sets), sets.sizes
+        has_missing = sets.has_missing
+    overflowed = sizes > MAX_VALUES
+    columns = _columns(sizes)
+    limits = n_levels[columns]
+    strays = (limits > 0) & ((values < 0) | (values >= limits) | (values != np.floor(values)))
+    if strays.any():
+        raise BagwoodError(
+            f"Column {first_column + columns[strays][0]} is a category of {limits[strays][0]} "
+            f"levels, but holds {values[strays][0]:g}; give each level as its index."
+        )
+    marks = np.zeros(len(values), bool)
+    if len(landmarks) or overflowed.any():
+        listed, flags = np.split(values, np.cumsum(sizes)[:-1]), []
+        for column, picked in enumerate(X[landmarks].T):
+            own = _distinct(X[:, column]) if overflowed[column] else listed[column]
+            marked = np.zeros(len(own), bool)
+            marked[own.searchsorted(_distinct(picked))] = True
+            if overflowed[column]:
+                _keep_exact_gaps(own, kept := marked.copy())
+                listed[column], marked = own[kept], marked[kept]
+            flags.append(marked)
+        values, marks = np.concatenate(listed), np.concatenate(flags)
+        sizes = np.array([len(column) for column in listed])
+    return values, marks, sizes, overflowed, has_missing

@@ -1,0 +1,1 @@
+"""Grows the deep trees of bagging and random forests."""

@@ -1,0 +1,1 @@
+"""Distorts images, and describes their shapes."""

@@ -1,0 +1,1 @@
+"""OBSTree's search for a rule."""

@@ -1,0 +1,75 @@
+"""Sends encoded rows down binary trees, node by node, as growing a tree does.
+
+A threshold becomes a code once per node, so most rows never need their value looked up.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.kernels.encode.gather import FACTS, MISSING_CODE, Table, gather_codes
+from bagwood.kernels.jit import kernel, step
+from bagwood.kernels.predict.routes import CHILD, FEATURE, WORDS, Routes, next_node
+from bagwood.kernels.simd.lanes import LANES, where
+from bagwood.kernels.simd.moves import load, store
+from bagwood.kernels.simd.partition import partition
+from bagwood.kernels.simd.span import Span, spans, tail
+
+_LISTS = 5
+
+
+def new_lists(n_rows: int) -> NDArray[np.uint32]:
+    return np.zeros((_LISTS, n_rows + 2 * LANES), np.uint32)
+
+
+@step
+def _cut(routes: Routes, node: int, table: Table, rows: Span, size: int, codes: Span) -> int:
+    """Fills `codes` so that those at or below the returned cut go left."""
+    feature, threshold = routes.words[WORDS * node + FEATURE], routes.reals[2 * node]
+    low, high = gather_codes(table, feature, rows, size, codes)
+    values = tail(table.decoded, table.starts[feature])
+    if size <= LANES or np.isnan(threshold):
+        for i in range(size):
+            codes[i] = next_node(routes, node, values[codes[i]])
+        return routes.words[WORDS * node + CHILD]
+    missing_code = table.facts[FACTS * feature + MISSING_CODE]
+    if high == missing_code and routes.missing_left[routes.numbers[node]]:
+        for i in range(0, size, LANES):
+            store(codes, i, where(load(codes, i) == missing_code, -1, load(codes, i)))
+    choices = high - low + 1
+    while choices > 1:
+        half = choices >> 1
+        low += half * (values[low + half] <= threshold)
+        choices -= half
+    return low - 1 + (values[low] <= threshold)
+
+
+@kernel
+def route_codes(
+    held: Routes, held_table: Table, chosen: Span, lists: Span, stack: Span, out: Span
+) -> None:
+    """Fills `out` (tree, chosen row). `stack` needs two entries for each row, and two more."""
+    routes, table, waiting = spans(held), spans(held_table), spans(stack)
+    (n_trees, n_rows), room = out.shape, lists.shape[1]
+    rows, places = spans(lists), tail(spans(lists), room)
+    codes, moved = tail(places, room), tail(places, 2 * room)
+    for tree in range(n_trees):
+        leaves = tail(spans(out), tree * n_rows)
+        for i in range(n_rows):
+            rows[i], places[i] = spans(chosen)[i], i
+        # Each waiting node is its index and size. It starts where the last leaf ended.
+        waiting[0], waiting[1], n_waiting, start = tree, n_rows, int(n_rows > 0), 0
+        while n_waiting:
+            n_waiting -= 1
+            node, size = waiting[2 * n_waiting], waiting[2 * n_waiting + 1]
+            child = routes.words[WORDS * node + CHILD]
+            if child == node:
+                for i in range(start, start + size):
+                    leaves[places[i]] = routes.numbers[node]
+                start += size
+                continue
+            cut = _cut(routes, node, table, tail(rows, start), size, codes)
+            n_left = partition((tail(rows, start), tail(places, start)), size, codes, cut, moved)
+            waiting[2 * n_waiting], waiting[2 * n_waiting + 1] = child + 1, size - n_left
+            n_waiting += n_left < size
+            waiting[2 * n_waiting], waiting[2 * n_waiting + 1] = child, n_left
+            n_waiting += n_left > 0

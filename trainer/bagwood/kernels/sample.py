@@ -1,0 +1,68 @@
+"""Draws a sample's units (rows, or groups of rows), in memory proportional to the sample."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.kernels.jit import kernel
+from bagwood.kernels.rng import next_below
+
+Indices = NDArray[np.uint32]
+
+
+@kernel
+def draw_evenly(state: NDArray[np.uint64], population: int, size: int) -> Indices:
+    drawn = np.empty(size, np.uint32)
+    for i in range(size):
+        drawn[i] = next_below(state, population)
+    return drawn
+
+
+@kernel
+def draw_distinct(state: NDArray[np.uint64], population: int, size: int) -> Indices:
+    """Without replacement, ascending."""
+    drawn = np.empty(size, np.uint32)
+    taken = 0
+    for unit in range(population):
+        if taken < size and next_below(state, population - unit) < np.uint64(size - taken):
+            drawn[taken] = unit
+            taken += 1
+    return drawn
+
+
+@kernel
+def count_draws(drawn: Indices, population: int) -> tuple[Indices, Indices]:
+    """The distinct units, ascending, and how often each was drawn."""
+    counts = np.zeros(population, np.uint32)
+    for unit in drawn:
+        counts[unit] += 1
+    units = np.empty(len(drawn) + 1, np.uint32)
+    kept = np.uint64(0)
+    for unit in range(population):
+        count = counts[np.uint64(unit)]
+        units[kept], counts[kept] = unit, count
+        kept += np.uint64(count != 0)
+    return units[:kept], counts[:kept]
+
+
+@kernel
+def positions_not_in(candidates: Indices, taken: Indices) -> Indices:
+    """Both are ascending."""
+    positions = np.empty(len(candidates), np.uint32)
+    kept = cursor = 0
+    for position in range(len(candidates)):
+        while cursor < len(taken) and taken[cursor] < candidates[position]:
+            cursor += 1
+        if cursor == len(taken) or taken[cursor] != candidates[position]:
+            positions[kept] = position
+            kept += 1
+    return positions[:kept]
+
+
+@kernel
+def shuffled_order(state: NDArray[np.uint64], size: int) -> Indices:
+    order = np.empty(size, np.uint32)
+    for i in range(size):
+        other = next_below(state, i + 1)
+        order[i] = order[other]
+        order[other] = i
+    return order

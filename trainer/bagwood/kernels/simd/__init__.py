@@ -1,0 +1,1 @@
+"""Arrays and vectors as inner loops see them."""

@@ -1,0 +1,1 @@
+"""One pruned tree, as R's rpart grows it."""

@@ -1,0 +1,1 @@
+"""The unpruned tree of bagging and random forests."""

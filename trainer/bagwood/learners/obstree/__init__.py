@@ -1,0 +1,1 @@
+"""The optimal bit string tree, which is a chain of rules."""

@@ -1,0 +1,165 @@
+"""Finds a model's columns among the bands of a cube, and what its map keeps of that cube."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bagwood.data import cf, labelled
+from bagwood.data.matching import match_columns
+from bagwood.data.names import find_names, listed
+from bagwood.data.schema import Schema
+from bagwood.data.source import ReadOptions
+from bagwood.errors import BagwoodError
+from bagwood.predict.pixels import Recipe
+
+Cube = xr.DataArray | xr.Dataset
+
+_ABOUT_VALUES = {
+    *cf.ATTRIBUTES,
+    *("scales", "offsets", "units", "calendar", "dtype", "cell_methods"),
+    *("long_name", "standard_name", "descriptions", "flag_values", "flag_meanings", "flag_masks"),
+    *("actual_range", "coordinates"),
+}
+"""Attributes that are true of a band, and would be false of a prediction."""
+
+
+@dataclass(frozen=True)
+class Bands:
+    dims: tuple[Hashable, ...]
+    """Of the samples."""
+    layers: list[Any]
+    """Dask arrays of (samples..., bands) in like chunks, with only the bands that are needed."""
+    recipe: Recipe
+    coords: xr.Coordinates
+    attrs: dict[Any, Any]
+    encoding: dict[str, Any]
+
+    @property
+    def may_have_gaps(self) -> bool:
+        return any(decoding.dtype.kind not in "biu" for decoding in self.recipe.decodings)
+
+    def on_grid(self, values: Any, name: str, schema: Schema) -> xr.DataArray:
+        """`values` has the samples' axes, and then perhaps one of classes."""
+        dims, coords = self.dims, self.coords
+        if values.ndim > len(dims):
+            dims, coords = (*dims, "class"), coords.assign({"class": schema.labels})
+        array = xr.DataArray(values, coords, dims, name, dict(self.attrs))
+        array.encoding.update(self.encoding)
+        return array
+
+
+def is_one_pixel(schema: Schema, cube: Cube) -> bool:
+    if isinstance(cube, xr.Dataset):
+        return not any(array.ndim for array in cube.data_vars.values())
+    return cube.ndim == 0 or (cube.ndim == 1 and schema.names != [cube.name])
+
+
+def find_bands(schema: Schema, cube: Cube) -> Bands:
+    """Reads no pixel, and refuses a cube that lacks a band."""
+    arrays = _candidates(schema, cube)
+    dims = _sample_dimensions(schema, arrays)
+    layout = labelled.labelled_source("The cube", arrays, ReadOptions(), dims=dims)
+    if not (layout.named or schema.ordered):
+        raise BagwoodError(
+            "The cube's bands have no names, and the model's had no order in their zarr store. "
+            f"Give the band dimension a coordinate that holds {listed(schema.names, 20)}."
+        )
+    positions = np.array(match_columns(schema, layout)[0])
+    fitting = [
+        array.transpose(*dims, ...)
+        for array in arrays.data_vars.values()
+        if set(dims) <= set(array.dims) and array.ndim <= len(dims) + 1
+    ]
+    fitting.sort(key=lambda array: -array.ndim)  # The order of the layout's names.
+    used, layers, first = [], [], 0
+    for array in fitting:
+        width = array.shape[-1] if array.ndim > len(dims) else 1
+        own = np.sort(positions[(first <= positions) & (positions < first + width)]) - first
+        first += width
+        if len(own):
+            used.append(array)
+            layers.append(_layer(array, len(dims), own if len(own) < width else slice(None)))
+    chunks = dict(enumerate(layers[0].chunks[:-1]))
+    kept = {name: c for name, c in arrays.coords.items() if set(c.dims) <= set(dims)}
+    return Bands(
+        dims,
+        [layer.rechunk(chunks) for layer in layers],
+        Recipe(tuple(map(cf.decoding_of, used)), np.argsort(np.argsort(positions))),
+        arrays.drop_vars(set(arrays.coords) - set(kept)).coords,
+        _shared_attributes(arrays, used),
+        {key: value for key, value in used[0].encoding.items() if key == "grid_mapping"},
+    )
+
+
+def _candidates(schema: Schema, cube: Cube) -> xr.Dataset:
+    """The variables that may hold bands. A scalar one, such as the CRS, becomes a coordinate."""
+    if isinstance(cube, xr.DataArray):
+        is_the_band = schema.names == [cube.name] and labelled.band_dimension(cube) is None
+        arrays = cube.to_dataset(name=cube.name if is_the_band else "values")
+    else:
+        arrays = cube.set_coords([key for key, array in cube.data_vars.items() if not array.ndim])
+        if schema.target not in schema.names and schema.target in arrays.data_vars:
+            arrays = arrays.drop_vars(schema.target)
+    arrays = labelled.in_numpy_types(arrays)
+    keys = list(arrays.data_vars)
+    if not keys or not any(array.ndim for array in arrays.data_vars.values()):
+        raise BagwoodError("The cube has no bands to predict from.")
+    found = [at for at in find_names(schema.names, list(map(str, keys))) if at is not None]
+    if len(found) == len(schema.names):
+        # A layer that lacks a dimension, such as elevation beside a time series, is repeated.
+        bands = sorted((keys[at] for at in found), key=lambda key: -arrays[key].ndim)
+        arrays = arrays[bands]
+        if any(arrays[key].dims != arrays[bands[0]].dims for key in bands):
+            encodings = {key: arrays[key].encoding for key in bands}
+            (arrays,) = xr.broadcast(arrays.chunk())
+            for key, encoding in encodings.items():
+                arrays.variables[key].encoding = encoding
+    return arrays
+
+
+def _sample_dimensions(schema: Schema, arrays: xr.Dataset) -> tuple[Hashable, ...]:
+    largest = max(arrays.data_vars.values(), key=lambda array: array.ndim)
+    if find_names([str(largest.name)], schema.names) != [None] and largest.name != "values":
+        return largest.dims  # Each variable is a band.
+    if len(arrays.data_vars) > 1:
+        return labelled.sample_dimensions(arrays)
+    named = [
+        dim
+        for dim in largest.dims
+        if None not in find_names(schema.names, labelled.band_names(largest, dim) or [])
+    ]
+    band = named[0] if named else labelled.band_dimension(largest)
+    if band is None:
+        sized = [dim for dim in largest.dims if largest.sizes[dim] == len(schema.names)]
+        if len(sized) > 1 and largest.ndim > 2:
+            raise BagwoodError(
+                f"It is unclear which of the dimensions {sized} holds the bands. Call it 'band'."
+            )
+        if not sized:
+            return labelled.sample_dimensions(arrays)
+        band = sized[-1]
+    return tuple(dim for dim in largest.dims if dim != band)
+
+
+def _layer(array: xr.DataArray, n_dims: int, bands: Any) -> Any:
+    if array.ndim > n_dims:
+        array = array.isel({array.dims[-1]: bands})
+    if array.chunks is None:
+        # Dask cannot judge the size of objects.
+        size: Any = 512 if array.dtype.kind in "OT" else "auto"
+        array = array.chunk(
+            {dim: size if axis < n_dims else -1 for axis, dim in enumerate(array.dims)}
+        )
+    return array.data if array.ndim > n_dims else array.data[..., None]
+
+
+def _shared_attributes(arrays: xr.Dataset, used: list[xr.DataArray]) -> dict[Any, Any]:
+    common = {
+        key: value
+        for key, value in used[0].attrs.items()
+        if all(key in other.attrs and np.array_equal(other.attrs[key], value) for other in used[1:])
+    }
+    return {k: v for k, v in {**arrays.attrs, **common}.items() if k not in _ABOUT_VALUES}

@@ -1,0 +1,165 @@
+"""Predicts from a file into a file. The driver reads and writes, and tasks do the voting."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from bagwood.data.marks import Marks
+from bagwood.data.names import counted
+from bagwood.data.output import TableWriter, table_writer
+from bagwood.data.schema import Schema
+from bagwood.data.stream import open_cube, stream_table
+from bagwood.errors import BagwoodError
+from bagwood.predict.model import Model
+from bagwood.predict.pixels import Recipe, answer_pixels
+from bagwood.predict.tables import (
+    Consignment,
+    Outputs,
+    answer,
+    outputs_of,
+    room_for_trees,
+    trees_fit,
+)
+from bagwood.store.stored import open_run
+from bagwood_cluster.tasks import Batch, Runner, Task
+
+if TYPE_CHECKING:
+    from bagwood.predict.bands import Cube
+
+Tag = TypeVar("Tag")
+Write = Callable[[Runner], str]
+
+_TASK_ROWS = 2**14
+_STREAMING_TASK_ROWS = 2**16
+"""More, since every task reads the whole of a forest that is too large to keep."""
+_SMALL_FOREST_BYTES = 2**26
+_TASK_CELLS = 2**21
+_TASKS_PER_THREAD = 4
+
+
+@contextmanager
+def prediction_into(
+    out: str, run: str, data: str, n_trees: int | None = None, **reading: Any
+) -> Iterator[Write]:
+    """Refuses what it can before any cluster starts. The function says what it wrote."""
+    model = Model(open_run(run), n_trees, kept_bytes=room_for_trees())
+    schema = model.manifest.schema
+    rows = _TASK_ROWS if trees_fit(model, _SMALL_FOREST_BYTES) else _STREAMING_TASK_ROWS
+    rows = min(rows, _TASK_CELLS // (schema.n_classes or 1))
+    if (cube := _small_chunked_cube(data)) is not None:
+        if reading.get("carry"):
+            raise BagwoodError("--id is for tables; a map keeps the cube's coordinates.")
+        marks = Marks.of(schema.missing, reading.get("missing"))
+        yield _map_writer(model, cube, out, [run, data], rows, marks)
+        return
+    with table_writer(out, inputs=[run, data]) as writer:
+        pieces = stream_table(data, schema, batch_rows=rows, **reading)
+        yield lambda runner: _write_table(model, pieces, writer, runner)
+
+
+def _small_chunked_cube(data: str) -> "Cube | None":
+    import dask
+
+    with dask.config.set({"array.chunk-size": "16MiB"}):
+        return open_cube(data)
+
+
+def _write_table(
+    model: Model, pieces: Iterator[tuple[Any, pa.Table]], writer: TableWriter, runner: Runner
+) -> str:
+    n_rows, work = 0, ((carried, (X,)) for X, carried in pieces)
+    with closing(_in_order(model, runner, _answer_rows, work)) as results:
+        for carried, outputs in results:
+            writer.write(_table(model.manifest.schema, carried, outputs))
+            n_rows += len(outputs["prediction"])
+    return counted(n_rows, "row")
+
+
+def _table(schema: Schema, carried: pa.Table, outputs: Outputs) -> pa.Table:
+    columns: dict[str, Any] = {}
+    for name, values in outputs.items():
+        if name == "shares":
+            columns |= {f"share_{c}": s for c, s in zip(schema.labels, values.T, strict=True)}
+        elif name == "prediction" and schema.n_classes:
+            labels = schema.labels
+            columns[name] = pa.array(labels.tolist() if labels.dtype.kind == "T" else labels).take(
+                values
+            )
+        else:
+            columns[name] = values
+    if clashes := [name for name in carried.column_names if name in columns]:
+        raise BagwoodError(
+            f"--id cannot copy {clashes[0]!r}, since the output has its own column of that name. "
+            "Rename it in the input."
+        )
+    return pa.table({name: carried[name] for name in carried.column_names} | columns)
+
+
+def _map_writer(
+    model: Model, cube: "Cube", out: str, inputs: list[str], rows: int, marks: Marks | None
+) -> Write:
+    from bagwood.data.opening import reading
+    from bagwood.predict.bands import find_bands
+    from bagwood.predict.maps import MapFile, pixel_windows
+
+    file, schema = MapFile(out, inputs), model.manifest.schema
+    bands = find_bands(schema, cube)
+    if len(bands.layers) > 1 and not schema.named:
+        raise BagwoodError(
+            "The model's columns have no names, and the variables of a file have no fixed order. "
+            "Stack them along one band dimension."
+        )
+
+    def work() -> Iterator[tuple[Any, tuple[Any, ...]]]:
+        with reading("The cube"):
+            for window, blocks in pixel_windows(bands, 4 * rows):
+                if marks:
+                    blocks = [marks.blank_array(block) for block in blocks]
+                yield window, (bands.recipe, blocks)
+
+    def write(runner: Runner) -> str:
+        with closing(_in_order(model, runner, _answer_window, work())) as parts:
+            file.write(schema, bands, 4 * rows, parts)
+        return f"a map of {' x '.join(f'{size:,}' for size in bands.layers[0].shape[:-1])} pixels"
+
+    return write
+
+
+def _in_order(
+    model: Model,
+    runner: Runner,
+    function: Callable[..., Outputs],
+    work: Iterable[tuple[Tag, tuple[Any, ...]]],
+) -> Generator[tuple[Tag, Outputs]]:
+    """Runs a task for each set of arguments, in rounds, so that few results wait for a slow one."""
+    capacity, numbered = runner.capacity(), enumerate(work)
+    tags: dict[int, Tag] = {}
+
+    def one_round() -> Iterator[Batch]:
+        for index, (tags[index], arguments) in islice(
+            numbered, _TASKS_PER_THREAD * capacity.threads
+        ):
+            yield Batch(Task("predict-rows", index, function, arguments))
+
+    with runner.share(Consignment(model, capacity.worker_memory)) as shared:
+        while True:
+            with closing(runner.run(shared, one_round())) as results:
+                ended = {batch.final.index: outputs for batch, outputs in results}
+            if not ended:
+                return
+            for index in sorted(ended):
+                yield tags.pop(index), ended.pop(index)
+
+
+def _answer_rows(consignment: Consignment, X: NDArray[Any]) -> Outputs:
+    model = consignment.model
+    return answer(model, X, outputs_of(model.manifest.schema))
+
+
+def _answer_window(consignment: Consignment, recipe: Recipe, blocks: list[Any]) -> Outputs:
+    model = consignment.model
+    return answer_pixels(model, recipe, blocks, outputs_of(model.manifest.schema))

@@ -1,0 +1,187 @@
+"""A cube's map: lazy in Python, or written to zarr or NetCDF a window at a time."""
+
+import itertools
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from bagwood.data.grid import windows
+from bagwood.data.output import check_output
+from bagwood.data.schema import Schema
+from bagwood.errors import BagwoodError
+from bagwood.predict.bands import Bands, Cube, find_bands, is_one_pixel
+from bagwood.predict.lazy import over_blocks
+from bagwood.predict.model import Model
+from bagwood.predict.pixels import map_block
+from bagwood.predict.tables import Outputs, outputs_of
+
+Window = tuple[slice, ...]
+
+
+def lazy_map(model: Model, cube: Cube, output: str) -> xr.DataArray:
+    """Samples along one dimension that are not in chunks are a table, and are answered at once."""
+    schema = model.manifest.schema
+    if is_one_pixel(schema, cube):
+        return lazy_map(model, cube.expand_dims("pixel"), output).isel(pixel=0)
+    bands = find_bands(schema, cube)
+    legend = None
+    if output == "prediction" and schema.n_classes:
+        legend = (
+            _with_gap(schema.labels) if bands.may_have_gaps or schema.missing else schema.labels
+        )
+    function = partial(map_block, bands.recipe, legend)
+    dtype = np.float64 if legend is None else legend.dtype
+    answers = bands.on_grid(
+        over_blocks(function, model, bands.layers, output, dtype), output, schema
+    )
+    if len(bands.dims) == 1 and not dask.is_dask_collection(cube):
+        answers.load()
+        if legend is not None and answers.notnull().all():
+            return answers.astype(schema.labels.dtype)
+    if legend is not None and legend.dtype.kind == "f" and schema.labels.dtype.kind in "biu":
+        stored = _stored_legend(schema)
+        answers.encoding.update(dtype=stored.dtype, _FillValue=stored[-1])
+    return answers
+
+
+def _with_gap(labels: NDArray[Any]) -> NDArray[Any]:
+    """The labels and then, for the index -1, a value that xarray takes for null."""
+    if labels.dtype.kind in "mM":
+        return np.append(labels, np.array("NaT", labels.dtype))
+    if labels.dtype.kind in "biuf":
+        for dtype in (np.float32, np.float64):
+            if labels.astype(dtype).tolist() == labels.tolist():
+                return np.append(labels, np.nan).astype(dtype)
+    return np.array([*labels.tolist(), np.nan], object)
+
+
+def _stored_legend(schema: Schema) -> NDArray[Any]:
+    """As `_with_gap`, for a file. Whole numbers stay, and other labels become their indices."""
+    whole = all(isinstance(label, int | float) and label % 1 == 0 for label in schema.classes)
+    values = list(map(int, schema.classes if whole else range(schema.n_classes)))
+    if max(map(abs, values)) >= 2**53:  # xarray reads masked integers as floats.
+        values = list(range(schema.n_classes))
+    values.append(min(values[0], 0) - 1)
+    return np.array(values, np.min_scalar_type(min(values[-1], -max(values) - 1)))
+
+
+def pixel_windows(bands: Bands, most_pixels: int) -> Iterator[tuple[Window, list[Any]]]:
+    """Each window's place in the map, and its part of each layer. A chunk is read once."""
+    chunks = bands.layers[0].chunks[:-1]
+    starts = [np.cumsum([0, *sizes]).tolist() for sizes in chunks]
+    for index in itertools.product(*(range(len(sizes)) for sizes in chunks)):
+        blocks = dask.compute(*(layer.blocks[index] for layer in bands.layers), scheduler="sync")
+        corner = [along[at] for along, at in zip(starts, index, strict=True)]
+        for inner in windows(blocks[0].shape[:-1], [1] * len(index), most_pixels):
+            place = (slice(c + s.start, c + s.stop) for c, s in zip(corner, inner, strict=True))
+            yield tuple(place), [block[inner] for block in blocks]
+
+
+class MapFile:
+    """A map that appears whole or not at all."""
+
+    def __init__(self, path: str, inputs: list[str]) -> None:
+        self._name = path = os.path.expanduser(path).rstrip("/")
+        self._is_zarr = path.lower().endswith(".zarr")
+        if not self._is_zarr and not path.lower().endswith((".nc", ".nc4")):
+            raise BagwoodError("A cube gives a map, so end the name of --out in .zarr or .nc.")
+        if self._is_zarr and os.path.lexists(path):  # Replacing a folder could delete anything.
+            raise BagwoodError(f"{path} already exists. Remove it, or choose another output.")
+        self._path = check_output(path, inputs)
+
+    def write(
+        self,
+        schema: Schema,
+        bands: Bands,
+        most_pixels: int,
+        parts: Iterator[tuple[Window, Outputs]],
+    ) -> None:
+        draft = self._path.with_name(f".{self._path.name[:100]}.{secrets.token_hex(4)}.partial")
+        legend = _stored_legend(schema) if schema.n_classes else None
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._created(draft, _template(schema, bands, most_pixels)) as arrays:
+                for window, outputs in parts:
+                    if legend is not None:
+                        outputs["prediction"] = legend[outputs["prediction"]]
+                    for name, values in outputs.items():
+                        arrays[name][window] = values.astype(arrays[name].dtype)
+            for file in filter(Path.is_file, (draft, *draft.rglob("*"))):
+                with open(file, "r+b") as written:  # Windows syncs no file opened to read.
+                    os.fsync(written.fileno())
+            draft.replace(self._path)
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno else error
+            raise BagwoodError(f"{self._name} could not be written: {cause}.") from error
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+            if draft.is_file():
+                draft.unlink()
+
+    @contextmanager
+    def _created(self, path: Path, template: xr.Dataset) -> Iterator[Any]:
+        """xarray writes the coordinates and attributes; the values go straight into the arrays."""
+        if self._is_zarr:
+            import zarr
+
+            template.to_zarr(path, mode="w-", consolidated=False, compute=False)
+            group = zarr.open_group(path, mode="r+")
+            yield {name: group[str(name)] for name in template.data_vars}
+            return
+        import h5netcdf
+
+        for array in template.data_vars.values():
+            array.encoding.update(zlib=True, complevel=1, chunksizes=array.data.chunksize)
+        holders: list[Any] = [template, *template.variables.values()]
+        for holder in holders:
+            holder.attrs = {key: _netcdf_value(value) for key, value in holder.attrs.items()}
+        with h5netcdf.File(path, "w") as file:
+            store = xr.backends.H5NetCDFStore(file, mode="w")
+            template.dump_to_store(store, writer=xr.backends.common.ArrayWriter())
+            yield file.variables
+
+
+def _netcdf_value(value: Any) -> Any:
+    """An attribute of a zarr store can be any JSON, and one of NetCDF cannot."""
+    plain = isinstance(value, str) or (np.ndim(value) < 2 and np.asarray(value).dtype.kind in "iuf")
+    return value if plain else str(value)
+
+
+def _template(schema: Schema, bands: Bands, most_pixels: int) -> xr.Dataset:
+    shape, block = bands.layers[0].shape[:-1], bands.layers[0].chunksize[:-1]
+    if 0 in shape:
+        raise BagwoodError("The cube has no pixels.")
+    chunks = tuple(span.stop for span in next(windows(block, [1] * len(block), most_pixels)))
+    arrays = {}
+    for name in outputs_of(schema):
+        classes = (schema.n_classes,) if name == "shares" else ()
+        dtype = np.float32 if schema.n_classes else np.float64
+        values = da.empty(shape + classes, dtype=dtype, chunks=chunks + classes)
+        arrays[name] = bands.on_grid(values, name, schema)
+    if schema.n_classes:
+        legend, prediction = _stored_legend(schema), arrays["prediction"]
+        prediction.encoding.update(dtype=legend.dtype, _FillValue=legend[-1])
+        meanings = (re.sub(r"\s+", "_", str(label)) or "_" for label in schema.labels)
+        prediction.attrs.update(flag_values=legend[:-1], flag_meanings=" ".join(meanings))
+    template = xr.Dataset(
+        arrays, attrs={k: v for k, v in bands.attrs.items() if k != "grid_mapping"}
+    )
+    if schema.n_classes and schema.labels.dtype.kind in "OSUT":
+        template = template.assign_coords({"class": schema.labels.astype(str).astype(object)})
+    for key, coordinate in list(template.coords.items()):
+        # The input's chunks and codecs may not suit the output's format.
+        kept = {k: v for k, v in coordinate.encoding.items() if k in ("units", "calendar")}
+        template.variables[key].load().encoding = kept
+    return template

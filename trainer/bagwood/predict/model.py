@@ -1,0 +1,114 @@
+"""A run's trees as a predictor."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.ensemble.importance import Importances
+from bagwood.ensemble.votes import Tally, leaf_shares
+from bagwood.errors import BagwoodError
+from bagwood.kernels.predict.leaf_shares import LeafShares
+from bagwood.learners.block import Tree, TreeBlock
+from bagwood.learners.contract import Router
+from bagwood.store.run import Run
+
+_KEPT_BYTES = 2**27
+_TILE_BYTES = 2**22
+_TILE_ROWS = 2**15
+
+
+class _Ready(NamedTuple):
+    """A block, in the form that rows are sent down."""
+
+    trees: TreeBlock
+    router: Router
+    shares: LeafShares | None
+    """For soft voting."""
+
+
+class Model:
+    """Of a stored run it keeps `kept_bytes` of trees ready, and reads the rest on every call."""
+
+    def __init__(self, run: Run, n_trees: int | None = None, kept_bytes: int = _KEPT_BYTES) -> None:
+        self.run, self.manifest, self.n_trees = run, run.manifest, run.usable_trees(n_trees)
+        self._kept_bytes = kept_bytes
+        self._kept: dict[int, _Ready] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_kept": {}}
+
+    def blocks(self) -> Iterator[TreeBlock]:
+        for block, count in self.manifest.layout.blocks(self.n_trees):
+            yield self.run.read_trees(block, count)
+
+    def tree(self, index: int) -> Tree:
+        if not 0 <= index < self.n_trees:
+            raise BagwoodError(f"The trees are numbered 0 to {self.n_trees - 1}, not {index}.")
+        block, place = divmod(index, self.manifest.layout.block_trees)
+        return self.run.read_trees(block, place + 1)[place]
+
+    def importances(self) -> Importances:
+        return Importances.of(self.blocks(), self.manifest.n_features)
+
+    @property
+    def feature_names(self) -> list[str]:
+        """Of the features that the trees see."""
+        image, names = self.manifest.settings.image, self.manifest.schema.names
+        return image.feature_names(names) if image else names
+
+    def tally(self, X: NDArray[Any], threads: int = 1) -> Tally:
+        """The trees' votes on raw rows, whose columns are the schema's."""
+        manifest, voting = self.manifest, self.manifest.voting
+        if X.ndim != 2 or X.shape[1] != len(manifest.schema.columns):
+            raise BagwoodError(
+                f"The model takes rows of {len(manifest.schema.columns)} columns, not {X.shape}."
+            )
+        if not len(X):
+            return Tally(voting, 0)
+        if manifest.settings.image:
+            X = manifest.settings.image.describe(X, threads)
+        per_row = manifest.layout.block_trees * (4 + voting.dtypes["votes"].itemsize)
+        most = _TILE_BYTES // (per_row + voting.bytes_per_tally)
+        most = max(1, min(_TILE_ROWS, most))
+        n_tiles = threads * -(-len(X) // (most * threads))  # As many for each thread.
+        step = max(min(128, most), -(-len(X) // n_tiles))
+        tiles = [slice(first, first + step) for first in range(0, len(X), step)]
+        whole = Tally(voting, len(X))
+
+        def vote(rows: slice, ready: list[_Ready]) -> None:
+            tile, tally = np.ascontiguousarray(X[rows]), whole.part(rows)
+            for trees, router, shares in ready:
+                if shares:
+                    tally.add_leaves(shares, router.leaves(tile))
+                else:
+                    tally.add(voting.cast(trees, router.leaves(tile)))
+
+        with ThreadPoolExecutor(threads) as pool:
+            each: Any = pool.map if threads > 1 and len(tiles) > 1 else map
+            for ready in self._ready(each):
+                list(each(vote, tiles, [ready] * len(tiles)))
+                ready.clear()  # Before the next block is read.
+        return whole
+
+    def _ready(self, each: Any) -> Iterator[list[_Ready]]:
+        """In order: the kept blocks together, then the others one at a time."""
+        blocks = list(self.manifest.layout.blocks(self.n_trees))
+        if self.run.in_memory and len(self._kept) < len(blocks):
+            self._kept = dict(enumerate(each(self._load, blocks)))
+        kept = dict(self._kept)  # Another thread may be predicting too.
+        yield list(kept.values())
+        size = sum(ready.trees.nbytes for ready in kept.values())
+        for block in blocks[len(kept) :]:
+            loaded = [self._load(block)]
+            size += loaded[0].trees.nbytes
+            if size <= self._kept_bytes:
+                self._kept[block[0]] = loaded[0]
+            yield loaded
+
+    def _load(self, block: tuple[int, int]) -> _Ready:
+        trees, settings = self.run.read_trees(*block), self.manifest.settings
+        shares = leaf_shares(trees) if settings.soft else None
+        return _Ready(trees, settings.learner.router(trees), shares)

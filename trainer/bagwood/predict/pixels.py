@@ -1,0 +1,77 @@
+"""Answers a block of pixels. No data in is no data out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.data.answers import absent, unmasked
+from bagwood.data.decoding import Decoding
+from bagwood.data.marks import Marks
+from bagwood.data.memory import matrix_for
+from bagwood.predict.model import Model
+from bagwood.predict.tables import Consignment, Outputs, answer
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How layers of (pixels..., bands) become a model's columns."""
+
+    decodings: tuple[Decoding, ...]
+    order: NDArray[np.intp]
+    """Per column, its place among all the layers' bands."""
+
+
+def answer_pixels(
+    model: Model, recipe: Recipe, blocks: Sequence[Any], wanted: Sequence[str]
+) -> Outputs:
+    """Where every band is missing, a class index is -1 and all else is NaN."""
+    layers = [_rows(*layer) for layer in zip(blocks, recipe.decodings, strict=True)]
+    if marks := Marks.of(model.manifest.schema.missing):
+        layers = [unmasked(marks.blank_array(layer)) for layer in layers]
+    present = ~np.logical_and.reduce([absent(layer).all(axis=1) for layer in layers])
+    if not present.all():
+        layers = [layer[present] for layer in layers]
+    X = matrix_for(model.manifest.schema, _table(layers, recipe.order))
+    outputs = {}
+    for name, values in answer(model, X, wanted).items():
+        gap = np.nan if values.dtype.kind == "f" else -1
+        whole = np.full((len(present), *values.shape[1:]), gap, values.dtype)
+        whole[present] = values
+        outputs[name] = whole.reshape(blocks[0].shape[:-1] + values.shape[1:])
+    return outputs
+
+
+def map_block(
+    recipe: Recipe,
+    legend: NDArray[Any] | None,
+    consignment: Consignment,
+    output: str,
+    *blocks: Any,
+) -> NDArray[Any]:
+    """`legend` gives the value for each class index."""
+    values = answer_pixels(consignment.model, recipe, blocks, [output])[output]
+    return values if legend is None else legend[values]
+
+
+def _rows(block: Any, decoding: Decoding) -> NDArray[Any]:
+    rows = decoding(np.asarray(block).reshape(-1, block.shape[-1]))
+    gaps = np.ma.getmaskarray(block).reshape(rows.shape)
+    if rows.dtype.kind in "OUT":
+        return np.where(absent(rows) | gaps | (rows == ""), None, rows.astype(object))  # type: ignore
+    if gaps.any():
+        rows = rows.astype(np.result_type(rows.dtype, np.float32))
+        rows[gaps] = np.nan
+    return rows
+
+
+def _table(layers: list[NDArray[Any]], order: NDArray[np.intp]) -> Any:
+    if all(layer.dtype.kind in "biuf" for layer in layers):
+        table = layers[0] if len(layers) == 1 else np.concatenate(layers, axis=1)
+        return table if (np.diff(order) > 0).all() else table.take(order, axis=1)
+    import pandas as pd
+
+    columns = [column for layer in layers for column in layer.T]
+    return pd.DataFrame({place: columns[at] for place, at in enumerate(order)})

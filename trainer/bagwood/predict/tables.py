@@ -1,0 +1,99 @@
+"""A model's answers for rows of numbers, and the model in the form that is sent to workers."""
+
+import pickle
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.data.schema import Schema
+from bagwood.errors import BagwoodError
+from bagwood.predict.model import Model
+from bagwood.store.run import MemoryRun
+from bagwood_cluster.machine import memory_limit
+
+Outputs = dict[str, NDArray[Any]]
+
+_SLAB_CELLS = 2**23
+_MEMORY_SHARE = 16
+"""Trees that are held take several times their stored size while they travel and are linked."""
+
+
+def outputs_of(schema: Schema) -> tuple[str, ...]:
+    """All that a model can say of a row. Each is an attribute of `Tally`."""
+    return ("prediction", "shares", "margin") if schema.n_classes else ("prediction", "spread")
+
+
+def answer(model: Model, X: NDArray[Any], wanted: Sequence[str], threads: int = 1) -> Outputs:
+    """A class is given as its index. Votes are counted in slabs, since classes can be many."""
+    step = _SLAB_CELLS // max(2, model.manifest.schema.n_classes)
+    tallies = (model.tally(X[at : at + step], threads) for at in range(0, len(X) or 1, step))
+    slabs = [{name: getattr(tally, name) for name in wanted} for tally in tallies]
+    if len(slabs) == 1:
+        return slabs[0]
+    return {name: np.concatenate([slab[name] for slab in slabs]) for name in wanted}
+
+
+def answer_table(model: Model, X: Any, output: str, threads: int = 1) -> NDArray[Any]:
+    """One output for an array or a frame, with labels as they were given."""
+    from bagwood.data.memory import matrix_for
+
+    schema = model.manifest.schema
+    values = answer(model, matrix_for(schema, X), [output], threads)[output]
+    return schema.labels[values] if output == "prediction" and schema.n_classes else values
+
+
+def room_for_trees(worker_memory: int | None = None) -> int:
+    """Bytes of a stored run that are held in memory at once."""
+    here = memory_limit()
+    return min(here, worker_memory or here) // _MEMORY_SHARE
+
+
+def trees_fit(model: Model, room: int) -> bool:
+    """Whether they are in memory already, or take at most `room` bytes."""
+    run: Any = model.run
+    if run.in_memory:
+        return True
+    for block, _ in model.manifest.layout.blocks(model.n_trees):
+        if (room := room - run.model_bytes(block)) < 0:
+            return False
+    return True
+
+
+class Consignment:
+    """A model for tasks. A worker is sent its trees if they fit, or else their store's address."""
+
+    def __init__(self, model: Model, worker_memory: int | None = None) -> None:
+        self._model, self._worker_memory = model, worker_memory
+        self._store_seen = True
+        self.token = secrets.token_hex(8)
+
+    def __dask_tokenize__(self) -> str:
+        return self.token
+
+    def __getstate__(self) -> bytes:
+        """Bytes, since Dask would frame each of thousands of small arrays by itself."""
+        model, room = self._model, room_for_trees(self._worker_memory)
+        if trees_fit(model, room):
+            model = Model(MemoryRun.of_trees(model.manifest, model.blocks()))
+        else:
+            model = Model(model.run, model.n_trees, kept_bytes=room // 2)
+        state = {**vars(self), "_model": model, "_store_seen": model.run.in_memory}
+        return pickle.dumps(state, protocol=5)
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
+    @property
+    def model(self) -> Model:
+        if not self._store_seen:
+            run: Any = self._model.run
+            if run.location.get("zarr.json") is None:
+                raise BagwoodError(
+                    f"A worker cannot see {run.name}, and the forest is too large to send to it. "
+                    "Keep the run in a shared folder or on S3, or give the workers more memory."
+                )
+            self._store_seen = True
+        return self._model

@@ -1,0 +1,102 @@
+"""Turns pictures and tables into one HTML page that needs nothing beside it."""
+
+import io
+import os
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from matplotlib import rc_context
+
+from bagwood.errors import BagwoodError
+from bagwood.report.plots.canvas import Picture
+from bagwood.report.plots.lettering import FONT
+from bagwood.report.summary import printable
+
+SIGNATURE = b'<meta name="generator" content="Bagwood">'
+_SVG = {
+    "savefig.bbox": None,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "bagwood",
+    "svg.image_inline": True,
+}
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    numeric: range = range(1, 99)
+    """The columns that are set flush right."""
+
+
+def svg_of(picture: Picture) -> Markup:
+    """Text stays text, so that a browser can search it and find fonts for any script."""
+    content = io.StringIO()
+    with rc_context(_SVG), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        picture.savefig(content, format="svg", metadata=_NO_METADATA)
+    svg = content.getvalue().partition("<svg")[2]
+    svg = svg.replace(f"font-family: '{FONT}'", "font-family: inherit")
+    return Markup('<svg role="img" aria-label="{}"').format(picture.title) + Markup(svg)
+
+
+def _shown(value: object) -> object:
+    return printable(value) if type(value) is str else value
+
+
+@cache
+def template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bagwood", "."),
+        autoescape=True,
+        finalize=_shown,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["svg"] = svg_of
+    return environment
+
+
+def render(name: str, **content: Any) -> bytes:
+    """`name` is a template's path within the package."""
+    return template(name).render(**content).encode()
+
+
+def check_replaceable(path: Path) -> None:
+    try:
+        if not os.path.lexists(path):
+            return
+        if path.is_file():
+            with path.open("rb") as page:
+                start = page.read(256)
+            if not start or SIGNATURE in start:
+                return
+    except OSError as error:
+        raise BagwoodError(f"Cannot read {path}: {error.strerror}.") from error
+    raise BagwoodError(f"{path} exists and is not a Bagwood report. Choose another name.")
+
+
+def save_page(path: Path, page: bytes) -> None:
+    """Whole or not at all, and over nothing but an earlier page of ours."""
+    check_replaceable(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.parent, prefix=".bagwood-") as folder:
+            (draft := Path(folder, "page.html")).write_bytes(page)
+            draft.replace(path)
+    except OSError as error:
+        raise BagwoodError(f"Cannot write {path}: {error.strerror}.") from error

@@ -1,0 +1,117 @@
+"""An OBSTree's rules as maps of present and absent pixels, beside images that they match."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import to_rgb
+from numpy.typing import NDArray
+
+from bagwood.errors import BagwoodError
+from bagwood.learners.block import TreeBlock
+from bagwood.learners.obstree.rules import Rule, rules
+from bagwood.predict.model import Model
+from bagwood.report.plots import canvas
+from bagwood.report.plots.canvas import EDGE, FAINT, ORANGE, RULE, Picture, show
+from bagwood.report.plots.lettering import counted, fitted, percent, widest
+from bagwood.report.plots.projection import sample_of
+from bagwood.report.subject import Subject, features_of
+from bagwood.store.picture_data import Images
+
+SHOWN = 6
+_EXAMPLES = 6
+_MAP, _GAP = 0.95, 0.1
+_PRESENT, _ABSENT = "#08306b", ORANGE
+
+
+def has_pixel_rules(subject: Subject) -> bool:
+    settings = subject.model.manifest.settings
+    on_pixels = subject.image_shape and not (settings.image and settings.image.shape_features)
+    return settings.learner.name == "obstree" and bool(on_pixels)
+
+
+def matching_images(model: Model, X: NDArray[Any], index: int = 0, count: int = SHOWN) -> Images:
+    """For each of the first rules, a few of the rows that it is the first to match."""
+    router = model.manifest.settings.learner.router(TreeBlock.of([model.tree(index)]))
+    leaves = router.leaves(features_of(model, X))[0]
+    rows = np.concatenate([np.flatnonzero(leaves == leaf)[:_EXAMPLES] for leaf in range(count)])
+    return Images(leaves[rows].astype(np.int64), X[rows].astype(np.float32))
+
+
+def purity(rule: Rule) -> float:
+    return float(rule.class_weights[rule.label] / (rule.class_weights.sum() or 1))
+
+
+def pixel_states(rule: Rule, shape: tuple[int, int]) -> NDArray[np.int8]:
+    """1 where the rule wants a pixel present, -1 absent, 0 where it does not look.
+
+    A pixel that must lie between two thresholds counts as present.
+    """
+    states = np.zeros(shape[0] * shape[1], np.int8)
+    states[[feature.column for feature in rule.absent if feature.kind != "missing"]] = -1
+    states[[feature.column for feature in rule.present if feature.kind != "missing"]] = 1
+    return states.reshape(shape)
+
+
+def plot_rules(
+    model: Any,
+    X: Any = None,
+    *,
+    index: int = 0,
+    count: int = SHOWN,
+    image_shape: tuple[int, int] | None = None,
+) -> Picture:
+    """The first `count` rules of tree `index`, beside rows of `X` or the run's own examples."""
+    subject = Subject.of(model, X, None, image_shape)
+    shape, model = subject.image_shape, subject.model
+    if not (shape and has_pixel_rules(subject)):
+        raise BagwoodError(
+            "plot_rules needs an OBSTree on the pixels of images: give image_shape=(height, "
+            "width), or use plot_tree for other data."
+        )
+    if count < 1:
+        raise BagwoodError(f"count must be at least 1, not {count}.")
+    chain = rules(model.tree(index), subject.schema.n_classes)
+    shown = chain[: min(count, max(1, len(chain) - 1))]
+    if subject.given:
+        examples: Images | None = matching_images(model, sample_of(subject.given)[0], index, count)
+    else:
+        examples = None if index else subject.exhibits.matches
+    captions = [_caption(place, rule, subject.schema.classes) for place, rule in enumerate(shown)]
+
+    wide, tall = canvas.fit_in(shape, _MAP)
+    step, left = max(tall, 0.6) + _GAP, EDGE + 0.15 + max(map(widest, captions))
+    beside, height = left + wide + 0.3, step * len(shown) + 0.45
+    title = f"The first {len(shown)} of {counted(len(chain) - 1, 'rule')}"
+    title += f" of tree {index}" * (model.n_trees > 1)
+    note = "A row takes the class of the first rule that it meets."
+    picture = Picture(beside + bool(examples) * _EXAMPLES * (wide + _GAP), height, title, note)
+    board, frames = picture.board(), []
+    for place, (word, colour) in enumerate((("present", _PRESENT), ("absent", _ABSENT))):
+        picture.key(left + 1.1 * place - 0.08, 0.25, [(word, {"marker": "s", "color": colour})])
+    picture.write(left, height - 0.08, "Pixels tested", color=FAINT)
+    if examples:
+        picture.write(beside, height - 0.08, "Rows that it takes", color=FAINT)
+        images = canvas.greys(examples.pixels, shape)
+    inks = np.array([(1, 1, 1), to_rgb(_PRESENT), to_rgb(_ABSENT)])
+    for place, rule in enumerate(shown):
+        top = height - 0.22 - step * place
+        for line, words in enumerate(captions[place]):
+            picture.write(EDGE, top - 0.1 - 0.18 * line, words, **{"color": FAINT} if line else {})
+        tiles = [(left, inks[pixel_states(rule, shape)])]
+        if examples:
+            own = images[examples.key == place]
+            tiles += [(beside + (wide + _GAP) * k, image) for k, image in enumerate(own)]
+        for x, colours in tiles:
+            show(board, colours, (x, x + wide, top - tall, top))
+            frames.append((x, top - tall, wide, tall))
+    edges = [FAINT if frame[0] == left else RULE for frame in frames]
+    picture.boxes(frames, "none", edgecolors=edges, linewidths=0.7)
+    return picture
+
+
+def _caption(place: int, rule: Rule, classes: tuple[Any, ...]) -> list[str]:
+    return [
+        f"Rule {place + 1}: class {fitted(classes[rule.label], 1.5)}",
+        counted(rule.rows, "training row"),
+        f"{percent(purity(rule))} pure",
+    ]

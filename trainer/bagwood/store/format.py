@@ -1,0 +1,85 @@
+"""The names, shapes and checksums of what a run stores. docs/store.md describes it."""
+
+import json
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from bagwood.errors import BagwoodError
+from bagwood.store.location import ArraySpec, Location
+from bagwood.store.manifest import Manifest
+
+FORMAT = 2
+_READABLE = (1, 2)
+"""Format 2 only adds to format 1."""
+LEDGER = "model/ledger"
+"""Per tree: its checksum, its arrays' lengths in order of name, and a checksum per vote chunk."""
+UNWRITTEN = -1
+_POSITIONS = 2**32
+
+
+def side_path(side: str, name: str) -> str:
+    return name if side == "test" else f"{side}/{name}"
+
+
+def block_arrays(manifest: Manifest, n_trees: int) -> list[ArraySpec]:
+    """The arrays that blocks are written to. No chunk is shared between two blocks."""
+    layout, specs = manifest.layout, []
+    for side, n_rows in manifest.side_rows.items():
+        for name, dtype in manifest.voting.dtypes.items():
+            classes = (manifest.schema.n_classes,) if name == "shares" else ()
+            specs.append(
+                ArraySpec(
+                    side_path(side, name),
+                    ("tree", "sample", "class")[: 2 + len(classes)],
+                    (n_trees, n_rows, *classes),
+                    (layout.block_trees, min(n_rows, layout.vote_rows), *classes),
+                    dtype,
+                    np.nan if dtype.kind == "f" else UNWRITTEN,
+                )
+            )
+    shape = (-(-n_trees // layout.block_trees), _POSITIONS)
+    specs += [
+        ArraySpec(f"model/{name}", ("block", "position"), shape, (1, layout.model_chunk), dtype, 0)
+        for name, dtype in layout.fields.items()
+    ]
+    entries = 1 + len(layout.fields) + len(manifest.vote_chunks)
+    chunks = (layout.block_trees, entries)
+    specs.append(
+        ArraySpec(LEDGER, ("tree", "entry"), (n_trees, entries), chunks, "int64", UNWRITTEN)
+    )
+    return specs
+
+
+def tree_checksum(manifest: Manifest, index: int, arrays: Iterable[np.ndarray]) -> int:
+    """It covers the run and the tree's number too, so a chunk from elsewhere does not pass."""
+    checksum = zlib.crc32(f"{manifest.identity}:{index}".encode())
+    for array in arrays:
+        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+    return checksum
+
+
+def array_checksum(values: np.ndarray) -> int:
+    if values.dtype.kind in "OUT":
+        return zlib.crc32(json.dumps(values.tolist()).encode())
+    return zlib.crc32(np.ascontiguousarray(values).ravel().data)
+
+
+def read_groups(location: Location) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
+    """The attributes of the root and of `model`. Each has the header, so one can mend the other."""
+    try:
+        found = json.loads(location.get("zarr.json") or b"")["attributes"]["bagwood_format"]
+    except (ValueError, KeyError, TypeError):
+        found = FORMAT
+    root, model = location.attributes(""), location.attributes("model")
+    # A sound `model` beside an unsound root is damage that happened to hit the number.
+    if found not in _READABLE and (
+        root or not model or model.get("bagwood_format") not in _READABLE
+    ):
+        raise BagwoodError(
+            f"{location.name} has format {found}, and this Bagwood reads formats 1 to {FORMAT}. "
+            "Upgrade Bagwood to open it."
+        )
+    return root, model

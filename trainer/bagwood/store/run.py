@@ -1,0 +1,211 @@
+"""A run, wherever it is kept: blocks of trees with their votes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.ensemble.scores import Scores, unknown_truth
+from bagwood.ensemble.votes import Ballot, Tally, join_ballots, part_of
+from bagwood.errors import BagwoodError
+from bagwood.learners.block import Tree, TreeBlock
+from bagwood.store.manifest import Manifest
+
+ALL_ROWS = slice(None)
+
+
+@dataclass(frozen=True)
+class Block:
+    trees: TreeBlock
+    ballots: dict[str, Ballot]
+    """By side."""
+
+    @classmethod
+    def of(cls, trees: list[Tree], ballots: list[dict[str, Ballot]]) -> "Block":
+        sides = {side: join_ballots([part[side] for part in ballots]) for side in ballots[0]}
+        return cls(TreeBlock.of(trees), sides)
+
+    def then(self, later: "Block") -> "Block":
+        return Block.of([*self.trees, *later.trees], [self.ballots, later.ballots])
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The rows of one side, and what the trees should say of them."""
+
+    rows: NDArray[np.int64]
+    truth: NDArray[Any]
+
+
+class Run(ABC):
+    manifest: Manifest
+    name: str
+    in_memory = False
+    trees: int
+    """Asked for."""
+    finished: int
+    """Grown and reduced."""
+
+    @abstractmethod
+    def read_trees(self, block: int, count: int) -> TreeBlock:
+        """The block's first `count` trees. A gap or damage raises `DamagedRunError`."""
+
+    @abstractmethod
+    def answers(self, side: str) -> Answers: ...
+
+    @abstractmethod
+    def kept_scores(self, n_trees: int) -> dict[str, Scores]:
+        """By side, what the summed votes tell of the first `n_trees`."""
+
+    @abstractmethod
+    def commit(self, block: int, kept: int, grown: Block) -> None:
+        """Puts `grown` after the first `kept` trees of the block."""
+
+    @abstractmethod
+    def finish(self, n_trees: int, scores: dict[str, Scores]) -> None: ...
+
+    @property
+    def has_votes(self) -> bool:
+        """Whether `read_ballot` can give each tree's votes, and not only their sums."""
+        return False
+
+    def read_ballot(self, side: str, block: int, count: int, rows: slice = ALL_ROWS) -> Ballot:
+        """The votes of the block's first `count` trees."""
+        raise BagwoodError(f"{self.name} keeps the sums of its trees' votes, not each tree's.")
+
+    def read_block(self, block: int, count: int) -> Block:
+        ballots = {side: self.read_ballot(side, block, count) for side in self.manifest.sides}
+        return Block(self.read_trees(block, count), ballots)
+
+    def needs_counting(self, n_trees: int) -> bool:
+        """Whether the votes would tell more of the first `n_trees` than `kept_scores` does."""
+        return False
+
+    @property
+    def most_trees(self) -> int:
+        """More than `trees`, where a longer run was broken off and then finished short."""
+        return self.trees
+
+    def usable_trees(self, wanted: int | None = None) -> int:
+        """The number of trees to answer with: the `wanted`, or all that the run last finished."""
+        if wanted is None and not self.finished:
+            raise BagwoodError(
+                f"{self.name} is unfinished. Train again with the same command to finish its "
+                f"{self.trees:,} trees, or ask for the first few with --trees."
+            )
+        if wanted is not None and not 1 <= wanted <= self.most_trees:
+            raise BagwoodError(f"{self.name} has {self.trees:,} trees, so {wanted:,} cannot vote.")
+        return wanted or self.finished
+
+
+class MemoryRun(Run):
+    """A run that was given no store. It adds up votes as they come, and keeps only the sums."""
+
+    name = "The forest"
+    in_memory = True
+
+    def __init__(self, manifest: Manifest, answers: dict[str, Answers], trees: int) -> None:
+        self.manifest, self.trees, self.finished = manifest, trees, 0
+        self._trees: dict[int, TreeBlock] = {}
+        self._scores = {
+            side: Scores.of_no_trees(manifest.voting, known.truth, known.rows)
+            for side, known in answers.items()
+        }
+        self._early: dict[int, Block] = {}
+        """By first tree: blocks that wait for their turn, since sums depend on the order."""
+        self._counted = 0
+
+    @classmethod
+    def of_trees(cls, manifest: Manifest, blocks: Iterable[TreeBlock]) -> "MemoryRun":
+        run = cls(manifest, {}, 0)
+        run._trees = dict(enumerate(blocks))
+        run.trees = run.finished = run._counted = sum(map(len, run._trees.values()))
+        return run
+
+    @classmethod
+    def copy_of(cls, run: Run, n_trees: int) -> "MemoryRun":
+        blocks = list(run.manifest.layout.blocks(n_trees))
+        if not run.needs_counting(n_trees):
+            copy = cls.of_trees(run.manifest, (run.read_trees(*block) for block in blocks))
+            copy._scores = run.kept_scores(n_trees)
+            return copy
+        copy = cls(run.manifest, {side: run.answers(side) for side in run.manifest.sides}, n_trees)
+        for block, count in blocks:
+            copy.commit(block, 0, run.read_block(block, count))
+        copy.finished = n_trees
+        return copy
+
+    @classmethod
+    def continuing(cls, run: Run, n_trees: int, answers: dict[str, Answers]) -> "MemoryRun":
+        """A copy that more trees can be added to. It is empty if the trees must vote again."""
+        copy = cls.copy_of(run, n_trees)
+        for side, known in answers.items():
+            kept = copy._scores.get(side)
+            if kept is None or not kept.tally.voters.any():
+                return cls(run.manifest, answers, 0)
+            tally = Tally.of(kept.tally.voting, kept.tally.totals, kept.tally.voters)
+            copy._scores[side] = Scores(tally, known.truth, known.rows, kept.losses)
+        return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle is a model to hand on: it holds no target, and nothing of the test rows."""
+        state = {"manifest": self.manifest, "blocks": [b for _, b in sorted(self._trees.items())]}
+        if oob := self._scores.get("oob"):
+            rows = None if len(oob.rows) == self.manifest.n_rows else oob.rows
+            voters = oob.tally.voters.astype(np.min_scalar_type(self.finished))
+            state["oob"] = rows, oob.tally.totals, voters, oob.losses
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        manifest = state["manifest"]
+        if "_blocks" in state:  # Version 0.1 pickled every vote.
+            run = MemoryRun(manifest, state["_answers"], state["trees"])
+            for block, content in state["_blocks"].items():
+                run.commit(block, 0, content)
+            run.finished = state["finished"]
+        else:
+            run = MemoryRun.of_trees(manifest, state["blocks"])
+        if "oob" in state:
+            rows, totals, voters, losses = state["oob"]
+            run._scores["oob"] = Scores(
+                Tally.of(manifest.voting, totals, voters),
+                unknown_truth(manifest.schema.n_classes, len(totals)),
+                np.arange(len(totals)) if rows is None else rows,
+                losses,
+            )
+        vars(self).update(vars(run))
+
+    def read_trees(self, block: int, count: int) -> TreeBlock:
+        return self._trees[block].first(count)
+
+    def answers(self, side: str) -> Answers:
+        return Answers(self._scores[side].rows, self._scores[side].truth)
+
+    def kept_scores(self, n_trees: int) -> dict[str, Scores]:
+        return {side: scores.first(n_trees) for side, scores in self._scores.items()}
+
+    def commit(self, block: int, kept: int, grown: Block) -> None:
+        trees = TreeBlock.of([*self.read_trees(block, kept), *grown.trees]) if kept else grown.trees
+        self._trees[block] = trees
+        self._early[block * self.manifest.layout.block_trees + kept] = grown
+        while due := self._early.pop(self._counted, None):
+            self._counted += len(due.trees)
+            for side, ballot in due.ballots.items():
+                self._count(side, ballot, due.trees)
+
+    def _count(self, side: str, ballot: Ballot, trees: TreeBlock) -> None:
+        """In the reducer's chunks, so that each sum is the same as a stored run's."""
+        scores = self._scores[side]
+        tally, truth, centre = scores.tally, scores.truth, scores.centre
+        losses = [
+            tally.part(rows).add(part_of(ballot, rows), truth[rows], centre, trees)
+            for owner, rows in self.manifest.vote_chunks
+            if owner == side
+        ]
+        scores.losses = np.concatenate([scores.losses, np.add.reduce(losses)])
+
+    def finish(self, n_trees: int, scores: dict[str, Scores]) -> None:
+        self.finished = n_trees

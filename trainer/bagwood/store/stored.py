@@ -1,0 +1,284 @@
+"""A run in a zarr store: reads that never take a gap for data, and the commit of one block."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import zarr
+
+from bagwood.data.schema import Schema
+from bagwood.ensemble.scores import Scores, unknown_truth
+from bagwood.ensemble.votes import Ballot, Tally
+from bagwood.errors import BagwoodError
+from bagwood.learners.block import Tree, TreeBlock
+from bagwood.store import format as fmt
+from bagwood.store.location import Location
+from bagwood.store.manifest import Manifest
+from bagwood.store.run import ALL_ROWS, Answers, Block, Run
+
+Named = dict[str, tuple[tuple[str, ...], np.ndarray]]
+"""Arrays by path, each with its dimensions."""
+
+
+def open_run(address: str | os.PathLike[str]) -> "StoredRun":
+    location = Location(address)
+    root, model = fmt.read_groups(location)
+    if root is None and model is None:
+        raise BagwoodError(f"There is no Bagwood run at {location.name}.")
+    if root is None or model is None or root["run"] != model["run"]:
+        raise location.damage("model/zarr.json" if root else "zarr.json")
+    manifest = Manifest.from_header(root["run"], Schema.from_json(model["schema"]))
+    return StoredRun(location, manifest, root)
+
+
+class StoredRun(Run):
+    """Any process may read and commit blocks. Only the driver writes anything else."""
+
+    def __init__(self, location: Location, manifest: Manifest, state: dict[str, Any]) -> None:
+        self.location, self.manifest, self.name = location, manifest, location.name
+        self.trees: int = state.get("trees", 0)
+        self.finished: int = state.get("finished", 0)
+        self.capacity: int = state.get("capacity", 0)
+        """Trees that the arrays have room for."""
+        self.checksums: dict[str, int] = state.get("checksums", {})
+        """Of the arrays that are written whole."""
+        self._arrays: dict[str, zarr.Array[Any]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_arrays": {}}
+
+    @property
+    def most_trees(self) -> int:
+        return self.capacity
+
+    @property
+    def has_votes(self) -> bool:
+        """A saved model has neither votes nor the targets that they are scored against."""
+        return all(fmt.side_path(side, "truth") in self.checksums for side in self.manifest.sides)
+
+    def needs_counting(self, n_trees: int) -> bool:
+        return self.has_votes and not (n_trees == self.finished and self._summed_sides())
+
+    def kept_scores(self, n_trees: int) -> dict[str, Scores]:
+        if n_trees > self.finished:
+            raise self.location.damage(f"the record of trees {self.finished} to {n_trees - 1}")
+        return {side: self._read_scores(side).first(n_trees) for side in self._summed_sides()}
+
+    def _summed_sides(self) -> list[str]:
+        return [s for s in self.manifest.sides if fmt.side_path(s, "losses") in self.checksums]
+
+    def _read_scores(self, side: str) -> Scores:
+        def read(name: str) -> np.ndarray:
+            return self.read_whole(fmt.side_path(side, name))
+
+        voting, voters = self.manifest.voting, read("voters")
+        if voting.n_classes:
+            totals = read("vote_count")
+        else:
+            moments = read("prediction"), np.square(read("spread")) * voters
+            totals = np.nan_to_num(np.column_stack(moments))
+        truth = read("truth") if self.has_votes else unknown_truth(voting.n_classes, len(voters))
+        return Scores(Tally.of(voting, totals, voters), truth, read("sample"), read("losses"))
+
+    def committed(self, block: int) -> np.ndarray:
+        """The ledger's rows for the block's committed trees."""
+        first = block * self.manifest.layout.block_trees
+        if first >= self.capacity:
+            return np.empty((0, 0), np.int64)
+        rows = self._read(fmt.LEDGER, slice(first, first + self.manifest.layout.block_trees))
+        return rows[: np.append(rows[:, 0], fmt.UNWRITTEN).argmin()]
+
+    def recorded_blocks(self) -> set[int]:
+        """Those that the ledger has a chunk for."""
+        folders = (name.split("/")[0] for name in self.location.below(f"{fmt.LEDGER}/c"))
+        return {int(name) for name in folders if name.isdigit()}
+
+    def model_bytes(self, block: int) -> int:
+        fields = self.manifest.layout.fields
+        sizes = [np.dtype(fields[name]).itemsize for name in sorted(fields)]
+        return int((self._ledger(block, 1)[:, 1 : 1 + len(sizes)] @ sizes).sum())
+
+    def read_trees(self, block: int, count: int) -> TreeBlock:
+        ledger, fields = self._ledger(block, count)[:count], self.manifest.layout.fields
+        arrays, starts = {}, {}
+        for column, name in enumerate(sorted(fields), 1):
+            starts[name] = np.cumsum(np.append(0, ledger[:, column]))
+            length = int(starts[name][-1])
+            arrays[name] = (
+                self._read(f"model/{name}", (block, slice(length)))
+                if length
+                else np.empty(0, fields[name])
+            )
+        trees = TreeBlock(arrays, starts)
+        if self._checksums(block, trees) != ledger[:, 0].tolist():
+            raise self._damage(block, count, "the model of")
+        return trees
+
+    def read_ballot(self, side: str, block: int, count: int, rows: slice = ALL_ROWS) -> Ballot:
+        """`rows` is one of the manifest's `vote_chunks`, or all."""
+        ledger, manifest = self._ledger(block, count)[:count], self.manifest
+        first = block * manifest.layout.block_trees
+        ballot = {
+            name: self._read(fmt.side_path(side, name), (slice(first, first + count), rows))
+            for name in manifest.voting.dtypes
+        }
+        for column, (owner, chunk) in enumerate(manifest.vote_chunks, -len(manifest.vote_chunks)):
+            if owner == side and rows in (chunk, ALL_ROWS):
+                found = self._vote_checksums(block, ballot, chunk if rows == ALL_ROWS else ALL_ROWS)
+                if found != ledger[:, column].tolist():
+                    raise self._damage(block, count, "the vote of")
+        return ballot
+
+    def answers(self, side: str) -> Answers:
+        return Answers(*(self.read_whole(fmt.side_path(side, n)) for n in ("sample", "truth")))
+
+    def read_whole(self, path: str) -> np.ndarray:
+        values = self.location.read(self.location.array(path))
+        if fmt.array_checksum(values) != self.checksums.get(path):
+            raise self.location.damage(f"the array {path}")
+        return values
+
+    def commit(self, block: int, kept: int, grown: Block) -> None:
+        shares = self.manifest.voting.with_shares
+        grown = Block(grown.trees, {s: shares(grown.trees, b) for s, b in grown.ballots.items()})
+        self.write_block(block, self.read_block(block, kept).then(grown) if kept else grown)
+
+    def write_block(self, block: int, content: Block) -> None:
+        """Whole chunks only, since zarr would read a damaged one to update part of it.
+
+        A block that grows keeps its first trees' bytes in place, so the old ledger stays true
+        until the new one, written last, replaces it.
+        """
+        layout, trees = self.manifest.layout, content.trees
+        first = block * layout.block_trees
+        span = slice(first, min(first + layout.block_trees, self.capacity))
+        for name, values in trees.arrays.items():
+            if len(values):
+                length = -(-len(values) // layout.model_chunk) * layout.model_chunk
+                self._write(f"model/{name}", (block, slice(length)), values, length)
+        for side, ballot in content.ballots.items():
+            for name, values in ballot.items():
+                self._write(fmt.side_path(side, name), span, values, span.stop - first)
+        columns: list[Any] = [
+            self._checksums(block, trees),
+            *(np.diff(trees.starts[name]) for name in sorted(layout.fields)),
+            *(
+                self._vote_checksums(block, content.ballots[side], rows)
+                if content.ballots
+                else np.full(len(trees), fmt.UNWRITTEN)
+                for side, rows in self.manifest.vote_chunks
+            ),
+        ]
+        self._write(fmt.LEDGER, span, np.column_stack(columns), span.stop - first)
+
+    def lay_out(self, n_trees: int, answers: dict[str, Answers]) -> None:
+        """Makes room for `n_trees`, and writes again all that can be known without trees."""
+        self.trees = max(n_trees, self.finished)
+        self._write_state()
+        schema = self.manifest.schema
+        self.location.put_group("model", {**self._header(), "schema": schema.to_json()})
+        self.location.put_group("oob")
+        capacity = max(self.capacity, self.trees)
+        for spec in fmt.block_arrays(self.manifest, capacity):
+            self.location.declare(spec)
+        self.capacity, self._arrays = capacity, {}
+        fixed: Named = {}
+        for side, known in answers.items():
+            fixed |= self._coordinates(side, known.rows)
+            fixed[fmt.side_path(side, "truth")] = ("sample",), known.truth
+        self._write_wholes(fixed)
+
+    def _coordinates(self, side: str, rows: np.ndarray) -> Named:
+        named: Named = {fmt.side_path(side, "sample"): (("sample",), rows)}
+        if self.manifest.schema.n_classes:
+            named[fmt.side_path(side, "class")] = ("class",), self._labels()
+        return named
+
+    def finish(self, n_trees: int, scores: dict[str, Scores]) -> None:
+        summary: Named = {}
+        for side, scored in scores.items():
+            tally, prediction = scored.tally, scored.tally.prediction
+            if fmt.side_path(side, "sample") not in self.checksums:
+                summary |= self._coordinates(side, scored.rows)
+            if not self.manifest.schema.n_classes:
+                summary[fmt.side_path(side, "spread")] = ("sample",), tally.spread
+            else:
+                summary[fmt.side_path(side, "vote_count")] = ("sample", "class"), tally.totals
+                if side == "test":  # An out-of-bag row may have no vote, which no label can say.
+                    prediction = self._labels()[prediction]
+            summary[fmt.side_path(side, "prediction")] = ("sample",), prediction
+            summary[fmt.side_path(side, "voters")] = ("sample",), tally.voters.astype(np.int32)
+            summary[fmt.side_path(side, "losses")] = ("forest_size", "sum"), scored.losses
+        self.replace_wholes(summary, finished=n_trees)
+
+    def replace_wholes(self, arrays: Named, finished: int | None = None) -> None:
+        """The old checksums go first, so that a crash here does not look like damage."""
+        if self.checksums.keys() & arrays.keys():
+            self.checksums = {p: sum_ for p, sum_ in self.checksums.items() if p not in arrays}
+            self._write_state()
+        self._write_wholes(arrays, finished)
+
+    def _write_wholes(self, arrays: Named, finished: int | None = None) -> None:
+        for path, (dimensions, values) in arrays.items():
+            self.location.write_whole(path, dimensions, values)
+            self.checksums[path] = fmt.array_checksum(values)
+        self.finished = finished or self.finished
+        self._write_state()
+
+    def _labels(self) -> np.ndarray:
+        """In a dtype that zarr specifies: numbers and booleans as they are, all else as text."""
+        given = self.manifest.schema.labels
+        labels = np.array(given.tolist()) if given.dtype == object else given
+        if labels.dtype.kind in "biuf" and labels.tolist() == given.tolist():
+            return labels
+        return np.array(list(map(str, given)), object)
+
+    def _header(self) -> dict[str, Any]:
+        return {"bagwood_format": fmt.FORMAT, "run": self.manifest.header}
+
+    def _write_state(self) -> None:
+        state = {n: getattr(self, n) for n in ("trees", "finished", "capacity", "checksums")}
+        self.location.put_group("", {**self._header(), **state})
+
+    def _array(self, path: str) -> "zarr.Array[Any]":
+        if path not in self._arrays:
+            array = self.location.array(path)
+            spec = next(s for s in fmt.block_arrays(self.manifest, self.capacity) if s.path == path)
+            if (
+                (array.shape[1:], array.chunks) != (spec.shape[1:], spec.chunks)
+                or array.dtype != spec.dtype
+                or not np.array_equal(array.fill_value, spec.fill, equal_nan=True)
+            ):
+                raise self.location.damage(f"the array {path}")
+            self._arrays[path] = array
+        return self._arrays[path]
+
+    def _read(self, path: str, selection: Any) -> np.ndarray:
+        return self.location.read(self._array(path), selection)
+
+    def _write(self, path: str, selection: Any, values: np.ndarray, length: int) -> None:
+        array = self._array(path)
+        padded = np.full((length, *values.shape[1:]), array.fill_value, array.dtype)
+        np.copyto(padded[: len(values)], values, casting="no")
+        self.location.write(array, selection, padded)
+
+    def _ledger(self, block: int, count: int) -> np.ndarray:
+        ledger = self.committed(block)
+        if len(ledger) < count:
+            raise self._damage(block, count, "the record of")
+        return ledger
+
+    def _damage(self, block: int, count: int, what: str) -> Exception:
+        first = block * self.manifest.layout.block_trees
+        return self.location.damage(f"{what} trees {first} to {first + count - 1}")
+
+    def _checksums(self, block: int, trees: Iterable[Tree]) -> list[int]:
+        return [
+            fmt.tree_checksum(self.manifest, index, (tree[name] for name in sorted(tree)))
+            for index, tree in enumerate(trees, block * self.manifest.layout.block_trees)
+        ]
+
+    def _vote_checksums(self, block: int, ballot: Ballot, rows: slice) -> list[int]:
+        trees = range(len(ballot["votes"]))
+        return self._checksums(block, ({n: v[i, rows] for n, v in ballot.items()} for i in trees))
