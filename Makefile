@@ -21,9 +21,16 @@ installed = $(VENV)/.installed-$1
 # Clusters other than local ones, and S3, each need their extra.
 cluster_kind := $(if $(value CLUSTER),$(shell grep -is '^kind:' $(call quoted,CLUSTER) | tr -c a-zA-Z ' '))
 extras := $(filter ssh slurm kubernetes,$(cluster_kind)) $(if $(filter s3://%,$(value OUT) $(value DATA)),s3)
-DEVELOPER := $(foreach extra,dev s3 ssh slurm,$(call installed,$(extra)))
+DEVELOPER_EXTRAS := dev,s3,ssh,slurm,kubernetes
+DEVELOPER := $(VENV)/.installed-$(DEVELOPER_EXTRAS)
+# A second environment, with the oldest version of each library that pyproject.toml accepts.
+FLOORS := $(VENV)/floors
+PYTEST := pytest -q -n 2 --dist loadfile
 
-.PHONY: train-cluster install test test-slow test-system check reproduce bench
+# Some tests run make, as a user would.
+unexport MAKEFLAGS
+
+.PHONY: train-cluster install test test-floors test-slow test-system check reproduce bench
 
 train-cluster: $(foreach extra,base $(extras),$(call installed,$(extra)))
 	@exec $(BIN)/bagwood train $(call flag,--trees,NB) $(call flag,--method,METHOD) \
@@ -34,13 +41,16 @@ train-cluster: $(foreach extra,base $(extras),$(call installed,$(extra)))
 install: $(call installed,base)
 
 test: $(DEVELOPER)
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/$(PYTEST)
+
+test-floors: $(FLOORS)/.installed
+	$(FLOORS)/bin/$(PYTEST)
 
 test-slow: $(DEVELOPER)
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "slow and not system"
+	$(BIN)/$(PYTEST) --durations 10 -m "slow and not system"
 
-test-system: $(DEVELOPER) $(call installed,kubernetes)
-	$(BIN)/pytest -q -m system tests/system
+test-system: $(DEVELOPER)
+	$(BIN)/pytest -q --durations 10 -m system tests/system
 
 check: $(DEVELOPER)
 	$(BIN)/ruff check .
@@ -61,6 +71,14 @@ $(call installed,base): pyproject.toml
 	@touch $@
 
 $(call installed,%): $(call installed,base)
-	@echo "Installing the $* extra" >&2
+	@echo "Installing the extras: $*" >&2
 	@$(BIN)/pip install -q -e '.[$*]' >&2
+	@touch $@
+
+$(FLOORS)/.installed: $(DEVELOPER)
+	@echo "Installing the oldest accepted versions in $(FLOORS)" >&2
+	@$(BIN)/uv venv -q --clear --python $(BIN)/python $(FLOORS)
+	@sed -nE '/^requires/!s/.*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml \
+		>$(FLOORS)/floors.txt
+	@$(BIN)/uv pip install -q --python $(FLOORS) -c $(FLOORS)/floors.txt -e '.[$(DEVELOPER_EXTRAS)]'
 	@touch $@
