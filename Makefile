@@ -43,8 +43,9 @@ install: $(call installed,base)
 test: $(DEVELOPER)
 	$(BIN)/$(PYTEST)
 
+# uv installs no bytecode, so Python must be allowed to keep what it compiles.
 test-floors: $(FLOORS)/.installed
-	$(FLOORS)/bin/$(PYTEST)
+	PYTHONDONTWRITEBYTECODE= $(FLOORS)/bin/$(PYTEST)
 
 test-slow: $(DEVELOPER)
 	$(BIN)/$(PYTEST) --durations 10 -m "slow and not system"
