@@ -14,9 +14,14 @@ from bagwood.engine.driver import Driver
 from bagwood.engine.reduce import reduce_votes
 from bagwood.ensemble.methods import settings_for
 from bagwood.store.stored import open_run
+from bagwood.tasks import task_for
 from bagwood_cluster.threads import ThreadRunner
 
 BAGWOOD = [sys.executable, "-m", "bagwood"]
+
+
+def task_of(n_classes, soft=False):
+    return task_for("classification" if n_classes else "regression", n_classes, soft)
 
 
 def dataset_of(X, y, test=None, **rows):
@@ -43,7 +48,7 @@ def chunked(X, starts):
 
 
 def train(dataset, trees, out=None, driver=None, method="forest", **options):
-    settings = settings_for(method, dataset.schema.n_classes, trees, **options)
+    settings = settings_for(method, dataset.schema.task, trees, **options)
     return (driver or Driver.on_threads(2)).train(dataset, settings, trees, out)
 
 

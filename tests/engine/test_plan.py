@@ -9,13 +9,12 @@ from bagwood.engine.memory import worker_bytes
 from bagwood.engine.plan import check_memory, missing_steps, plan_layout
 from bagwood.engine.prepare import prepare
 from bagwood.ensemble.methods import settings_for
-from bagwood.ensemble.votes import Voting
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
 from bagwood.store.manifest import Layout
 from bagwood_cluster.tasks import Capacity
 from bagwood_cluster.threads import ThreadRunner
-from tests.support import dataset_of, toy, train
+from tests.support import dataset_of, task_of, toy, train
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -30,7 +29,9 @@ def test_steps_cover_exactly_the_missing_trees(seed):
 
 def test_slow_trees_get_small_blocks():
     def block(n_rows):
-        return plan_layout(settings_for("bagging", 2, 9), Voting(2), n_rows, 200, 0).block_trees
+        return plan_layout(
+            settings_for("bagging", "classification", 9), task_of(2), n_rows, 200, 0
+        ).block_trees
 
     assert block(1000) == 50 and block(10**7) == 1
 
@@ -69,7 +70,7 @@ def test_votes_that_cannot_be_added_up_are_refused_before_any_tree(monkeypatch, 
 
 def test_the_estimate_of_a_continuous_table_counts_its_codebook_once():
     X = np.random.default_rng(0).normal(size=(3000, 300))
-    settings, runner = settings_for("forest", 2, 9, oob=False), ThreadRunner(1)
+    settings, runner = settings_for("forest", "classification", 9, oob=False), ThreadRunner(1)
     prepared = prepare(dataset_of(X, np.arange(3000) % 2), settings, runner, 1)
     estimate = worker_bytes(prepared.job, prepared.manifest, 3000, 1, stored=False)
     assert 1 < estimate / len(pickle.dumps(prepared.job)) < 1.25

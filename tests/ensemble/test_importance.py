@@ -4,9 +4,9 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import brier_score_loss
 
 from bagwood.ensemble import importance
-from bagwood.ensemble.votes import leaf_shares
 from bagwood.kernels.predict.leaf_shares import brier_loss
 from bagwood.predict.model import Model
+from bagwood.tasks.classification import leaf_shares
 from tests.support import dataset_of, toy, train
 
 

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from bagwood.engine.job import seed_for
 from bagwood.ensemble.methods import settings_for
-from bagwood.ensemble.sampling import Sampler, Sampling
+from bagwood.ensemble.sampling import Sampler
+from bagwood.ensemble.settings import Sampling
 from bagwood.errors import BagwoodError
 
 Y = np.repeat(np.arange(3, dtype=np.int32), [700, 250, 50])
@@ -29,8 +31,8 @@ def test_a_bootstrap_is_n_even_draws():
 
 def test_different_seeds_share_no_bootstrap():
     sampler = Sampler(Sampling(), Y, 3)
-    settings = [settings_for("forest", 3, 30, seed=seed) for seed in range(30)]
-    seeds = [each.seed_for("sample", tree) for each in settings for tree in range(30)]
+    settings = [settings_for("forest", "classification", 30, seed=seed) for seed in range(30)]
+    seeds = [seed_for(each, "sample", tree) for each in settings for tree in range(30)]
     bags = {sampler.draw(seed, ROWS)[1].tobytes() for seed in seeds}
     assert len(bags) == 900
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from bagwood.kernels.encode.codebook import encode_table
 from bagwood.learners.binary import BinaryRouter
-from bagwood.learners.block import TreeBlock
 from bagwood.learners.contract import Sample, TrainingSet
 from bagwood.learners.deep.learner import DeepTree
+from bagwood.trees import TreeBlock
+from tests.support import task_of
 
 
 @dataclass
@@ -44,7 +45,9 @@ class Case:
 
     def grow(self, seed=0, **settings):
         settings.setdefault("criterion", "gini" if self.n_classes else "squared_error")
-        grower = DeepTree(**settings).grower(TrainingSet(self.table(), self.y, self.n_classes))
+        grower = DeepTree(**settings).grower(
+            TrainingSet(self.table(), self.y, task_of(self.n_classes))
+        )
         return grower.grow(self.sample(), np.uint64(seed))
 
 

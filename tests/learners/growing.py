@@ -3,13 +3,16 @@
 import numpy as np
 
 from bagwood.kernels.encode.codebook import encode_table
-from bagwood.learners.block import TreeBlock
 from bagwood.learners.contract import Sample, TrainingSet
+from bagwood.trees import TreeBlock
+from tests.support import task_of
 
 
 def training_set(X, y, n_levels=None, n_classes=None):
     n_levels = np.zeros(X.shape[1], np.int64) if n_levels is None else np.array(n_levels)
-    return TrainingSet(encode_table(X, n_levels), np.int32(y), n_classes or int(max(y)) + 1)
+    return TrainingSet(
+        encode_table(X, n_levels), np.int32(y), task_of(n_classes or int(max(y)) + 1)
+    )
 
 
 def every_row(n_rows, weights=None, counts=None):

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from bagwood.learners.cart.learner import Cart, cart_nodes, cp_table
+from bagwood.learners.cart.learner import Cart
+from bagwood.learners.cart.nodes import cart_nodes, cp_table
 from tests.learners.growing import every_row, training_set
 
 FIXTURE = Path(__file__).parent / "fixtures" / "rpart_generated.json"

@@ -4,8 +4,9 @@ import pytest
 from bagwood.errors import DamagedRunError
 from bagwood.kernels.encode.encoded import Encoded
 from bagwood.learners.binary import BinaryRouter, Node, binary_fields, from_nodes, to_nodes
-from bagwood.learners.block import TreeBlock
+from bagwood.trees import TreeBlock
 from tests.kernels.growing import Case, assert_same_tree, leaves, random_case
+from tests.support import task_of
 
 
 def walk(node, row):
@@ -81,8 +82,12 @@ def test_nodes_give_back_the_stored_tree(n_classes):
     tree = case.grow(min_samples_leaf=4)
     root = to_nodes(tree, n_classes)
     again = from_nodes(root, n_classes)
-    assert {name: str(array.dtype) for name, array in tree.items()} == binary_fields(n_classes)
-    assert {name: str(array.dtype) for name, array in again.items()} == binary_fields(n_classes)
+    assert {name: str(array.dtype) for name, array in tree.items()} == binary_fields(
+        task_of(n_classes).dtype
+    )
+    assert {name: str(array.dtype) for name, array in again.items()} == binary_fields(
+        task_of(n_classes).dtype
+    )
     np.testing.assert_allclose(again["mixed_share"], tree["mixed_share"], rtol=1e-6)
     assert_same_tree({**again, **{name: tree[name] for name in ("used_gain", "mixed_share")}}, tree)
     if n_classes:

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from bagwood.errors import BagwoodError
-from bagwood.learners.cart.learner import Cart, best_row, cart_nodes, cp_table, prune
+from bagwood.learners.cart.learner import Cart
+from bagwood.learners.cart.nodes import best_row, cart_nodes, cp_table, prune
 from tests.learners.growing import assert_same_tree, grow, predict
 
 STUMP = Cart(minsplit=2, cp=0, maxdepth=1, xval=0)

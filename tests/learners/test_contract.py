@@ -10,10 +10,11 @@ import pytest
 
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.encoded import Encoded
-from bagwood.learners.block import TreeBlock
-from bagwood.learners.contract import Sample, TrainingSet, common_fields
+from bagwood.learners.contract import Sample, TrainingSet
 from bagwood.learners.registry import LEARNERS, learner_class, learner_from_json, learner_to_json
+from bagwood.trees import TreeBlock, common_fields
 from tests.learners.growing import assert_same_tree, every_row, grow, predict, training_set
+from tests.support import task_of
 
 N_LEVELS = [0, 0, 5, 0, 0, 300]
 N_CLASSES = 4  # The last one has no rows.
@@ -55,8 +56,8 @@ def bagged(learner, data, count):
 
 
 def test_fields_are_as_declared(learner, data):
-    declared = learner.fields(N_CLASSES)
-    assert declared.items() >= common_fields(N_CLASSES).items()
+    declared = learner.fields(task_of(N_CLASSES))
+    assert declared.items() >= common_fields("int32").items()
     for tree in [*bagged(learner, data, 2), grow(learner, np.zeros((1, 1)), [0])]:
         assert {name: array.dtype.name for name, array in tree.items()} == declared
         assert {array.ndim for array in tree.values()} == {1}
@@ -99,7 +100,7 @@ def test_threads_grow_the_same_trees(learner, data):
 def test_gathered_rows_give_the_same_tree(learner, data, seed):
     sample, seed = bootstrap(seed), np.uint64(2**64 - 1 - seed)
     table = Encoded.from_packed(data.table.codebook, data.table.packed()[sample.rows])
-    grower = learner.grower(TrainingSet(table, data.y[sample.rows], N_CLASSES))
+    grower = learner.grower(TrainingSet(table, data.y[sample.rows], task_of(N_CLASSES)))
     gathered = grower.grow(every_row(table.n_rows, sample.weights, sample.counts), seed)
     assert_same_tree(gathered, learner.grower(data).grow(sample, seed))
 
@@ -198,9 +199,9 @@ def test_bad_settings_are_refused_by_name(learner, bad):
 
 def test_default_settings_refuse_regression(learner, X, data):
     with pytest.raises(BagwoodError, match="regression"):
-        learner.grower(TrainingSet(data.table, X[:, 0], 0))
+        learner.grower(TrainingSet(data.table, X[:, 0], task_of(0)))
 
 
 def test_guesses_of_cost_rise_with_the_table(learner):
     assert 0 < learner.tree_seconds(1, 1) < learner.tree_seconds(10**6, 100)
-    assert 0 < learner.tree_bytes(1, 1, 2) < learner.tree_bytes(10**6, 100, 2)
+    assert 0 < learner.tree_bytes(1, 1, task_of(2)) < learner.tree_bytes(10**6, 100, task_of(2))

@@ -16,6 +16,7 @@ from bagwood.learners.contract import Sample, TrainingSet
 from bagwood.learners.deep import learner as deep
 from bagwood.learners.deep.learner import DeepTree
 from tests.kernels.growing import Case, assert_same_tree, leaves, predict, random_case
+from tests.support import task_of
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "log_loss", "squared_error"])
@@ -81,15 +82,15 @@ def test_a_tree_depends_on_its_sample_and_not_on_the_table(n_classes):
     assert copy_bytes(table.n_rows, table.codebook.row_bytes)
     assert not copy_bytes(part.n_rows, table.codebook.row_bytes)
     learner = DeepTree("gini" if n_classes else "squared_error", "sqrt", min_samples_split=0.0002)
-    whole = learner.grower(TrainingSet(table, case.y, n_classes))
-    alone = learner.grower(TrainingSet(part, case.y[sample.rows], n_classes))
+    whole = learner.grower(TrainingSet(table, case.y, task_of(n_classes)))
+    alone = learner.grower(TrainingSet(part, case.y[sample.rows], task_of(n_classes)))
     renumbered = replace(sample, rows=np.arange(part.n_rows, dtype=np.uint32))
     assert_same_tree(whole.grow(sample, np.uint64(1)), alone.grow(renumbered, np.uint64(1)))
 
 
 def test_threads_and_earlier_trees_change_nothing():
     case = random_case(0, 3000, 4, levels=50, missing=True)
-    grower = DeepTree(max_features=2).grower(TrainingSet(case.table(), case.y, 4))
+    grower = DeepTree(max_features=2).grower(TrainingSet(case.table(), case.y, task_of(4)))
     with ThreadPoolExecutor(4) as pool:
         trees = list(pool.map(lambda i: grower.grow(case.sample(), np.uint64(i % 2)), range(16)))
     for i, tree in enumerate(trees):
@@ -237,7 +238,7 @@ def test_what_the_kernel_cannot_take_is_refused():
     with pytest.raises(BagwoodError, match="Weights"):
         replace(case, weights=np.zeros(20)).grow()
     with pytest.raises(ValueError, match="labels"):
-        DeepTree().grower(TrainingSet(case.table(), case.y + 2, 2))
-    grower = DeepTree().grower(TrainingSet(case.table(), case.y, 2))
+        DeepTree().grower(TrainingSet(case.table(), case.y + 2, task_of(2)))
+    grower = DeepTree().grower(TrainingSet(case.table(), case.y, task_of(2)))
     with pytest.raises(ValueError, match="rows of the table"):
         grower.grow(Sample(np.array([20], np.uint32), np.ones(1, np.uint32)), np.uint64(0))

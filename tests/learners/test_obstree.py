@@ -5,10 +5,11 @@ import pytest
 from sklearn.datasets import load_digits, load_wine
 
 from bagwood.errors import BagwoodError, DamagedRunError
-from bagwood.learners.block import TreeBlock
 from bagwood.learners.obstree.chain import SEARCH_ROWS
 from bagwood.learners.obstree.features import binarise
-from bagwood.learners.obstree.learner import Feature, ObsTree, Rule, matches, rules
+from bagwood.learners.obstree.learner import ObsTree
+from bagwood.learners.obstree.rules import Feature, Rule, matches, rules
+from bagwood.trees import TreeBlock
 from tests.learners.growing import every_row, grow, predict, read_usps, training_set
 
 # Class 0 is X1 and X2, class 1 is X3 and X4, and class 2 has no structure.

@@ -6,7 +6,8 @@ import pytest
 from bagwood.learners.binary import Node, from_nodes
 from bagwood.learners.cart.learner import Cart
 from bagwood.learners.deep.learner import DeepTree
-from bagwood.learners.obstree.learner import Feature, ObsTree, Rule
+from bagwood.learners.obstree.learner import ObsTree
+from bagwood.learners.obstree.rules import Feature, Rule
 from bagwood.learners.text.describe import condition, describe, rule_conditions, tree_text
 from tests.learners.growing import grow
 

@@ -56,7 +56,7 @@ def strokes(n_rows=150):
 
 def reported(dataset, trees, out, method="forest", **options):
     """Trains as the command does, and returns the page."""
-    settings = settings_for(method, dataset.schema.n_classes, trees, **options)
+    settings = settings_for(method, dataset.schema.task, trees, **options)
     Driver.on_threads(1).train(
         dataset, settings, trees, out, lambda training: finish_with_report(dataset, training)
     )

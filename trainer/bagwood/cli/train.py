@@ -1,13 +1,18 @@
 import re
 import time
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import click
 from click import option
 
 from bagwood.cli import options
-from bagwood.cli.options import Count, Group, choice, say, size
-from bagwood.errors import BagwoodError
+from bagwood.cli.options import Count, Decorator, Group, choice, say
+from bagwood.ensemble.methods import METHODS, settings_for
+from bagwood.ensemble.settings import ImageSettings, Sampling, Settings
+from bagwood.learners.registry import LEARNERS
+from bagwood.parameters import declared
+from bagwood.tasks import TASKS, task_for
 
 if TYPE_CHECKING:
     from bagwood.data.dataset import Dataset
@@ -15,85 +20,96 @@ if TYPE_CHECKING:
 
 _LISTED_DEPTH = 10
 """Levels, or rules; `bagwood show` prints them all."""
+_DEFAULT_NOTES = {
+    "voting": "[default: majority, or soft if trees stop early]",
+    "criterion": "[default: gini in a forest, entropy in bagging]",
+    "max_features": "[default: sqrt in a forest, or a third in regression]",
+    "min_samples_split": "[default: 2 in a forest, 3 in bagging]",
+}
 
 
 def _shape(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"\s*(\d+)\s*[xX\u00d7]\s*(\d+)\s*", text)):
-        raise ValueError(f"give height and width, such as 16x16, not {text!r}.")
+    if not (match := re.fullmatch(r"\s*(0*[1-9]\d*)\s*[xX\u00d7]\s*(0*[1-9]\d*)\s*", text)):
+        raise click.BadParameter(f"give height and width, such as 16x16, not {text!r}.")
     return int(match[1]), int(match[2])
 
 
-_READING = Group(
-    "reading",
-    option("--test", metavar="DATA", help="Rows to score, with the same columns."),
-    option("--target", metavar="COLUMN", help="The column to predict."),
-    option("--task", type=choice("classification", "regression"), help="Judged if not given."),
-    option("--drop", multiple=True, metavar="COLUMN", help="Leave a column out."),
-    option("--keep", multiple=True, metavar="COLUMN", help="Use one that would be left out."),
-    option("--categorical", multiple=True, metavar="COLUMN", help="Its values are levels."),
-    option("--weight", metavar="COLUMN", help="Each row's weight."),
-    option("--group", metavar="COLUMN", help="Rows that are sampled together."),
-    *options.FILE_OPTIONS,
-)
-_SETTINGS = Group(
-    "chosen",
-    option("--seed", type=int, help="0 by default."),
-    option(
-        "--voting",
-        type=choice("majority", "soft"),
-        help="majority by default; soft if a setting stops trees early.",
-    ),
-    option("--max-samples", type=size, metavar="N|SHARE", help="Rows (or groups) per tree."),
-    option("--bootstrap/--no-bootstrap", default=None, help="Draw with replacement."),
-    option("--sampling", "strategy", type=choice("plain", "stratified", "balanced")),
-    option("--class-weight", type=choice("balanced", "balanced_subsample")),
-    option("--oob/--no-oob", default=None, help="Score the rows that a tree did not draw."),
-    option("--permutation-importance", is_flag=True, default=None, help="Out of bag; slower."),
-    option("--criterion", type=choice("gini", "entropy", "squared_error"), help="Deep trees."),
-    option("--max-features", type=size, metavar="N|SHARE|sqrt|log2", help="Deep trees."),
-    option("--max-depth", type=Count(), help="Deep trees."),
-    option("--min-samples-split", type=Count(), help="Deep trees."),
-    option("--min-samples-leaf", type=Count(), help="Deep trees."),
-    option("--minsplit", type=Count(), help="CART."),
-    option("--minbucket", type=Count(), help="CART."),
-    option("--cp", type=float, help="CART."),
-    option("--maxdepth", type=Count(), help="CART."),
-    option("--split", type=choice("gini", "information"), help="CART."),
-    option("--xval", type=int, help="CART and OBSTree: folds that judge the tree's size."),
-    option("--prune", type=choice("best", "1se"), help="CART: to that row of the cp table."),
-    option("--threshold", type=float, help="OBSTree: a feature is present above this."),
-    option("--completeness", type=float, help="OBSTree: the penalty; 0 for none."),
-    option("--starts", type=Count(), help="OBSTree: searches per branch."),
-    option("--steps", type=Count(), help="OBSTree: steps per search."),
-    option("--max-terms", type=Count(), help="OBSTree: conditions per rule."),
-    option("--max-branches", type=Count(), help="OBSTree."),
-)
-_IMAGE = Group(
-    "image",
-    option("--image", "shape", type=_shape, metavar="HxW", help="Rows are grey images."),
-    option("--copies", type=click.IntRange(0), help="Distorted copies of each image."),
-    option("--shape-features/--no-shape-features", default=None, help="Describe local shape."),
-)
+def _declared_options(settings: type, *skipped: str) -> list[Decorator]:
+    """An option for each of a class's parameters, with a note of its default."""
+    made = []
+    for name, each in declared(settings).items():
+        note = _DEFAULT_NOTES.get(name) or (each.default is not None) * f"[default: {each.default}]"
+        if each.bagged is not None:
+            note = f"[default: {each.default}, or {each.bagged} if bagged]"
+        if name not in skipped:
+            made.append(options.option_for(name, each, note))
+    return made
 
 
-@click.command("train")
+def _learner_options(function: Any) -> Any:
+    """A group for each learner. An option that two of them share is listed under the first."""
+    groups, seen = [], set[str]()
+    for learner in LEARNERS.values():
+        groups.append(Group("chosen", *_declared_options(learner, *seen), title=learner.title))
+        seen |= {*declared(learner)}
+    return reduce(lambda inner, group: group(inner), reversed(groups), function)
+
+
+@click.command("train", cls=options.GroupedCommand)
 @click.argument("data")
-@option(
-    "--method",
-    type=choice("bagging", "forest", "cart", "obstree"),
-    default="bagging",
-    show_default=True,
+@Group(
+    "reading",
+    option("--target", metavar="COLUMN", help="The column to predict."),
+    option("--test", metavar="DATA", help="Other rows to score, with the same columns."),
+    title="Common options",
 )
-@option("--trees", type=Count(), help="100 by default; 1 for cart and obstree, bagged if more.")
-@option("--out", metavar="RUN", help="A folder or s3://; by default under runs/.")
-@_READING
-@option("--fallback", metavar="NAME", help="A data set to use if the named one cannot be had.")
-@_SETTINGS
-@_IMAGE
+@Group(
+    None,
+    option(
+        "--method",
+        type=choice(*METHODS),
+        default="bagging",
+        help="The kind of model. [default: bagging]",
+    ),
+    option(
+        "--trees", type=Count(), help="How many to grow. [default: 100, or 1 for cart and obstree]"
+    ),
+    option("--out", metavar="RUN", help="A folder or s3:// address. [default: under runs/]"),
+    title="Common options",
+)
 @options.cluster("local")
-@option("--trees-per-task", type=Count(), default=1, help="More when the scheduler is the limit.")
-@option("--keep-dashboard", is_flag=True, help="Stay up after the run, until Ctrl-C.")
-@option("--report/--no-report", default=True, help="Write the HTML report at the end.")
+@Group(
+    None,
+    option("--trees-per-task", type=Count(), default=1, help="Raise it if the scheduler is busy."),
+    option("--keep-dashboard", is_flag=True, help="Stay up after the run, until Ctrl-C."),
+    title="Where the work runs",
+)
+@Group(
+    "reading",
+    option("--task", type=choice(*TASKS), help="Judged from the target unless it is given."),
+    option("--drop", multiple=True, metavar="COLUMN", help="Leave a column out."),
+    option("--keep", multiple=True, metavar="COLUMN", help="Use a column that would be left out."),
+    option("--categorical", multiple=True, metavar="COLUMN", help="Read a column as categories."),
+    option("--weight", metavar="COLUMN", help="The column of each row's weight."),
+    option("--group", metavar="COLUMN", help="Rows that agree in it are sampled together."),
+    *options.FILE_OPTIONS,
+    option("--fallback", metavar="NAME", help="A data set to use if the named one cannot be had."),
+    title="Reading the data",
+)
+@Group(
+    "chosen",
+    *_declared_options(Settings),
+    *_declared_options(Sampling),
+    title="Sampling and voting",
+)
+@_learner_options
+@Group(
+    "image",
+    option("--image", "shape", type=_shape, metavar="HxW", help="Each row is a grey image."),
+    *_declared_options(ImageSettings),
+    title="Images",
+)
+@option("--report/--no-report", default=True, help="Whether to write the HTML report at the end.")
 @options.as_json
 def command(
     data: str,
@@ -101,7 +117,6 @@ def command(
     trees: int | None,
     out: str | None,
     reading: dict[str, Any],
-    fallback: str | None,
     chosen: dict[str, Any],
     image: dict[str, Any],
     cluster: dict[str, Any],
@@ -116,7 +131,7 @@ def command(
         raise click.UsageError("--copies and --shape-features need --image.")
     if out == "":
         raise click.UsageError("--out is empty.")
-    dataset = _load(data, fallback, reading)
+    dataset = _load(data, reading.pop("fallback", None), reading)
     for note in dataset.notes:
         say(note)
 
@@ -124,15 +139,15 @@ def command(
     from bagwood.cli.watching import live_page, terminal_progress
     from bagwood.engine.driver import Driver, default_address
     from bagwood.ensemble.images import ImageLayer
-    from bagwood.ensemble.methods import METHODS, settings_for
     from bagwood.report import summary
+    from bagwood.store.stored import stored_settings
 
     trees = trees or METHODS[method].trees
     layer = ImageLayer(*image.pop("shape"), **image) if image else None
-    if out and "voting" not in chosen:
-        chosen |= _stored_voting(out)
-    settings = settings_for(method, dataset.schema.n_classes, trees, image=layer, **chosen)
-    title, metric = f"{method} on {dataset.name}", summary.metric_of(dataset.schema)
+    if out and (begun := stored_settings(out)):  # A run keeps the voting that it began with.
+        chosen.setdefault("voting", begun.voting)
+    settings = settings_for(method, dataset.schema.task, trees, image=layer, **chosen)
+    title, metric = f"{method} on {dataset.name}", task_for(dataset.schema.task).metric
     written: dict[str, str] = {}
 
     def write_report(training: "Training") -> None:
@@ -165,16 +180,6 @@ def _load(data: str, fallback: str | None, reading: dict[str, Any]) -> "Dataset"
             raise
         say(f"{error}\nTraining on {fallback} instead.")
         return load_dataset(fallback, **reading)
-
-
-def _stored_voting(out: str) -> dict[str, str]:
-    """A run keeps the voting that it began with, even if the default is now another."""
-    from bagwood.store.stored import open_run
-
-    try:
-        return {"voting": open_run(out).manifest.settings.voting}
-    except BagwoodError:
-        return {}
 
 
 def _listing(training: "Training") -> str:

@@ -75,6 +75,11 @@ class Schema:
     """The marks of missing values, if the user named them."""
 
     @property
+    def task(self) -> str:
+        """The name of its kind of target, in `bagwood.tasks`."""
+        return "classification" if self.classes else "regression"
+
+    @property
     def n_classes(self) -> int:
         return len(self.classes)
 

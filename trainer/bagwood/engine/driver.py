@@ -20,7 +20,6 @@ from bagwood.engine.reduce import reduce_votes
 from bagwood.ensemble.scores import Scores
 from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
-from bagwood.predict.model import Model
 from bagwood.store.manifest import Manifest
 from bagwood.store.run import MemoryRun, Run
 from bagwood_cluster.tasks import Runner
@@ -67,9 +66,9 @@ class Driver:
         n_trees: int,
         out: Address | Callable[[Manifest], Address] | None = None,
         epilogue: Callable[[Training], None] | None = None,
-        earlier: Model | None = None,
+        earlier: tuple[Run, int] | None = None,
     ) -> Training:
-        """With no `out` the run stays in memory, and starts from the trees of `earlier`.
+        """With no `out` the run stays in memory, and starts from `earlier`: a run and its trees.
 
         `epilogue` gets the result, while its store is still ours.
         """
@@ -91,12 +90,15 @@ class Driver:
                 epilogue(training)
             return training
 
-    def _train_in_memory(self, prepared: Prepared, n_trees: int, earlier: Model | None) -> Training:
+    def _train_in_memory(
+        self, prepared: Prepared, n_trees: int, earlier: tuple[Run, int] | None
+    ) -> Training:
         self._check(prepared, stored=False)
         run, sound = MemoryRun(prepared.manifest, prepared.answers, n_trees), {}
         if earlier:
-            prepared.manifest.check_continues(earlier.manifest.header, "The estimator")
-            run = MemoryRun.continuing(earlier.run, min(earlier.n_trees, n_trees), prepared.answers)
+            before, kept = earlier
+            prepared.manifest.check_continues(before.manifest.header, "The estimator")
+            run = MemoryRun.continuing(before, min(kept, n_trees), prepared.answers)
             sound, run.trees = dict(run.manifest.layout.blocks(run.finished)), n_trees
         grown = self._grow(prepared, run, n_trees, sound, None)
         scores = reduce_votes(run, n_trees, ThreadRunner(self.threads))

@@ -4,22 +4,29 @@ import threading
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.engine.sources import Ground, Lesson, Source
 from bagwood.ensemble.importance import PERMUTATION_FIELD, permutation_losses
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings
-from bagwood.ensemble.votes import Ballot, Voting
-from bagwood.learners.block import Tree, TreeBlock
+from bagwood.kernels.rng import derive_seed
+from bagwood.tasks.base import Ballot
+from bagwood.trees import Tree, TreeBlock
 
 _OPENING = threading.Lock()
+_PURPOSES = ("sample", "grow", "permute", "copies")
+
+
+def seed_for(settings: Settings, purpose: str, tree: int = 0) -> np.uint64:
+    """Each purpose and each tree gets a stream of random numbers that is unrelated to the rest."""
+    return derive_seed(settings.seed, _PURPOSES.index(purpose), tree)
 
 
 @dataclass
 class Job:
     settings: Settings
-    voting: Voting
     sampler: Sampler
     source: Source
     lesson: Lesson
@@ -41,23 +48,26 @@ class Job:
     def grow(self, index: int) -> tuple[Tree, dict[str, Ballot]]:
         """Tree `index` and its votes: a pure function of the data, the settings and `index`."""
         settings, ground, candidates = self.settings, self.ground(), self.lesson.oob_rows
-        sample, out = self.sampler.draw(settings.seed_for("sample", index), candidates)
-        tree = ground.grow(sample, settings.seed_for("grow", index))
+        task = self.lesson.task
+        sample, out = self.sampler.draw(seed_for(settings, "sample", index), candidates)
+        tree = ground.grow(sample, seed_for(settings, "grow", index))
         ballots: dict[str, Ballot] = {}
         if self.test is None and not len(candidates):
             return tree, ballots
         alone = TreeBlock.of([tree])
         router = settings.learner.router(alone)
         if self.test is not None:
-            ballots["test"] = self.voting.cast(alone, router.leaves(self.test))
+            ballots["test"] = task.cast(alone, router.leaves(self.test))
         if settings.oob:
             rows = ground.oob_rows[out]
-            votes = self.voting.cast(alone, router.training_leaves(ground.oob_table, rows))
-            ballots["oob"] = self.voting.spread_out(votes, out, len(candidates))
+            votes = task.cast(alone, router.training_leaves(ground.oob_table, rows))
+            ballots["oob"] = task.among_rows(votes, out, len(candidates))
         if settings.permutation_importance:
             out = out[self.sampler.counts_in_scores(candidates[out])]
             rows, y = ground.oob_rows[out], self.lesson.y[candidates[out]]
-            seed = settings.seed_for("permute", index)
-            losses = permutation_losses(tree, settings.learner, ground.oob_table, rows, y, seed)
+            seed = seed_for(settings, "permute", index)
+            losses = permutation_losses(
+                tree, settings.learner, task, ground.oob_table, rows, y, seed
+            )
             tree = {**tree, PERMUTATION_FIELD: losses}
         return tree, ballots

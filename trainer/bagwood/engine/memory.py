@@ -31,7 +31,7 @@ def check_run_fits(job: Job, manifest: Manifest, runner: Runner, stored: bool) -
 
 def sums_bytes(manifest: Manifest) -> int:
     """The driver holds each row's totals, and then its shares or a copy of the totals."""
-    per_row = manifest.voting.bytes_per_tally + 8 * manifest.schema.n_classes
+    per_row = manifest.task.bytes_per_tally + 8 * manifest.schema.n_classes
     return per_row * sum(manifest.side_rows.values())
 
 
@@ -39,9 +39,9 @@ def worker_bytes(job: Job, manifest: Manifest, n_draws: int, threads: int, store
     """What a worker would hold if each tree made `n_draws`."""
     drawn, voters = job.sampler.rows_in(n_draws), sum(manifest.side_rows.values())
     shape = with_copies(job.settings, drawn), manifest.n_features
-    tree = job.settings.learner.tree_bytes(*shape, job.voting.n_classes)
-    block = plan.plan_layout(job.settings, job.voting, *shape, voters).block_trees
-    per_vote = job.voting.bytes_per_vote
+    tree = job.settings.learner.tree_bytes(*shape, manifest.task)
+    block = plan.plan_layout(job.settings, manifest.task, *shape, voters).block_trees
+    per_vote = manifest.task.bytes_per_vote
     per_vote = per_vote if stored else min(per_vote, _TRAVELLING_VOTE_BYTES)
     return (
         job.source.worker_bytes(drawn, threads)

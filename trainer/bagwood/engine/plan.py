@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from bagwood.ensemble.importance import PERMUTATION_FIELD
 from bagwood.ensemble.settings import Settings
-from bagwood.ensemble.votes import Voting
 from bagwood.errors import BagwoodError
 from bagwood.store.manifest import Layout
+from bagwood.tasks.base import Task
 from bagwood_cluster.tasks import Capacity
 
 _BLOCK_SECONDS = 2.0
@@ -32,14 +32,14 @@ class Step:
 
 
 def plan_layout(
-    settings: Settings, voting: Voting, rows_per_tree: int, n_features: int, voting_rows: int
+    settings: Settings, task: Task, rows_per_tree: int, n_features: int, voting_rows: int
 ) -> Layout:
     """Slow or large trees get small blocks, so that a crash costs seconds and a block is small."""
     seconds = settings.learner.tree_seconds(rows_per_tree, n_features)
-    size = voting_rows * voting.bytes_per_vote + _TREE_BYTES_PER_ROW * rows_per_tree
+    size = voting_rows * task.bytes_per_vote + _TREE_BYTES_PER_ROW * rows_per_tree
     trees = int(max(1, min(_MOST_BLOCK_TREES, _BLOCK_SECONDS / seconds, _BLOCK_BYTES / size)))
-    row_bytes = max(trees * voting.bytes_per_vote, 8 * voting.n_classes)
-    fields = settings.learner.fields(voting.n_classes)
+    row_bytes = max(trees * task.bytes_per_vote, 8 * task.n_classes)
+    fields = settings.learner.fields(task)
     if settings.permutation_importance:
         fields = {**fields, PERMUTATION_FIELD: "float64"}
     return Layout(

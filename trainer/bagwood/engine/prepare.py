@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,19 +9,19 @@ from numpy.typing import NDArray
 from bagwood.data.dataset import ChunkedMatrix, Dataset
 from bagwood.engine import memory, plan
 from bagwood.engine.fingerprints import fingerprint
-from bagwood.engine.job import Job
+from bagwood.engine.job import Job, seed_for
 from bagwood.engine.sources import EncodedSource, ImageSource, Lesson, Source
 from bagwood.engine.survey import gathered, survey_chunks
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings
 from bagwood.ensemble.versions import algorithm_version
-from bagwood.ensemble.votes import Voting
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.codebook import encode_table
 from bagwood.kernels.sample import draw_distinct
 from bagwood.learners.contract import TrainingSet
 from bagwood.store.manifest import Manifest
 from bagwood.store.run import Answers
+from bagwood.tasks import task_for
 from bagwood_cluster.tasks import Runner
 
 _MOST_ROWS = 2**31 - 1
@@ -39,7 +38,7 @@ class Prepared:
         y = self.job.lesson.y
         table = encode_table(np.zeros((2, 1)), np.zeros(1, np.int64), 1)
         extremes = np.array([y.min(), y.max()])
-        self.job.settings.learner.grower(TrainingSet(table, extremes, self.job.voting.n_classes))
+        self.job.settings.learner.grower(TrainingSet(table, extremes, self.manifest.task))
 
 
 def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) -> Prepared:
@@ -48,6 +47,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     _check(dataset, settings)
     assert train.y is not None
     n_rows = len(train.y)
+    task = task_for(schema.task, schema.n_classes, settings.voting == "soft")
     sampler = Sampler(settings.sampling, train.y, schema.n_classes, train.weights, train.groups)
     drawn = sampler.rows_in(sampler.n_draws)
     subsampled = plan.is_subsample(n_rows, drawn)
@@ -59,7 +59,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     if dataset.test is not None and dataset.test.X.shape[0]:
         test, truth = gathered(dataset.test.X), dataset.test.y
         parts |= {"test rows": test, "test target": truth}
-        truth = _unknown(train.y, len(test)) if truth is None else truth
+        truth = task.unknown_targets(len(test)) if truth is None else truth
         answers["test"] = Answers(np.arange(len(test)), truth)
         test = image.describe(test, threads) if image else np.ascontiguousarray(test)
 
@@ -70,10 +70,9 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     if settings.oob:
         truth = train.y[oob_rows]
         if train.weights is not None:
-            truth = np.where(train.weights[oob_rows] > 0, truth, _unknown(truth, 1))
+            truth = np.where(train.weights[oob_rows] > 0, truth, task.unknown_targets(1))
         answers["oob"] = Answers(oob_rows.astype(np.int64), truth)
 
-    voting = Voting(schema.n_classes, settings.soft)
     side_rows = {s: len(answers[s].rows) if s in answers else 0 for s in ("test", "oob")}
     rows_per_tree = memory.with_copies(settings, drawn)
     n_features = image.n_features if image else len(schema.columns)
@@ -85,12 +84,12 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         | {name: fingerprint(part) for name, part in parts.items() if part is not None},
         n_rows,
         side_rows,
-        plan.plan_layout(settings, voting, rows_per_tree, n_features, sum(side_rows.values())),
+        plan.plan_layout(settings, task, rows_per_tree, n_features, sum(side_rows.values())),
         (image.height, image.width) if image else dataset.image_shape,
         algorithm=algorithm_version(settings, train.weights is not None, source.quantised),
     )
-    lesson = Lesson(settings.learner, train.y, schema.n_classes, oob_rows, subsampled)
-    job = Job(settings, voting, sampler, source, lesson, test)
+    lesson = Lesson(settings.learner, train.y, task, oob_rows, subsampled)
+    job = Job(settings, sampler, source, lesson, test)
     return Prepared(job, manifest, answers)
 
 
@@ -102,9 +101,11 @@ def _check(dataset: Dataset, settings: Settings) -> None:
         )
     if n_rows > _MOST_ROWS:
         raise BagwoodError(f"A table can have at most {_MOST_ROWS:,} rows.")
-    if not dataset.schema.n_classes and (settings.soft or not settings.learner.regresses):
-        what = "Soft voting" if settings.soft else f"The learner {settings.learner.name}"
-        raise BagwoodError(f"{what} needs a classification task.")
+    sampling, by_class = settings.sampling, dataset.schema.task == "classification"
+    if not by_class and (sampling.strategy != "plain" or sampling.class_weight is not None):
+        raise BagwoodError("Class weights and sampling by class need a classification task.")
+    if not by_class and settings.voting == "soft":
+        raise BagwoodError("Soft voting needs a classification task.")
     if settings.image and dataset.schema.n_levels.any():
         column = dataset.schema.names[np.flatnonzero(dataset.schema.n_levels)[0]]
         raise BagwoodError(f"Images hold numbers only, and the column {column!r} holds text.")
@@ -121,7 +122,7 @@ def _source(
         layer, mark = settings.image.fitted(X), fingerprint(X, threads)
         # A copy, since what is kept must not change.
         pixels = runner.keep(("pixels", mark, X.dtype), X.copy, size) if runner.remote else X
-        images = ImageSource(pixels, layer, settings.seed_for("copies"))
+        images = ImageSource(pixels, layer, seed_for(settings, "copies"))
         return replace(settings, image=layer), images, mark
     if isinstance(X, ChunkedMatrix):
         return settings, *survey_chunks(X, n_levels, runner, threads, subsampled)
@@ -131,10 +132,6 @@ def _source(
         return EncodedSource(encode_table(table, n_levels, threads), mark)
 
     return settings, runner.keep(("codes", mark, n_levels.tobytes()), encoded, size), mark
-
-
-def _unknown(like: NDArray[Any], n_rows: int) -> NDArray[Any]:
-    return np.full(n_rows, np.nan if like.dtype.kind == "f" else -1, like.dtype)
 
 
 def _oob_rows(n_rows: int, count: int) -> NDArray[np.uint32]:

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.ensemble.scores import centre_of, score_curve
-from bagwood.ensemble.votes import Ballot, Tally, part_of
 from bagwood.store.run import Run
+from bagwood.tasks.base import Ballot, part_of
 
 _GLIMPSE_BYTES = 10_000
 
@@ -42,15 +41,15 @@ class Tracker:
     def __init__(self, run: Run, n_trees: int, watcher: Watcher | None) -> None:
         self._run, self._watcher, self._started = run, watcher, time.perf_counter()
         self._total, self._done, self.grown = n_trees, 0, 0
-        voting, sizes = run.manifest.voting, run.manifest.side_rows
-        most = max(200, _GLIMPSE_BYTES // voting.bytes_per_vote)
+        task, sizes = run.manifest.task, run.manifest.side_rows
+        most = max(200, _GLIMPSE_BYTES // task.bytes_per_vote)
         self.glimpses = {
             side: _random_rows(sizes[side], most)
             for side in (run.manifest.sides if watcher else ())
         }
         self._sampled = frozenset(side for side in self.glimpses if sizes[side] > most)
         self._truth = {side: run.answers(side).truth[rows] for side, rows in self.glimpses.items()}
-        self._tallies = {side: Tally(voting, len(truth)) for side, truth in self._truth.items()}
+        self._tallies = {side: task.tally(len(truth)) for side, truth in self._truth.items()}
         self._curves: dict[str, list[float]] = {side: [] for side in self.glimpses}
 
     def found(self, sound: dict[int, int]) -> None:
@@ -78,8 +77,8 @@ class Tracker:
         for side, ballot in glimpse.items():
             truth, tally = self._truth[side], self._tallies[side]
             wanted = {name: votes[:count] for name, votes in ballot.items()}
-            losses = tally.add(wanted, truth, centre_of(truth))
-            self._curves[side] += score_curve(losses, tally.voting.n_classes).tolist()
+            losses = tally.add(wanted, truth, tally.task.centre(truth))
+            self._curves[side] += tally.task.score_curve(losses).tolist()
 
     def _tell(self) -> None:
         if self._watcher:

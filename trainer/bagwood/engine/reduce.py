@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.ensemble.scores import Scores, centre_of
-from bagwood.ensemble.votes import Tally
+from bagwood.ensemble.scores import Scores
 from bagwood.store.access import Ticket
 from bagwood.store.run import Run
+from bagwood.tasks.base import Tally
 from bagwood_cluster.tasks import Batch, Runner, Task
 
 Counted = tuple[Tally, NDArray[np.float64]]
@@ -33,7 +33,7 @@ def _count_votes(election: _Election, side: str, rows: slice) -> Counted | None:
     if run is None:
         return None
     truth = election.truth[side][rows]
-    tally = Tally(run.manifest.voting, len(truth))
+    tally = run.manifest.task.tally(len(truth))
     losses = [
         tally.add(run.read_ballot(side, block, count, rows), truth, election.centre[side])
         for block, count in run.manifest.layout.blocks(election.n_trees)
@@ -50,7 +50,7 @@ def reduce_votes(
     manifest, shares = run.manifest, run.manifest.vote_chunks
     answers = {side: run.answers(side) for side in manifest.sides}
     truth = {side: known.truth for side, known in answers.items()}
-    centre = {side: centre_of(values) for side, values in truth.items()}
+    centre = {side: manifest.task.centre(values) for side, values in truth.items()}
     tasks = [Batch(Task("count-votes", i, _count_votes, share)) for i, share in enumerate(shares)]
     here = _Election(run, n_trees, truth, centre)
     counted = {}
@@ -64,6 +64,7 @@ def reduce_votes(
     scores = {}
     for side, known in answers.items():
         parts: list[Any] = [counted[i] for i, share in enumerate(shares) if share[0] == side]
-        tallies, losses = zip(*parts, strict=True)
-        scores[side] = Scores(Tally.join(tallies), known.truth, known.rows, np.add.reduce(losses))
+        (first, *later), losses = zip(*parts, strict=True)
+        tally = first.followed_by(later)
+        scores[side] = Scores(tally, known.truth, known.rows, np.add.reduce(losses))
     return scores

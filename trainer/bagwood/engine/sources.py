@@ -17,8 +17,10 @@ from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.codebook import encode, encode_table
 from bagwood.kernels.encode.encoded import MAX_VALUES, Codebook, Encoded
 from bagwood.kernels.encode.gather import copy_bytes
-from bagwood.learners.block import Tree
-from bagwood.learners.contract import Learner, Sample, TrainingSet
+from bagwood.learners.base import Learner
+from bagwood.learners.contract import Sample, TrainingSet
+from bagwood.tasks.base import Task
+from bagwood.trees import Tree
 
 _WINDOW_BYTES = 2**23
 
@@ -29,7 +31,7 @@ class Lesson:
 
     learner: Learner
     y: NDArray[Any]
-    n_classes: int
+    task: Task
     oob_rows: NDArray[np.uint32]
     """The rows that trees vote on when they have not drawn them."""
     subsampled: bool
@@ -59,7 +61,7 @@ class Source(Protocol):
 class _WholeTable:
     def __init__(self, table: Encoded, lesson: Lesson) -> None:
         self.oob_table, self.oob_rows = table, lesson.oob_rows
-        self._grower = lesson.learner.grower(TrainingSet(table, lesson.y, lesson.n_classes))
+        self._grower = lesson.learner.grower(TrainingSet(table, lesson.y, lesson.task))
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         return self._grower.grow(sample, seed)
@@ -241,7 +243,7 @@ class _ScratchFile:
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         lesson = self._lesson
-        data = TrainingSet(self._gather(sample.rows), lesson.y[sample.rows], lesson.n_classes)
+        data = TrainingSet(self._gather(sample.rows), lesson.y[sample.rows], lesson.task)
         renumbered = replace(sample, rows=np.arange(len(sample.rows), dtype=np.uint32))
         return lesson.learner.grower(data).grow(renumbered, seed)
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from bagwood.engine.job import Job
 from bagwood.engine.plan import Step
-from bagwood.ensemble.votes import Ballot, part_of
 from bagwood.errors import BagwoodError
-from bagwood.learners.block import Tree
 from bagwood.store.access import Ticket
 from bagwood.store.run import Block
+from bagwood.tasks.base import Ballot, part_of
+from bagwood.trees import Tree
 from bagwood_cluster.tasks import Batch, Task
 
 Grown = tuple[Tree, dict[str, Ballot]]
@@ -55,8 +55,9 @@ def commit_block(
 ) -> Committed:
     grown = [tree for pack in packs for tree in pack]
     content = Block.of([tree for tree, _ in grown], [ballots for _, ballots in grown])
+    task = assignment.job.lesson.task
     glimpse = {
-        side: assignment.job.voting.with_shares(content.trees, part_of(content.ballots[side], rows))
+        side: task.as_stored(content.trees, part_of(content.ballots[side], rows))
         for side, rows in assignment.glimpses.items()
     }
     run = assignment.ticket.redeem() if assignment.ticket else None

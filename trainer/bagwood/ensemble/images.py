@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bagwood.ensemble.settings import ImageSettings
 from bagwood.errors import BagwoodError
 from bagwood.kernels.image.copies import distort
 from bagwood.kernels.image.filters import Batch, to_bytes
@@ -26,24 +26,15 @@ _shape_features = lru_cache(maxsize=8)(ShapeFeatures)
 
 
 @dataclass(frozen=True)
-class ImageLayer:
-    """Pixels are in reading order. NaN is background, and greys beyond the range are clipped."""
+class ImageLayer(ImageSettings):
+    """Pixels are in reading order. NaN is background, and greys beyond the range are clipped.
 
-    height: int
-    width: int
-    shape_features: bool = True
-    """False for the pixels themselves."""
-    copies: int | None = None
-    """Per image. `fitted` settles None, and the fields below."""
+    `fitted` settles the number of copies and the range of greys from the training images.
+    """
+
     low: float = 0.0
     high: float = 1.0
     background: float = 0.0
-
-    def __post_init__(self) -> None:
-        self._check_count("height", 1)
-        self._check_count("width", 1)
-        if self.copies is not None:
-            self._check_count("copies", 0)
 
     def fitted(self, X: NDArray[Any]) -> "ImageLayer":
         self._check_columns(X)
@@ -142,14 +133,6 @@ class ImageLayer:
     @property
     def _shapes(self) -> ShapeFeatures:
         return _shape_features(self.height, self.width, self._floor)
-
-    def _check_count(self, name: str, least: int) -> None:
-        value = getattr(self, name)
-        if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-            raise BagwoodError(
-                f"An image's {name} must be a whole number from {least}, not {value!r}."
-            )
-        object.__setattr__(self, name, int(value))
 
     def _check_columns(self, X: NDArray[Any]) -> None:
         pixels = self.height * self.width

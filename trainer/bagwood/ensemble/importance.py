@@ -1,18 +1,17 @@
 """How much each feature matters: by impurity, and by shuffling it among out-of-bag rows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.ensemble.votes import leaf_shares
 from bagwood.kernels.encode.encoded import Encoded
-from bagwood.kernels.predict.leaf_shares import brier_loss
 from bagwood.kernels.sample import draw_distinct, shuffled_order
-from bagwood.learners.block import Tree, TreeBlock
-from bagwood.learners.contract import Learner
+from bagwood.learners.base import Learner
+from bagwood.tasks.base import Task
+from bagwood.trees import Tree, TreeBlock
 
 PERMUTATION_FIELD = "used_loss"
 _MOST_ROWS = 5000
@@ -23,6 +22,7 @@ _LEAST_SLAB_ROWS = 200
 def permutation_losses(
     tree: Tree,
     learner: Learner,
+    task: Task,
     table: Encoded,
     rows: NDArray[np.uint32],
     y: NDArray[Any],
@@ -35,35 +35,27 @@ def permutation_losses(
     state = np.full(1, seed, np.uint64)
     kept = draw_distinct(state, len(rows), min(len(rows), _MOST_ROWS))
     kept = kept[shuffled_order(state, len(kept))]  # So that no slab holds a run of sorted rows.
-    loss = _loss_on_used_columns(tree, learner, y.dtype.kind == "f")
+    alone = _on_used_columns(tree, learner)
+    router, loss = learner.router(alone), task.leaf_loss(alone)
     n_slabs = -(-len(kept) // max(_LEAST_SLAB_ROWS, _SLAB_CELLS // len(used)))
     rises = np.zeros(len(used))
     for slab in np.array_split(kept, n_slabs):
         X = np.column_stack([_decoded(table, feature, rows[slab]) for feature in used])
         truth = y[slab]
-        usual = loss(X, truth)
+        usual = loss(router.leaves(X)[0], truth)
         for place in range(len(used)):
             intact = X[:, place].copy()
             X[:, place] = intact[shuffled_order(state, len(slab))]
-            rises[place] += loss(X, truth) - usual
+            rises[place] += loss(router.leaves(X)[0], truth) - usual
             X[:, place] = intact
     return rises / len(kept)
 
 
-def _loss_on_used_columns(
-    tree: Tree, learner: Learner, regresses: bool
-) -> Callable[[NDArray[Any], NDArray[Any]], float]:
-    """The tree's summed loss on rows that hold only its own columns, however wide the table is."""
+def _on_used_columns(tree: Tree, learner: Learner) -> TreeBlock:
+    """The tree as it reads rows that hold only its own columns, however wide the table is."""
     columns = tree[learner.feature_field]
     places = np.where(columns < 0, columns, tree["used_feature"].searchsorted(columns))
-    alone = TreeBlock.of([{**tree, learner.feature_field: places.astype(columns.dtype)}])
-    router = learner.router(alone)
-    if regresses:
-        values = tree["leaf_value"]
-        # In order, since `sum` pairs terms by CPU.
-        return lambda X, y: np.cumsum(np.square(values[router.leaves(X)[0]] - y))[-1]
-    shares = leaf_shares(alone)
-    return lambda X, y: brier_loss(shares, router.leaves(X)[0], y)
+    return TreeBlock.of([{**tree, learner.feature_field: places.astype(columns.dtype)}])
 
 
 def _decoded(table: Encoded, feature: int, rows: NDArray[np.uint32]) -> NDArray[np.float64]:

@@ -1,12 +1,13 @@
 """Which rows each tree learns from."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bagwood.ensemble.settings import Sampling
 from bagwood.errors import BagwoodError
 from bagwood.kernels.rng import derive_seed
 from bagwood.kernels.sample import (
@@ -19,43 +20,10 @@ from bagwood.kernels.sample import (
 from bagwood.kernels.sample_weighted import chances_of_a_draw, draw_at_rates, positions_out_of_bag
 from bagwood.learners.contract import Sample
 
-STRATEGIES = ("plain", "stratified", "balanced")
 _LARGEST_BAG = 0.8
 """With weights. A smaller bag starves the trees, and a larger one leaves few out-of-bag votes."""
 _LEAST_LEFT_OUT = 0.05
 """With 100 trees, under 1% of a class's rows then get no out-of-bag vote."""
-
-
-@dataclass(frozen=True)
-class Sampling:
-    bootstrap: bool = True
-    """Draw with replacement."""
-    max_samples: int | float | None = None
-    """Draws per tree, or their share of the rows (of the groups, where there are groups)."""
-    strategy: str = "plain"
-    class_weight: str | tuple[float, ...] | None = None
-    """"balanced", "balanced_subsample", or a weight for each class in sorted order."""
-
-    def __post_init__(self) -> None:
-        if self.strategy not in STRATEGIES:
-            raise BagwoodError(f"sampling is one of {STRATEGIES}, not {self.strategy!r}.")
-        size: Any = self.max_samples
-        if size is not None and (
-            isinstance(size, bool) or not isinstance(size, Real) or not 0 < float(size) < np.inf
-        ):
-            raise BagwoodError(f"max_samples is a count or a share above 0, not {size!r}.")
-        if isinstance(self.class_weight, str):
-            if self.class_weight not in ("balanced", "balanced_subsample"):
-                raise BagwoodError(
-                    "class_weight is 'balanced', 'balanced_subsample' or a weight per class, "
-                    f"not {self.class_weight!r}."
-                )
-        elif self.class_weight is not None:
-            object.__setattr__(self, "class_weight", tuple(map(float, self.class_weight)))
-
-    @property
-    def leaves_rows_out(self) -> bool:
-        return self.bootstrap or self.max_samples is not None or self.strategy == "balanced"
 
 
 @dataclass(frozen=True)
@@ -111,8 +79,6 @@ class Sampler:
         weights: NDArray[np.float64] | None = None,
         groups: NDArray[np.int32] | None = None,
     ) -> None:
-        if not n_classes and (sampling.strategy != "plain" or sampling.class_weight is not None):
-            raise BagwoodError("Class weights and sampling by class need a classification task.")
         _check_weights(weights)
         self._counted = None if weights is None or weights.all() else weights > 0
         weights = _row_weights(sampling, y, n_classes, weights)

@@ -1,70 +1,136 @@
-"""Everything but the data that decides what tree `i` is, and how the trees vote."""
+"""Everything but the data that decides what tree `i` is, and how the trees vote.
+
+This module imports no NumPy, so that the command can list these parameters quickly.
+"""
+
+from __future__ import annotations
 
 import json
+import math
+from collections.abc import Mapping
 from dataclasses import MISSING, asdict, dataclass, fields, is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from bagwood.ensemble.images import ImageLayer
-from bagwood.ensemble.sampling import Sampling
 from bagwood.errors import BagwoodError
-from bagwood.kernels.rng import derive_seed
-from bagwood.learners.contract import Learner
-from bagwood.learners.registry import learner_from_json, learner_to_json
+from bagwood.learners.base import Learner
+from bagwood.learners.registry import learner_class
+from bagwood.parameters import FLAG, Allowed, Checked, one_of, parameter, share, whole
 
-_PURPOSES = ("sample", "grow", "permute", "copies")
+if TYPE_CHECKING:
+    from bagwood.ensemble.images import ImageLayer
+
+# The estimators turn a dict by label into a weight for each class, in sorted order.
+_BY_CLASS = Allowed(
+    "a dict of weights by label",
+    lambda weights: isinstance(weights, Mapping | tuple | list),
+    lambda weights: tuple(map(float, weights)),
+)
 
 
 @dataclass(frozen=True)
-class Settings:
+class Sampling(Checked):
+    """Which rows each tree learns from."""
+
+    bootstrap: bool = parameter(True, "Whether rows are drawn with replacement.", FLAG)
+    max_samples: int | float | None = parameter(
+        None,
+        "How many rows, or groups of rows, each tree draws. Unless given, as many as there are.",
+        whole(),
+        share("above 0", math.isfinite),
+    )
+    strategy: str = parameter(
+        "plain",
+        "stratified keeps the classes' shares in each sample. balanced draws as many of each "
+        "class as the rarest has.",
+        one_of("plain", "stratified", "balanced"),
+        name="sampling",
+        needs_classes=True,
+    )
+    class_weight: str | tuple[float, ...] | None = parameter(
+        None,
+        "balanced makes all classes weigh the same in the table, and balanced_subsample in each "
+        "tree's sample.",
+        one_of("balanced", "balanced_subsample"),
+        _BY_CLASS,
+        needs_classes=True,
+    )
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        return self.bootstrap or self.max_samples is not None or self.strategy == "balanced"
+
+
+@dataclass(frozen=True)
+class ImageSettings(Checked):
+    """The rows are grey images of this size."""
+
+    height: int
+    width: int
+    shape_features: bool = parameter(
+        True, "Whether trees see features of an image's local shape, in place of its pixels.", FLAG
+    )
+    copies: int | None = parameter(
+        None,
+        "How many distorted copies of each image to learn from. Unless given, up to 31.",
+        whole(0),
+        name="image_copies",
+        option="copies",
+    )
+
+
+@dataclass(frozen=True)
+class Settings(Checked):
     method: str
     """What the user called it. The other fields decide the trees."""
     learner: Learner
-    sampling: Sampling = Sampling()  # noqa: RUF009
-    seed: int = 0
-    voting: str = "majority"
-    oob: bool = True
-    permutation_importance: bool = False
+    sampling: Sampling = Sampling()
+    seed: int = parameter(0, "Decides every random draw.", whole(0, 2**63 - 1))
+    voting: str = parameter(
+        "majority",
+        "soft averages the leaves' probabilities, and majority gives each tree one vote.",
+        one_of("majority", "soft"),
+        needs_classes=True,
+    )
+    oob: bool = parameter(
+        True,
+        "Whether to score each row by the trees that did not draw it.",
+        FLAG,
+        Allowed("a scoring function of (y_true, y_pred)", callable, bool),
+        name="oob_score",
+        option="oob",
+    )
+    permutation_importance: bool = parameter(
+        False, "Whether to measure each column by shuffling it among out-of-bag rows.", FLAG
+    )
     image: ImageLayer | None = None
 
     def __post_init__(self) -> None:
-        if self.voting not in ("majority", "soft"):
-            raise BagwoodError(f"voting is 'majority' or 'soft', not {self.voting!r}.")
-        if not 0 <= self.seed < 2**63:
-            raise BagwoodError(f"The seed is a whole number from 0 to 2**63 - 1, not {self.seed}.")
+        super().__post_init__()
         if (self.oob or self.permutation_importance) and not self.sampling.leaves_rows_out:
             raise BagwoodError(
                 "Out of bag scores and permutation importance need rows that a tree has not "
                 "seen: use the bootstrap, or max_samples."
             )
 
-    @property
-    def soft(self) -> bool:
-        return self.voting == "soft"
-
-    def seed_for(self, purpose: str, tree: int = 0) -> np.uint64:
-        return derive_seed(self.seed, _PURPOSES.index(purpose), tree)
-
     def to_json(self) -> dict[str, Any]:
-        return json.loads(_as_json({**asdict(self), "learner": learner_to_json(self.learner)}))
+        learner = {"name": self.learner.name, **asdict(self.learner)}
+        return json.loads(json.dumps({**asdict(self), "learner": learner}))
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Settings:
+        from bagwood.ensemble.images import ImageLayer
+
+        learner = dict(stored["learner"])
+        parts: dict[str, Any] = {
+            "learner": learner_class(learner.pop("name"))(**learner),
+            "sampling": Sampling(**stored["sampling"]),
+            "image": stored["image"] and ImageLayer(**stored["image"]),
+        }
+        return cls(**stored | parts)
 
     def changed(self) -> dict[str, Any]:
         """Those that differ from their defaults, so that a new setting leaves runs as they were."""
         return {**_changed(self), "learner_name": self.learner.name}
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Settings":
-        parts = {
-            "learner": learner_from_json(stored["learner"]),
-            "sampling": Sampling(**stored["sampling"]),
-            "image": stored["image"] and ImageLayer(**stored["image"]),
-        }
-        return cls(**{**stored, **parts})
-
-
-def _as_json(value: Any) -> str:
-    return json.dumps(value, default=np.generic.item)  # Parameter grids hand out NumPy scalars.
 
 
 def _changed(settings: Any) -> dict[str, Any]:
@@ -73,6 +139,6 @@ def _changed(settings: Any) -> dict[str, Any]:
         value = getattr(settings, field.name)
         if is_dataclass(value):
             changed[field.name] = _changed(value)
-        elif field.default is MISSING or _as_json(value) != _as_json(field.default):
-            changed[field.name] = _as_json(value)
+        elif field.default is MISSING or json.dumps(value) != json.dumps(field.default):
+            changed[field.name] = json.dumps(value)
     return changed

@@ -1,7 +1,6 @@
 """What the four ensembles share: their parameters, and what many trees say that one cannot."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,37 +8,39 @@ from numpy.typing import NDArray
 
 from bagwood.data.schema import Schema
 from bagwood.ensemble.images import ImageLayer
-from bagwood.ensemble.sampling import Sampling
-from bagwood.ensemble.settings import Settings
+from bagwood.ensemble.methods import METHODS
+from bagwood.ensemble.settings import ImageSettings, Sampling, Settings
 from bagwood.errors import BagwoodError
 from bagwood.estimators import inputs
 from bagwood.estimators.base import Classifier, Regressor, TreeEstimator
 from bagwood.estimators.fitted import Fitted, derived_model
-from bagwood.learners.contract import Learner
-from bagwood.learners.deep.learner import DeepTree
+from bagwood.estimators.signature import chosen_for
+from bagwood.learners.base import Learner
+from bagwood.parameters import FLAG, Allowed, declared, parameter, whole
 from bagwood.predict.model import Model
 
 
-@dataclass(eq=False, repr=False)
 class Ensemble(TreeEstimator):
-    method: ClassVar[str]
+    _shared: ClassVar = [
+        each
+        for settings in (Sampling, Settings, ImageSettings)
+        for name, each in declared(settings).items()
+        if name != "seed"
+    ]
+    oob_score: Any
 
-    n_estimators: int = 100
-    _: KW_ONLY
-    criterion: str = "squared_error"
-    max_features: str | int | float | None = None
-    max_depth: int | None = None
-    min_samples_split: int | float = 2
-    min_samples_leaf: int | float = 1
-    bootstrap: bool = True
-    max_samples: int | float | None = None
-    oob_score: bool | Callable[[Any, Any], float] = False
-    permutation_importance: bool = False
-    warm_start: bool = False
-    image_shape: tuple[int, int] | None = None
-    image_copies: int | None = None
-    shape_features: bool = True
-    trees_per_task: int = 1
+    n_estimators: int = parameter(100, "The number of trees.", whole())
+    image_shape: tuple[int, int] | None = parameter(
+        None,
+        "Says that each row is a grey image of this size, with its pixels in reading order.",
+        Allowed("(height, width)", lambda s: np.shape(s) == (2,) and all(map(whole().accepts, s))),
+    )
+    warm_start: bool = parameter(
+        False, "Whether a `fit` with more trees extends the forest, on the same data.", FLAG
+    )
+    trees_per_task: int = parameter(
+        1, "Raise it when Dask's scheduler is the limit. The trees stay the same.", whole()
+    )
 
     @property
     def estimators_(self) -> Sequence[Self]:
@@ -48,7 +49,7 @@ class Ensemble(TreeEstimator):
 
     @property
     def oob_score_(self) -> float:
-        """Over the rows that some tree did not draw."""
+        """The out-of-bag accuracy or R², over the rows that some tree did not draw."""
         custom = self._results.custom_oob_score
         return self._results.oob.score if custom is None else custom
 
@@ -64,15 +65,14 @@ class Ensemble(TreeEstimator):
 
     @property
     def permutation_importances_se_(self) -> NDArray[np.float64]:
-        """The standard errors of those means over the trees."""
+        """The standard error of each of `permutation_importances_`, over the trees."""
         return _if_permuted(self._results.importances.permutation_error)
 
     def _counts(self) -> tuple[int, int]:
-        trees = inputs.whole_number("n_estimators", self.n_estimators)
-        return trees, inputs.whole_number("trees_per_task", self.trees_per_task)
+        return int(self.n_estimators), int(self.trees_per_task)
 
     def _earlier(self) -> Model | None:
-        if not inputs.flag("warm_start", self.warm_start) or not hasattr(self, "_fitted"):
+        if not self.warm_start or not hasattr(self, "_fitted"):
             return None
         if self.n_estimators < self.model_.n_trees:
             raise BagwoodError(
@@ -81,59 +81,39 @@ class Ensemble(TreeEstimator):
             )
         return self.model_
 
-    def _settings(self, schema: Schema, seed: int) -> Settings:
-        method, learner = self._learner()
-        return Settings(
-            method,
-            learner,
-            self._sampling(schema),
-            seed,
-            getattr(self, "voting", "majority"),
-            callable(self.oob_score) or inputs.flag("oob_score", self.oob_score),
-            inputs.flag("permutation_importance", self.permutation_importance),
-            self._image(),
-        )
+    def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
+        chosen = {**chosen_for(Settings, self), "seed": seed, "voting": voting}
+        return Settings(*self._learner(), self._sampling(schema), image=self._image(), **chosen)
 
     def _learner(self) -> tuple[str, Learner]:
-        """With the name of the method that it makes this."""
-        return self.method, DeepTree(**{f.name: getattr(self, f.name) for f in fields(DeepTree)})
+        """The name of the method, and its learner."""
+        learner = METHODS[self._method].learner
+        return self._method, learner(**chosen_for(learner, self))
 
     def _sampling(self, schema: Schema) -> Sampling:
-        return Sampling(
-            inputs.flag("bootstrap", self.bootstrap),
-            self.max_samples,
-            getattr(self, "sampling", "plain"),
-            inputs.class_weights(getattr(self, "class_weight", None), schema),
-        )
+        chosen = chosen_for(Sampling, self)
+        weights = inputs.class_weights(chosen.pop("class_weight", None), schema)
+        return Sampling(**chosen, class_weight=weights)
 
     def _image(self) -> ImageLayer | None:
-        shape_features = inputs.flag("shape_features", self.shape_features)
-        if self.image_shape is None:
-            if self.image_copies is not None or not shape_features:
-                raise BagwoodError("image_copies and shape_features need image_shape.")
-            return None
-        if np.shape(self.image_shape) != (2,):
-            raise BagwoodError(f"image_shape is (height, width), not {self.image_shape!r}.")
-        height, width = (inputs.whole_number("An image's side", side) for side in self.image_shape)
-        copies = self.image_copies and inputs.whole_number("image_copies", self.image_copies)
-        return ImageLayer(height, width, shape_features, copies)
+        chosen = chosen_for(ImageSettings, self)
+        if self.image_shape is not None:
+            return ImageLayer(int(self.image_shape[0]), int(self.image_shape[1]), **chosen)
+        if ImageSettings(0, 0, **chosen) != ImageSettings(0, 0):
+            raise BagwoodError("image_copies and shape_features need image_shape.")
+        return None
 
     def _adopt(self, fitted: Fitted, X: Any = None) -> Self:
         manifest = fitted.model.manifest
         if callable(self.oob_score):
             oob = fitted.oob
             pair = oob.truth[oob.scored], oob.tally.prediction[oob.scored]
-            labelled = (manifest.schema.labels[v] if manifest.schema.classes else v for v in pair)
+            labelled = (oob.task.labelled(values, manifest.schema.labels) for values in pair)
             fitted.custom_oob_score = self.oob_score(*labelled)
         return super()._adopt(fitted, X)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class ClassifierEnsemble(Classifier, Ensemble):
-    class_weight: str | dict[Any, float] | None = None
-    sampling: str = "plain"
-    voting: str = "soft"
-
     @property
     def oob_decision_function_(self) -> NDArray[np.float64]:
         """Each training row's class shares; NaN where it was never out of bag."""
@@ -143,7 +123,7 @@ class ClassifierEnsemble(Classifier, Ensemble):
 class RegressorEnsemble(Regressor, Ensemble):
     @property
     def oob_prediction_(self) -> NDArray[np.float64]:
-        """NaN where a row was never out of bag."""
+        """Each training row's out-of-bag prediction; NaN if it was never out of bag."""
         return self._results.per_training_row(self._results.oob.tally.prediction)
 
 

@@ -1,8 +1,8 @@
-"""What all the estimators share. They are dataclasses, so that each parameter is declared once."""
+"""What all the estimators share: fitting, predicting and saving."""
 
 import os
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,53 +16,132 @@ from bagwood.data.memory import matrix_for
 from bagwood.data.schema import Schema
 from bagwood.engine.driver import Address, Driver
 from bagwood.ensemble.settings import Settings
-from bagwood.errors import BagwoodError
 from bagwood.estimators import inputs, resources
 from bagwood.estimators.cautions import warn_about
 from bagwood.estimators.fitted import Fitted
+from bagwood.parameters import FLAG, Allowed, Parameter, parameter, whole
 from bagwood.predict.model import Model
 from bagwood.predict.tables import answer_table
 
+_GENERATOR = Allowed(
+    "a NumPy generator",
+    lambda value: isinstance(value, np.random.RandomState | np.random.Generator),
+)
+_PATH = Allowed("a path", lambda path: isinstance(path, str | os.PathLike) and os.fspath(path))
 
-@dataclass(kw_only=True, eq=False, repr=False)
+
 class TreeEstimator(BaseEstimator):
+    _method: ClassVar[str]
     _task: ClassVar[str]
+    _shared: ClassVar[list[Parameter]]
+    """The parameters that it takes from classes of settings other than its learner."""
+    _declared: ClassVar[dict[str, Parameter]]
+    """All its parameters, as `with_parameters` gathers them."""
     _lineage = resources.Lineage()
     # Groups that are routed to a splitter are not for `fit`, unless `set_fit_request` says so.
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": False}
 
-    random_state: int | np.random.RandomState | np.random.Generator | None = None
-    n_jobs: int | None = None
-    client: Any = None
-    store: Address | None = None
-    verbose: int = 0
+    random_state: Any = parameter(
+        None,
+        "Decides every random draw. None draws a seed; with a `store`, it takes the stored run's "
+        "seed, or else 0.",
+        whole(0),
+        _GENERATOR,
+    )
+    n_jobs: int | None = parameter(
+        None,
+        "The number of threads. -1 is all cores, and -2 all but one. None is all, except inside "
+        "another parallel job.",
+        Allowed("a whole number other than 0", lambda n: isinstance(n, Integral) and n),
+    )
+    client: Any = parameter(
+        None,
+        "The Dask cluster to grow the trees on. Text is a scheduler's address, 'local', or a "
+        "cluster file. None starts no cluster.",
+        Allowed("a distributed.Client", lambda client: hasattr(client, "scheduler_info")),
+        _PATH,
+    )
+    store: Address | None = parameter(
+        None,
+        "A folder or s3:// address where trees are kept as they grow, so that the same `fit` "
+        "resumes. In a search, write '{id}' in it, which becomes a hash of the data and settings.",
+        _PATH,
+    )
+    verbose: int = parameter(0, "Any number above 0 prints progress.", whole(0), FLAG)
+
+    if TYPE_CHECKING:  # `with_parameters` makes the real constructor.
+
+        def __init__(self, *n_estimators: int, **parameters: Any) -> None: ...
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows of one of the `groups` are drawn together, so out-of-bag scores do not leak."""
+        """Grow the trees.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The training rows. Text, dates and gaps need no preprocessing.
+        y : array-like
+            Each row's target.
+        sample_weight : array-like, optional
+            How much each row counts. A row of no weight is neither drawn nor scored.
+        groups : array-like, optional
+            Each row's group. A group's rows are drawn together, so that near copies of a row do
+            not flatter the out-of-bag score.
+
+        Returns
+        -------
+        self
+        """
+        for name, declaration in self._declared.items():
+            declaration.checked(getattr(self, name))
         threads, (n_trees, trees_per_task) = resources.thread_count(self.n_jobs), self._counts()
         with resources.near(X, y, sample_weight, groups):
             dataset = inputs.training_set(X, y, self._task, sample_weight, groups)
-        earlier, store = self._earlier(), self._store()
-        seed = earlier.manifest.settings.seed if earlier else self._seed(store)
+        earlier, store = self._earlier(), os.path.expanduser(self.store) if self.store else None
         out = store and (lambda manifest: store.replace("{id}", manifest.identity[:8]))
-        settings = self._settings(dataset.schema, seed)
-        verbose = self.verbose is True or inputs.whole_number("verbose", self.verbose or 0, least=0)
-        watcher = resources.print_progress if verbose else None
+        settings = self._settings(dataset.schema, **self._seed_and_voting(earlier, store))
+        begun = (earlier.run, earlier.n_trees) if earlier else None
+        watcher = resources.print_progress if self.verbose else None
         with (
             resources.near(X),
             resources.open_runner(self.client, threads, self._lineage) as runner,
         ):
             driver = Driver(runner, threads, trees_per_task, watcher)
-            training = driver.train(dataset, settings, n_trees, out, earlier=earlier)
+            training = driver.train(dataset, settings, n_trees, out, earlier=begun)
         fitted = Fitted(Model(training.run, n_trees), training.scores)
         return self._adopt(fitted, X)
 
     def predict(self, X: Any) -> Any:
-        """An array; or, for Dask and xarray input, a lazy result of the same kind."""
+        """Predict each row's class, or its quantity.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Labels as they were given, and the first of `classes_` in a tie; or the trees' mean.
+            For Dask and xarray input, it is a lazy result of the same kind.
+        """
         return self._answer(X, "prediction")
 
     def apply(self, X: Any) -> NDArray[np.intp]:
-        """(row, tree): the leaf that the row reaches, numbered from 0 within its tree."""
+        """Find the leaf that each row reaches in each tree.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+
+        Returns
+        -------
+        ndarray of shape (rows, trees)
+            Leaves are numbered from 0 within their tree.
+        """
         manifest = self.model_.manifest
         warn_about(self, manifest.schema, X)
         with resources.near(X):
@@ -75,14 +154,22 @@ class TreeEstimator(BaseEstimator):
         return np.concatenate(leaves, axis=1)
 
     def save(self, path: Address) -> None:
-        """Writes a store that `load` and the commands open."""
+        """Write the model as a zarr store, which `load` and the commands open.
+
+        The store holds no pickle, no target and no single tree's votes.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A new or empty folder, or an s3:// address.
+        """
         from bagwood.engine.save import save_run
 
         save_run(self.model_.run, self.model_.n_trees, os.path.expanduser(path))
 
     @property
     def model_(self) -> Model:
-        """The engine's model: the trees, with their schema and settings."""
+        """The trees as arrays, with the columns and settings that they were trained on."""
         return self._results.model
 
     @property
@@ -96,33 +183,30 @@ class TreeEstimator(BaseEstimator):
         check_is_fitted(self)
         return self._fitted
 
-    def _settings(self, schema: Schema, seed: int) -> Settings:
+    def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
         raise NotImplementedError
 
     def _counts(self) -> tuple[int, int]:
-        """Of trees, and of trees per task."""
+        """The number of trees, and of trees in each task."""
         return 1, 1
 
     def _earlier(self) -> Model | None:
         """The model that this fit extends."""
         return None
 
-    def _seed(self, store: str | None) -> int:
-        if self.random_state is not None or store is None:
-            return inputs.seed_from(self.random_state)
-        from bagwood.store.stored import open_run
+    def _seed_and_voting(self, earlier: Model | None, store: str | None) -> dict[str, Any]:
+        """Those of the run that this fit continues, since others would make it another run."""
+        begun = earlier.manifest.settings if earlier else None
+        if store and not begun:
+            from bagwood.store.stored import stored_settings
 
-        try:  # A fresh seed would make it another run, which could not resume.
-            return open_run(store).manifest.settings.seed
-        except BagwoodError:
-            return 0
-
-    def _store(self) -> str | None:
-        if self.store is None:
-            return None
-        if not isinstance(self.store, str | os.PathLike) or not os.fspath(self.store):
-            raise BagwoodError(f"store is a folder or an s3:// address, not {self.store!r}.")
-        return os.path.expanduser(self.store)
+            begun = stored_settings(store)
+        if earlier or (store and self.random_state is None):
+            seed = begun.seed if begun else 0
+        else:
+            seed = inputs.seed_from(self.random_state)
+        voting = getattr(self, "voting", "majority") or (begun.voting if begun else "soft")
+        return {"seed": seed, "voting": voting}
 
     def _adopt(self, fitted: Fitted, X: Any = None) -> Self:
         schema = fitted.model.manifest.schema
@@ -192,19 +276,70 @@ class Classifier(ClassifierMixin, TreeEstimator):
     _task = "classification"
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy; of a cube, over the pixels that have a label and data."""
+        """Measure the accuracy.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+        y : array-like
+            The true targets. Of a cube, only pixels that have a target and data are scored.
+        sample_weight : array-like, optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+        """
         return self._score(accuracy_score, X, y, sample_weight)
 
     def predict_proba(self, X: Any) -> Any:
-        """Each class's probability, in the order of `classes_`. The first wins a tie."""
+        """Predict each class's probability, or with a majority vote its share of the trees.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes_`.
+            For Dask and xarray input, it is a lazy result of the same kind.
+        """
         return self._answer(X, "shares")
 
     def predict_log_proba(self, X: Any) -> Any:
+        """Predict the logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     def predict_margin(self, X: Any) -> Any:
-        """The winner's share less the runner-up's."""
+        """Say how far the likeliest class is ahead of the next, from 0 to 1.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return self._answer(X, "margin")
 
 
@@ -212,9 +347,35 @@ class Regressor(RegressorMixin, TreeEstimator):
     _task = "regression"
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R²; of a cube, over the pixels that have a target and data."""
+        """Measure R², the share of the target's variance that is explained.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+        y : array-like
+            The true targets. Of a cube, only pixels that have a target and data are scored.
+        sample_weight : array-like, optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+        """
         return self._score(r2_score, X, y, sample_weight)
 
     def predict_spread(self, X: Any) -> Any:
-        """The standard deviation of the trees' answers."""
+        """Say how much the trees disagree, as the standard deviation of their answers.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return self._answer(X, "spread")

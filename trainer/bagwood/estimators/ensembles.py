@@ -1,108 +1,175 @@
-"""The four ensembles. Their defaults are those of the methods of `bagwood train`."""
+"""The four ensembles. Their trees are those of the methods of `bagwood train`."""
 
-from dataclasses import dataclass, fields, replace
-from numbers import Real
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 from bagwood.data.schema import Schema
-from bagwood.ensemble.sampling import Sampling
+from bagwood.ensemble.settings import Sampling
 from bagwood.errors import BagwoodError
 from bagwood.estimators import inputs
 from bagwood.estimators.bagging import ClassifierEnsemble, Ensemble, RegressorEnsemble
+from bagwood.estimators.signature import with_parameters
 from bagwood.estimators.single import SingleTree
-from bagwood.learners.contract import Learner
+from bagwood.learners.base import Learner
 from bagwood.learners.deep.learner import DeepTree
+from bagwood.parameters import Allowed, declared, number, parameter
 
-_UNSUPPORTED = ["max_leaf_nodes", "min_impurity_decrease", "ccp_alpha", "monotonic_cst"]
+_OUR_TREE = Allowed("a CartClassifier, an OBSTreeClassifier", lambda t: isinstance(t, SingleTree))
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+def _unsupported(off: float | None) -> Any:
+    """One of scikit-learn's parameters, which we take only at the value that turns it off."""
+    words = "its default (it is not supported; max_depth and min_samples_leaf limit a tree's size)"
+    is_off = Allowed(words, lambda value: isinstance(value, int | float) and value == off)
+    return parameter(off, "It is there so that scikit-learn's arguments can be passed on.", is_off)
+
+
+@with_parameters
 class BaggedTreesClassifier(ClassifierEnsemble):
-    """A vote of deep trees, or of any `estimator` of ours, each grown on a bootstrap sample."""
+    """A vote of trees, each grown on a bootstrap sample of the rows.
 
-    method: ClassVar[str] = "bagging"
+    The trees are deep ones that try every column at each split, unless `estimator` is given.
 
-    estimator: SingleTree | None = None
-    criterion: str = "entropy"
-    min_samples_split: int | float = 3
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from bagwood import BaggedTreesClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = BaggedTreesClassifier(oob_score=True, random_state=0).fit(X, y)
+    >>> model.oob_score_ > 0.9
+    True
+    """
+
+    _method = "bagging"
+
+    estimator: Any = parameter(
+        None,
+        "The tree to bag in place of deep ones. The seed, voting, client and store are the "
+        "ensemble's.",
+        _OUR_TREE,
+    )
 
     def _learner(self) -> tuple[str, Learner]:
         if self.estimator is None:
             return super()._learner()
-        if not isinstance(self.estimator, SingleTree):
-            raise BagwoodError(
-                "estimator is a CartClassifier, an OBSTreeClassifier, or None for deep trees, "
-                f"not a {type(self.estimator).__name__}."
-            )
-        if name := _first_changed(self, [f.name for f in fields(DeepTree)]):
-            raise BagwoodError(f"{name} is for deep trees. Set the parameters of the estimator.")
-        return self.estimator.method, self.estimator.learner(bagged=self.bootstrap)
+        for name in declared(DeepTree):
+            if getattr(self, name) != self._declared[name].default:
+                raise BagwoodError(f"{name} is for deep trees. Set the estimator's parameters.")
+        return self.estimator._method, self.estimator._learner(self.get_params()["bootstrap"])
 
     def _sampling(self, schema: Schema) -> Sampling:
         sampling = super()._sampling(schema)
         if self.estimator is None or self.estimator.class_weight is None:
             return sampling
-        if self.class_weight is not None:
+        if sampling.class_weight is not None:
             raise BagwoodError("Give class_weight to the ensemble or to its estimator, not both.")
         weights = inputs.class_weights(self.estimator.class_weight, schema)
         return replace(sampling, class_weight=weights)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class BaggedTreesRegressor(RegressorEnsemble):
-    """The mean of deep trees, each grown on a bootstrap sample."""
+    """The mean of deep trees, each grown on a bootstrap sample and trying every column.
 
-    method: ClassVar[str] = "bagging"
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
 
-    min_samples_split: int | float = 3
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from bagwood import BaggedTreesRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = BaggedTreesRegressor(oob_score=True, random_state=0).fit(X, y)
+    >>> model.oob_score_ > 0.35
+    True
+    """
+
+    _method = "bagging"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class _Forest(Ensemble):
-    """Takes the rest of scikit-learn's parameters, most only at the values that turn them off."""
+    """Takes the rest of scikit-learn's parameters."""
 
-    method: ClassVar[str] = "forest"
+    _method = "forest"
 
-    min_weight_fraction_leaf: float = 0.0
-    max_leaf_nodes: None = None
-    min_impurity_decrease: float = 0.0
-    ccp_alpha: float = 0.0
-    monotonic_cst: None = None
+    min_weight_fraction_leaf: float = parameter(
+        0.0, "The same as a share for `min_samples_leaf`: it counts rows.", number(0, 0.5)
+    )
+    max_leaf_nodes: None = _unsupported(None)
+    min_impurity_decrease: float = _unsupported(0.0)
+    ccp_alpha: float = _unsupported(0.0)
+    monotonic_cst: None = _unsupported(None)
 
     def _learner(self) -> tuple[str, Learner]:
-        if name := _first_changed(self, _UNSUPPORTED):
-            raise BagwoodError(
-                f"{name} is not supported. Leave it out; max_depth and min_samples_leaf limit "
-                "a tree's size."
-            )
-        share = self.min_weight_fraction_leaf
-        if not isinstance(share, Real) or not 0 <= share <= 0.5:
-            raise BagwoodError(f"min_weight_fraction_leaf is from 0 to 0.5, not {share!r}.")
-        if share and self.min_samples_leaf != 1:
-            raise BagwoodError("Give min_weight_fraction_leaf or min_samples_leaf, not both.")
         method, tree = super()._learner()
+        if not (share := float(self.min_weight_fraction_leaf)):
+            return method, tree
+        if not isinstance(tree, DeepTree) or tree.min_samples_leaf != 1:
+            raise BagwoodError("Give min_weight_fraction_leaf or min_samples_leaf, not both.")
         # A bootstrap turns weights into draws, so a share of the rows stands in for one of weight.
-        return method, replace(tree, min_samples_leaf=float(share)) if share else tree
+        return method, replace(tree, min_samples_leaf=share)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class RandomForestClassifier(ClassifierEnsemble, _Forest):
-    """A vote of deep trees that draw some of the columns at each split."""
+    """A random forest for classes.
 
-    criterion: str = "gini"
-    max_features: str | int | float | None = "sqrt"
+    Each tree is grown on a bootstrap sample, and tries some of the columns at each split. The same
+    data and seed give the same forest on any number of threads and on any cluster.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from bagwood import RandomForestClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
+    >>> model.oob_score_ > 0.9
+    True
+    """
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class RandomForestRegressor(RegressorEnsemble, _Forest):
-    """The mean of deep trees that draw some of the columns at each split."""
+    """A random forest for a quantity.
 
-    max_features: str | int | float | None = 1 / 3
+    Each tree is grown on a bootstrap sample, and tries some of the columns at each split.
+    By default that is a third of them, where scikit-learn tries all.
 
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
 
-def _first_changed(estimator: Any, names: list[str]) -> str | None:
-    def is_default(name: str) -> bool:
-        value, default = getattr(estimator, name), getattr(type(estimator), name)
-        return value is None if default is None else value == default
-
-    return next((name for name in names if not is_default(name)), None)
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from bagwood import RandomForestRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = RandomForestRegressor(oob_score=True, random_state=0).fit(X, y)
+    >>> model.oob_score_ > 0.35
+    True
+    """

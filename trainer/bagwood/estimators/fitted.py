@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from bagwood.engine.reduce import reduce_votes
 from bagwood.ensemble.importance import Importances
 from bagwood.ensemble.scores import Scores
-from bagwood.learners.block import Tree, TreeBlock
 from bagwood.predict.model import Model
 from bagwood.predict.tables import room_for_trees, trees_fit
 from bagwood.store.run import MemoryRun
+from bagwood.trees import Tree, TreeBlock
 from bagwood_cluster.threads import ThreadRunner
 
 _MOST_WHOLE_BYTES = 2**28
@@ -56,10 +56,10 @@ class Fitted:
 
 def whole_if_small(model: Model) -> Model:
     """A small stored run is read into memory, so that it outlives its folder."""
-    run, voting = model.run, model.manifest.voting
-    per_row = voting.bytes_per_tally
+    run, task = model.run, model.manifest.task
+    per_row = task.bytes_per_tally
     if run.needs_counting(model.n_trees):
-        per_row += model.n_trees * voting.dtypes["votes"].itemsize
+        per_row += model.n_trees * task.vote_dtypes["votes"].itemsize
     room = min(room_for_trees(), _MOST_WHOLE_BYTES) - per_row * sum(run.manifest.side_rows.values())
     if run.in_memory or not trees_fit(model, room):
         return model

@@ -4,7 +4,6 @@ import sys
 import warnings
 from collections.abc import Mapping
 from numbers import Integral, Real
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -79,10 +78,6 @@ def seed_from(random_state: Any) -> int:
         return int(random_state)
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**32))
-    if not isinstance(random_state, np.random.RandomState | ModuleType | None):
-        raise BagwoodError(
-            f"random_state is a whole number, a NumPy generator or None, not {random_state!r}."
-        )
     return int(check_random_state(random_state).randint(2**32, dtype=np.int64))
 
 
@@ -105,15 +100,3 @@ def class_weights(class_weight: Any, schema: Schema) -> str | tuple[float, ...] 
             f"{schema.labels[:20].tolist()}. Spell them alike."
         )
     return tuple(class_weight.get(label, 1.0) for label in labels)
-
-
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise BagwoodError(f"{name} must be a whole number from {least}, not {value!r}.")
-    return int(value)
-
-
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
-        raise BagwoodError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)

@@ -1,6 +1,5 @@
 """One readable tree, grown on all the rows."""
 
-from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,46 +7,52 @@ from numpy.typing import NDArray
 
 from bagwood.data.schema import Schema
 from bagwood.ensemble.methods import METHODS
-from bagwood.ensemble.sampling import Sampling
-from bagwood.ensemble.settings import Settings
+from bagwood.ensemble.settings import Sampling, Settings
 from bagwood.errors import BagwoodError
 from bagwood.estimators import inputs
 from bagwood.estimators.base import Classifier
 from bagwood.estimators.fitted import Fitted, derived_model
-from bagwood.learners.cart import learner as cart
-from bagwood.learners.contract import Learner
-from bagwood.learners.obstree import learner as obstree
-from bagwood.learners.registry import learner_class
+from bagwood.estimators.signature import chosen_for, with_parameters
+from bagwood.learners.base import Learner
+from bagwood.learners.cart import nodes as cart
+from bagwood.learners.obstree import rules as obstree
 from bagwood.learners.text import describe as text
-
-_PARAMETER_OF = {"prune": "pruning"}
-"""Where a learner's setting has the name of a method."""
+from bagwood.parameters import declared
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class SingleTree(Classifier):
-    method: ClassVar[str]
+    _shared: ClassVar = [declared(Sampling)["class_weight"], declared(Settings)["voting"]]
+    class_weight: Any
 
-    class_weight: str | dict[Any, float] | None = None
-    voting: str = "soft"
-
-    def learner(self, bagged: bool = False) -> Learner:
+    def _learner(self, bagged: bool = False) -> Learner:
         """A parameter of None takes the learner's default, which is cheaper for a bagged tree."""
-        kind: Any = learner_class(METHODS[self.method].learner)
-        values = {f.name: getattr(self, _PARAMETER_OF.get(f.name, f.name)) for f in fields(kind)}
-        given = {name: value for name, value in values.items() if value is not None}
+        kind = METHODS[self._method].learner
+        given = {name: value for name, value in chosen_for(kind, self).items() if value is not None}
         return (kind.for_bagging if bagged else kind)(**given)
 
-    @classmethod
-    def of_learner(cls, learner: Learner, **parameters: Any) -> Self:
-        own = {_PARAMETER_OF.get(f.name, f.name): getattr(learner, f.name) for f in fields(learner)}
-        return cls(**own, **parameters)
-
     def apply(self, X: Any) -> NDArray[np.intp]:
-        """The leaf that each row reaches, numbered from 0."""
+        """Find the leaf that each row reaches.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Leaves are numbered from 0.
+        """
         return super().apply(X)[:, 0]
 
     def to_text(self) -> str:
+        """Describe the tree: its nodes and cp table, or its rules.
+
+        Returns
+        -------
+        str
+        """
         model = self.model_
         schema = model.manifest.schema
 
@@ -65,36 +70,61 @@ class SingleTree(Classifier):
             format_value=as_date,
         )
 
-    def _settings(self, schema: Schema, seed: int) -> Settings:
+    def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
         weights = inputs.class_weights(self.class_weight, schema)
         sampling = Sampling(bootstrap=False, class_weight=weights)
-        return Settings(self.method, self.learner(), sampling, seed, self.voting, oob=False)
+        return Settings(self._method, self._learner(), sampling, seed, voting, oob=False)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class CartClassifier(SingleTree):
-    """One pruned tree, as R's rpart grows it and with rpart's parameters."""
+    """One pruned tree, as R's rpart grows it and with rpart's parameters.
 
-    method: ClassVar[str] = "cart"
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
 
-    minsplit: int | None = None
-    minbucket: int | None = None
-    cp: float = 0.01
-    maxdepth: int = 30
-    split: str = "gini"
-    xval: int | None = None
-    pruning: str | None = None
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from bagwood import CartClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = CartClassifier(random_state=0).fit(X, y)
+    >>> model.prune("1se").n_leaves_
+    3
+    """
+
+    _method = "cart"
+    cp: float
 
     @property
     def cp_table_(self) -> list[cart.CpRow]:
+        """The tree's error at each size that it can be pruned to, as rpart's printcp gives it."""
         return cart.cp_table(self.model_.tree(0))
 
     @property
     def n_leaves_(self) -> int:
+        """The number of leaves."""
         return len(self.model_.tree(0)["leaf_value"])
 
     def prune(self, cp: float | str = "best") -> Self:
-        """A pruned copy. "best" and "1se" choose `cp` by the cp table's cross-validated error."""
+        """Make a pruned copy.
+
+        Parameters
+        ----------
+        cp : float, "best" or "1se", default="best"
+            Splits that are worth this much or less are removed. "best" takes the size with the
+            least cross-validated error, and "1se" the smallest within one standard error of that.
+
+        Returns
+        -------
+        CartClassifier
+        """
         if isinstance(cp, str):
             if cp not in ("best", "1se"):
                 raise BagwoodError(f"cp is a number, 'best' or '1se', not {cp!r}.")
@@ -109,22 +139,32 @@ class CartClassifier(SingleTree):
         return copy
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@with_parameters
 class OBSTreeClassifier(SingleTree):
-    """An optimal bit string tree: a chain of rules, each on several yes-or-no features at once."""
+    """An optimal bit string tree: a chain of rules, each on several yes-or-no features at once.
 
-    method: ClassVar[str] = "obstree"
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
 
-    threshold: float | None = None
-    completeness: float = 0.75
-    starts: int | None = None
-    steps: int | None = None
-    max_terms: int = 16
-    max_branches: int = 1000
-    xval: int | None = None
-    random_cuts: bool | None = None
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from bagwood import OBSTreeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = OBSTreeClassifier(random_state=0).fit(X, y)
+    >>> model.score(X, y) > 0.9
+    True
+    """
+
+    _method = "obstree"
 
     @property
     def rules_(self) -> list[obstree.Rule]:
-        """In the order that they are tried; the last takes all other rows."""
+        """The rules, in the order that they are tried. The last takes all other rows."""
         return obstree.rules(self.model_.tree(0), self.n_classes_)

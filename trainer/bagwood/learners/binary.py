@@ -26,9 +26,8 @@ from bagwood.kernels.predict.routes import link_nodes, new_routes
 from bagwood.kernels.predict.traverse import new_batch, route_raw
 from bagwood.kernels.predict.traverse_codes import new_lists, route_codes
 from bagwood.kernels.simd.span import frozen
-from bagwood.learners.block import TreeBlock
-from bagwood.learners.contract import common_fields
 from bagwood.learners.nodes import Node, from_nodes, to_nodes
+from bagwood.trees import TreeBlock, common_fields
 
 __all__ = ["BinaryRouter", "Node", "binary_fields", "from_nodes", "to_nodes"]
 
@@ -36,9 +35,9 @@ _BATCH_BYTES = 2**18
 _MIN_BATCH, _MAX_BATCH = 128, 256
 
 
-def binary_fields(n_classes: int) -> dict[str, str]:
+def binary_fields(leaf_dtype: str) -> dict[str, str]:
     return {
-        **common_fields(n_classes),
+        **common_fields(leaf_dtype),
         "feature": "int32",
         "threshold": "float64",
         "missing_left": "uint8",

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.learners.block import Tree
-from bagwood.learners.contract import stored_gains
+from bagwood.trees import Tree, stored_gains
 
 
 @dataclass(eq=False)

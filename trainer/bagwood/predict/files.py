@@ -20,7 +20,6 @@ from bagwood.predict.tables import (
     Consignment,
     Outputs,
     answer,
-    outputs_of,
     room_for_trees,
     trees_fit,
 )
@@ -157,9 +156,9 @@ def _in_order(
 
 def _answer_rows(consignment: Consignment, X: NDArray[Any]) -> Outputs:
     model = consignment.model
-    return answer(model, X, outputs_of(model.manifest.schema))
+    return answer(model, X, model.manifest.task.outputs)
 
 
 def _answer_window(consignment: Consignment, recipe: Recipe, blocks: list[Any]) -> Outputs:
     model = consignment.model
-    return answer_pixels(model, recipe, blocks, outputs_of(model.manifest.schema))
+    return answer_pixels(model, recipe, blocks, model.manifest.task.outputs)

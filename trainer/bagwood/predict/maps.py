@@ -25,7 +25,8 @@ from bagwood.predict.bands import Bands, Cube, find_bands, is_one_pixel
 from bagwood.predict.lazy import over_blocks
 from bagwood.predict.model import Model
 from bagwood.predict.pixels import map_block
-from bagwood.predict.tables import Outputs, outputs_of
+from bagwood.predict.tables import Outputs
+from bagwood.tasks import task_for
 
 Window = tuple[slice, ...]
 
@@ -165,7 +166,7 @@ def _template(schema: Schema, bands: Bands, most_pixels: int) -> xr.Dataset:
         raise BagwoodError("The cube has no pixels.")
     chunks = tuple(span.stop for span in next(windows(block, [1] * len(block), most_pixels)))
     arrays = {}
-    for name in outputs_of(schema):
+    for name in task_for(schema.task).outputs:
         classes = (schema.n_classes,) if name == "shares" else ()
         dtype = np.float32 if schema.n_classes else np.float64
         values = da.empty(shape + classes, dtype=dtype, chunks=chunks + classes)

@@ -1,6 +1,6 @@
 """A run's trees as a predictor."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.ensemble.importance import Importances
-from bagwood.ensemble.votes import Tally, leaf_shares
 from bagwood.errors import BagwoodError
-from bagwood.kernels.predict.leaf_shares import LeafShares
-from bagwood.learners.block import Tree, TreeBlock
 from bagwood.learners.contract import Router
 from bagwood.store.run import Run
+from bagwood.tasks.base import Leaves
+from bagwood.trees import Tree, TreeBlock
 
 _KEPT_BYTES = 2**27
 _TILE_BYTES = 2**22
@@ -25,8 +24,7 @@ class _Ready(NamedTuple):
 
     trees: TreeBlock
     router: Router
-    shares: LeafShares | None
-    """For soft voting."""
+    add_votes: Callable[[Any, Leaves], Any]
 
 
 class Model:
@@ -59,32 +57,29 @@ class Model:
         image, names = self.manifest.settings.image, self.manifest.schema.names
         return image.feature_names(names) if image else names
 
-    def tally(self, X: NDArray[Any], threads: int = 1) -> Tally:
-        """The trees' votes on raw rows, whose columns are the schema's."""
-        manifest, voting = self.manifest, self.manifest.voting
+    def tally(self, X: NDArray[Any], threads: int = 1) -> Any:
+        """The task's tally of the votes on raw rows, whose columns are the schema's."""
+        manifest, task = self.manifest, self.manifest.task
         if X.ndim != 2 or X.shape[1] != len(manifest.schema.columns):
             raise BagwoodError(
                 f"The model takes rows of {len(manifest.schema.columns)} columns, not {X.shape}."
             )
         if not len(X):
-            return Tally(voting, 0)
+            return task.tally(0)
         if manifest.settings.image:
             X = manifest.settings.image.describe(X, threads)
-        per_row = manifest.layout.block_trees * (4 + voting.dtypes["votes"].itemsize)
-        most = _TILE_BYTES // (per_row + voting.bytes_per_tally)
+        per_row = manifest.layout.block_trees * (4 + task.vote_dtypes["votes"].itemsize)
+        most = _TILE_BYTES // (per_row + task.bytes_per_tally)
         most = max(1, min(_TILE_ROWS, most))
         n_tiles = threads * -(-len(X) // (most * threads))  # As many for each thread.
         step = max(min(128, most), -(-len(X) // n_tiles))
         tiles = [slice(first, first + step) for first in range(0, len(X), step)]
-        whole = Tally(voting, len(X))
+        whole = task.tally(len(X))
 
         def vote(rows: slice, ready: list[_Ready]) -> None:
             tile, tally = np.ascontiguousarray(X[rows]), whole.part(rows)
-            for trees, router, shares in ready:
-                if shares:
-                    tally.add_leaves(shares, router.leaves(tile))
-                else:
-                    tally.add(voting.cast(trees, router.leaves(tile)))
+            for _, router, add_votes in ready:
+                add_votes(tally, router.leaves(tile))
 
         with ThreadPoolExecutor(threads) as pool:
             each: Any = pool.map if threads > 1 and len(tiles) > 1 else map
@@ -110,5 +105,4 @@ class Model:
 
     def _load(self, block: tuple[int, int]) -> _Ready:
         trees, settings = self.run.read_trees(*block), self.manifest.settings
-        shares = leaf_shares(trees) if settings.soft else None
-        return _Ready(trees, settings.learner.router(trees), shares)
+        return _Ready(trees, settings.learner.router(trees), self.manifest.task.vote_adder(trees))

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.data.schema import Schema
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
 from bagwood.store.run import MemoryRun
@@ -19,11 +18,6 @@ Outputs = dict[str, NDArray[Any]]
 _SLAB_CELLS = 2**23
 _MEMORY_SHARE = 16
 """Trees that are held take several times their stored size while they travel and are linked."""
-
-
-def outputs_of(schema: Schema) -> tuple[str, ...]:
-    """All that a model can say of a row. Each is an attribute of `Tally`."""
-    return ("prediction", "shares", "margin") if schema.n_classes else ("prediction", "spread")
 
 
 def answer(model: Model, X: NDArray[Any], wanted: Sequence[str], threads: int = 1) -> Outputs:
@@ -42,7 +36,7 @@ def answer_table(model: Model, X: Any, output: str, threads: int = 1) -> NDArray
 
     schema = model.manifest.schema
     values = answer(model, matrix_for(schema, X), [output], threads)[output]
-    return schema.labels[values] if output == "prediction" and schema.n_classes else values
+    return model.manifest.task.labelled(values, schema.labels) if output == "prediction" else values
 
 
 def room_for_trees(worker_memory: int | None = None) -> int:

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from bagwood.data.dataset import Rows
 from bagwood.data.schema import Schema
 from bagwood.engine.reduce import reduce_votes
-from bagwood.ensemble.scores import Scores, centre_of
-from bagwood.ensemble.votes import Tally
+from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
 from bagwood.report.summary import SIDE_WORDS
@@ -160,15 +159,17 @@ def _rows(schema: Schema, X: Any, y: Any) -> Rows:
 def _score(model: Model, rows: Rows) -> Scores:
     X, truth, manifest = rows.X, rows.y, model.manifest
     assert isinstance(X, np.ndarray) and truth is not None
-    voting, centre = manifest.voting, centre_of(truth)
+    task, centre = manifest.task, manifest.task.centre(truth)
     step = _VOTE_BYTES // (manifest.layout.block_trees * 16)
     tallies, losses = [], []
     for span in spans(len(X), step):
         features = features_of(model, X[span])
-        tallies.append(tally := Tally(voting, len(features)))
+        tallies.append(tally := task.tally(len(features)))
         sums = []
         for trees in model.blocks():
-            ballot = voting.cast(trees, manifest.settings.learner.router(trees).leaves(features))
+            ballot = task.cast(trees, manifest.settings.learner.router(trees).leaves(features))
             sums.append(tally.add(ballot, truth[span], centre, trees))
         losses.append(np.concatenate(sums))
-    return Scores(Tally.join(tallies), truth, np.arange(len(X)), np.sum(losses, axis=0))
+    return Scores(
+        tallies[0].followed_by(tallies[1:]), truth, np.arange(len(X)), np.sum(losses, axis=0)
+    )

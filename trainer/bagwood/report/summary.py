@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from bagwood.data.schema import Schema
 from bagwood.ensemble.scores import Scores
 from bagwood.store.run import Run
 
@@ -13,14 +12,10 @@ SIDE_WORDS = {"test": "test", "oob": "out-of-bag"}
 _MOST_CLASSES_SHOWN = 26
 
 
-def metric_of(schema: Schema) -> str:
-    return "accuracy" if schema.n_classes else "R²"
-
-
 def facts(run: Run, n_trees: int, scores: dict[str, Scores]) -> dict[str, Any]:
     """Ready for JSON. A score that cannot be had is None."""
     manifest, schema = run.manifest, run.manifest.schema
-    metric = "accuracy" if schema.n_classes else "r2"
+    metric = manifest.task.metric_key
     found: dict[str, Any] = {"dataset": manifest.dataset, "method": manifest.settings.method}
     found |= {"trees": n_trees, "voting": manifest.settings.voting if schema.n_classes else None}
     for side in SIDE_WORDS:
@@ -44,8 +39,8 @@ def facts(run: Run, n_trees: int, scores: dict[str, Scores]) -> dict[str, Any]:
 
 
 def text(run: Run, found: dict[str, Any]) -> str:
-    metric = metric_of(run.manifest.schema)
-    key, trees = "accuracy" if run.manifest.schema.n_classes else "r2", found["trees"]
+    metric = run.manifest.task.metric
+    key, trees = run.manifest.task.metric_key, found["trees"]
     lines = {
         "Trained": f"{found['method']}, {trees:,} tree{'s' * (trees > 1)}, on {found['dataset']}"
     }

@@ -26,10 +26,10 @@ def side_path(side: str, name: str) -> str:
 
 def block_arrays(manifest: Manifest, n_trees: int) -> list[ArraySpec]:
     """The arrays that blocks are written to. No chunk is shared between two blocks."""
-    layout, specs = manifest.layout, []
+    layout, task, specs = manifest.layout, manifest.task, []
     for side, n_rows in manifest.side_rows.items():
-        for name, dtype in manifest.voting.dtypes.items():
-            classes = (manifest.schema.n_classes,) if name == "shares" else ()
+        for name, dtype in task.vote_dtypes.items():
+            classes = task.row_shape(name)
             specs.append(
                 ArraySpec(
                     side_path(side, name),

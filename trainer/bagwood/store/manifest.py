@@ -9,8 +9,9 @@ from typing import Any
 
 from bagwood.data.schema import Schema
 from bagwood.ensemble.settings import Settings
-from bagwood.ensemble.votes import Voting
 from bagwood.errors import BagwoodError
+from bagwood.tasks import task_for
+from bagwood.tasks.base import Task
 
 
 def digest_of(value: object) -> str:
@@ -48,9 +49,9 @@ class Manifest:
     algorithm: int = 1
     """See `bagwood.ensemble.versions`."""
 
-    @property
-    def voting(self) -> Voting:
-        return Voting(self.schema.n_classes, self.settings.soft)
+    @cached_property
+    def task(self) -> Task:
+        return task_for(self.schema.task, self.schema.n_classes, self.settings.voting == "soft")
 
     @property
     def sides(self) -> list[str]:

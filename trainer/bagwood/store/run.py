@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.ensemble.scores import Scores, unknown_truth
-from bagwood.ensemble.votes import Ballot, Tally, join_ballots, part_of
+from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError
-from bagwood.learners.block import Tree, TreeBlock
 from bagwood.store.manifest import Manifest
+from bagwood.tasks.base import Ballot, join_ballots, part_of
+from bagwood.trees import Tree, TreeBlock
 
 ALL_ROWS = slice(None)
 
@@ -111,7 +111,7 @@ class MemoryRun(Run):
         self.manifest, self.trees, self.finished = manifest, trees, 0
         self._trees: dict[int, TreeBlock] = {}
         self._scores = {
-            side: Scores.of_no_trees(manifest.voting, known.truth, known.rows)
+            side: Scores.of_no_trees(manifest.task, known.truth, known.rows)
             for side, known in answers.items()
         }
         self._early: dict[int, Block] = {}
@@ -146,7 +146,7 @@ class MemoryRun(Run):
             kept = copy._scores.get(side)
             if kept is None or not kept.tally.voters.any():
                 return cls(run.manifest, answers, 0)
-            tally = Tally.of(kept.tally.voting, kept.tally.totals, kept.tally.voters)
+            tally = kept.task.tally(len(kept.rows)).restore(kept.tally.totals, kept.tally.voters)
             copy._scores[side] = Scores(tally, known.truth, known.rows, kept.losses)
         return copy
 
@@ -171,8 +171,8 @@ class MemoryRun(Run):
         if "oob" in state:
             rows, totals, voters, losses = state["oob"]
             run._scores["oob"] = Scores(
-                Tally.of(manifest.voting, totals, voters),
-                unknown_truth(manifest.schema.n_classes, len(totals)),
+                manifest.task.tally(len(totals)).restore(totals, voters),
+                manifest.task.unknown_targets(len(totals)),
                 np.arange(len(totals)) if rows is None else rows,
                 losses,
             )

@@ -8,14 +8,15 @@ import numpy as np
 import zarr
 
 from bagwood.data.schema import Schema
-from bagwood.ensemble.scores import Scores, unknown_truth
-from bagwood.ensemble.votes import Ballot, Tally
+from bagwood.ensemble.scores import Scores
+from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
-from bagwood.learners.block import Tree, TreeBlock
 from bagwood.store import format as fmt
 from bagwood.store.location import Location
 from bagwood.store.manifest import Manifest
 from bagwood.store.run import ALL_ROWS, Answers, Block, Run
+from bagwood.tasks.base import Ballot
+from bagwood.trees import Tree, TreeBlock
 
 Named = dict[str, tuple[tuple[str, ...], np.ndarray]]
 """Arrays by path, each with its dimensions."""
@@ -30,6 +31,14 @@ def open_run(address: str | os.PathLike[str]) -> "StoredRun":
         raise location.damage("model/zarr.json" if root else "zarr.json")
     manifest = Manifest.from_header(root["run"], Schema.from_json(model["schema"]))
     return StoredRun(location, manifest, root)
+
+
+def stored_settings(address: str | os.PathLike[str]) -> Settings | None:
+    """None if no run can be opened there."""
+    try:
+        return open_run(address).manifest.settings
+    except BagwoodError:
+        return None
 
 
 class StoredRun(Run):
@@ -72,14 +81,11 @@ class StoredRun(Run):
         def read(name: str) -> np.ndarray:
             return self.read_whole(fmt.side_path(side, name))
 
-        voting, voters = self.manifest.voting, read("voters")
-        if voting.n_classes:
-            totals = read("vote_count")
-        else:
-            moments = read("prediction"), np.square(read("spread")) * voters
-            totals = np.nan_to_num(np.column_stack(moments))
-        truth = read("truth") if self.has_votes else unknown_truth(voting.n_classes, len(voters))
-        return Scores(Tally.of(voting, totals, voters), truth, read("sample"), read("losses"))
+        task, voters = self.manifest.task, read("voters")
+        tally = task.tally(len(voters))
+        tally.restore(tally.stored_totals(read), voters)
+        truth = read("truth") if self.has_votes else task.unknown_targets(len(voters))
+        return Scores(tally, truth, read("sample"), read("losses"))
 
     def committed(self, block: int) -> np.ndarray:
         """The ledger's rows for the block's committed trees."""
@@ -121,7 +127,7 @@ class StoredRun(Run):
         first = block * manifest.layout.block_trees
         ballot = {
             name: self._read(fmt.side_path(side, name), (slice(first, first + count), rows))
-            for name in manifest.voting.dtypes
+            for name in manifest.task.vote_dtypes
         }
         for column, (owner, chunk) in enumerate(manifest.vote_chunks, -len(manifest.vote_chunks)):
             if owner == side and rows in (chunk, ALL_ROWS):
@@ -140,8 +146,8 @@ class StoredRun(Run):
         return values
 
     def commit(self, block: int, kept: int, grown: Block) -> None:
-        shares = self.manifest.voting.with_shares
-        grown = Block(grown.trees, {s: shares(grown.trees, b) for s, b in grown.ballots.items()})
+        stored = self.manifest.task.as_stored
+        grown = Block(grown.trees, {s: stored(grown.trees, b) for s, b in grown.ballots.items()})
         self.write_block(block, self.read_block(block, kept).then(grown) if kept else grown)
 
     def write_block(self, block: int, content: Block) -> None:
@@ -199,17 +205,14 @@ class StoredRun(Run):
         summary: Named = {}
         for side, scored in scores.items():
             tally, prediction = scored.tally, scored.tally.prediction
+            if side == "test":  # An out-of-bag row may have no vote, which no label can say.
+                prediction = scored.task.labelled(prediction, self._labels())
+            arrays = {"prediction": prediction, "voters": tally.voters.astype(np.int32)}
+            for name, values in (tally.stored() | arrays).items():
+                summary[fmt.side_path(side, name)] = ("sample", "class")[: values.ndim], values
+            summary[fmt.side_path(side, "losses")] = ("forest_size", "sum"), scored.losses
             if fmt.side_path(side, "sample") not in self.checksums:
                 summary |= self._coordinates(side, scored.rows)
-            if not self.manifest.schema.n_classes:
-                summary[fmt.side_path(side, "spread")] = ("sample",), tally.spread
-            else:
-                summary[fmt.side_path(side, "vote_count")] = ("sample", "class"), tally.totals
-                if side == "test":  # An out-of-bag row may have no vote, which no label can say.
-                    prediction = self._labels()[prediction]
-            summary[fmt.side_path(side, "prediction")] = ("sample",), prediction
-            summary[fmt.side_path(side, "voters")] = ("sample",), tally.voters.astype(np.int32)
-            summary[fmt.side_path(side, "losses")] = ("forest_size", "sum"), scored.losses
         self.replace_wholes(summary, finished=n_trees)
 
     def replace_wholes(self, arrays: Named, finished: int | None = None) -> None:

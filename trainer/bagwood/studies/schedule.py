@@ -76,7 +76,7 @@ class Workshop:
         trial = self.trials[name]
         dataset = self.datasets[trial.dataset]
         settings = settings_for(
-            trial.method, dataset.schema.n_classes, trial.trees, seed=seed, **trial.options
+            trial.method, dataset.schema.task, trial.trees, seed=seed, **trial.options
         )
         return Driver(self.new_runner()).train(
             dataset,

@@ -35,7 +35,7 @@ class CartBuilder:
     """Grows trees on any part of one sample. Here a node's `cp` is in units of weight."""
 
     def __init__(self, data: TrainingSet, sample: Sample, limits: Limits) -> None:
-        self._table, self._n_classes, self._limits = data.table, data.n_classes, limits
+        self._table, self._n_classes, self._limits = data.table, data.task.n_classes, limits
         book = self._table.codebook
         self._columns = Columns(
             frozen(self._table.narrow),

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from bagwood.errors import BagwoodError
 from bagwood.learners.binary import Node, from_nodes, to_nodes
-from bagwood.learners.block import Tree
+from bagwood.trees import Tree
 
 _TABLE_FIELDS = {
     "cp_value": "float64",

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bagwood.learners.block import Tree
 from bagwood.learners.cart.nodes import CartNode, best_row, cart_nodes, cp_table
 from bagwood.learners.nodes import Node, to_nodes
 from bagwood.learners.text.words import ValueFormatter, Words, aligned, amount, printable
+from bagwood.trees import Tree
 
 _ALL_CLASSES_UP_TO, _LIKELIEST = 5, 3
 

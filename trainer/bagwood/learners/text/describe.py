@@ -6,11 +6,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bagwood.learners.block import Tree
-from bagwood.learners.contract import Learner
+from bagwood.learners.base import Learner
 from bagwood.learners.text.binary import condition, cp_table_text, tree_text
 from bagwood.learners.text.rules import rule_conditions, rules_text
 from bagwood.learners.text.words import ValueFormatter
+from bagwood.trees import Tree
 
 __all__ = ["condition", "cp_table_text", "describe", "rule_conditions", "rules_text", "tree_text"]
 

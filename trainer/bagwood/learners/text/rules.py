@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bagwood.learners.block import Tree
 from bagwood.learners.obstree.rules import Feature, Rule, rules
 from bagwood.learners.text.words import ValueFormatter, Words, printable
+from bagwood.trees import Tree
 
 
 def rule_conditions(

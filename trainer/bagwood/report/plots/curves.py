@@ -36,7 +36,7 @@ def errors_of(scores: Scores) -> tuple[NDArray[np.float64], float]:
     with np.errstate(invalid="ignore", divide="ignore"):
         forest = losses[:, sums.FOREST_LOSS] / losses[:, sums.FOREST_ROWS]
         single = losses[:, sums.TREE_LOSS].sum() / losses[:, sums.TREE_ROWS].sum()
-    if scores.tally.voting.n_classes:
+    if scores.task.n_classes:
         return 100 * forest, 100 * single
     return np.sqrt(forest), np.sqrt(single)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.ensemble.scores import Scores, known_rows
+from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError
 from bagwood.report.plots import canvas
 from bagwood.report.plots.canvas import (
@@ -34,8 +34,8 @@ def most_disputed(scores: Scores, count: int = SHOWN) -> NDArray[np.int64]:
     voters = tally.voters
     # Two trees that happen to be a row's only voters make a tie, but not much of a dispute.
     heard = np.flatnonzero(voters >= max(1, np.median(voters)))
-    if tally.voting.n_classes:
-        order = np.lexsort((tally.top_share[heard], tally.margin[heard]))
+    if tally.task.n_classes:
+        order = np.lexsort((tally.totals.max(axis=1)[heard] / voters[heard], tally.margin[heard]))
     else:
         order = np.argsort(-tally.spread[heard], kind="stable")
     return heard[order[:count]]
@@ -90,7 +90,7 @@ def _votes(
     slot = min(widest(fitted(label, 1.3) for label in classes[:200]) + 0.95, 2.25)
     wide = max(HALF_PAGE - left - EDGE - 0.2, slot * min(_NAMED_CLASSES, len(classes) - 1))
     height = 0.5 + _STEP * len(places)
-    soft = tally.voting.soft
+    soft = tally.task.soft
     note = "The leading classes; the true one is blue and ticked. Rows count from 0."
     picture = Picture(left + wide + EDGE + 0.2, height, title, note)
     board = None if images is None else picture.board()
@@ -134,7 +134,7 @@ def _spreads(scores: Scores, places: NDArray[Any], target: str, title: str) -> P
         f"row {row:,} ({counted(int(count), 'tree')})"
         for row, count in zip(scores.rows[places], voters, strict=True)
     ]
-    reached = np.concatenate([mean - spread, mean + spread, truth[known_rows(truth)]])
+    reached = np.concatenate([mean - spread, mean + spread, truth[scores.task.is_known(truth)]])
     ends = padded(reached.min(), reached.max())
     left, tall = EDGE + 0.12 + widest(names), 0.36 * max(len(places), 3)
     room = widest(ticks(*ends)[1])

@@ -7,7 +7,6 @@ from matplotlib.colors import to_rgb
 from numpy.typing import NDArray
 
 from bagwood.errors import BagwoodError
-from bagwood.learners.block import TreeBlock
 from bagwood.learners.obstree.rules import Rule, rules
 from bagwood.predict.model import Model
 from bagwood.report.plots import canvas
@@ -16,6 +15,7 @@ from bagwood.report.plots.lettering import counted, fitted, percent, widest
 from bagwood.report.plots.projection import sample_of
 from bagwood.report.subject import Subject, features_of
 from bagwood.store.picture_data import Images
+from bagwood.trees import TreeBlock
 
 SHOWN = 6
 _EXAMPLES = 6

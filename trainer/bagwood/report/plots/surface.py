@@ -9,7 +9,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from numpy.typing import NDArray
 
-from bagwood.ensemble.scores import known_rows
 from bagwood.errors import BagwoodError
 from bagwood.report.plots import canvas
 from bagwood.report.plots.canvas import (
@@ -85,7 +84,7 @@ def _plane_and_points(subject: Subject) -> tuple[Plane, Points]:
         points = subject.exhibits.points or Points(np.empty((0, 2)), np.empty(0, np.int32))
     else:
         raise BagwoodError("This model keeps no principal components; pass X and y.")
-    known = known_rows(points.truth)
+    known = ~np.isnan(points.truth)
     return plane, Points(points.position[known], points.truth[known])
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from contourpy import contour_generator
 from numpy.typing import NDArray
 
-from bagwood.ensemble.votes import Tally, Voting, leaf_shares
-from bagwood.learners.block import TreeBlock
 from bagwood.predict.model import Model
 from bagwood.report.plots.projection import restore
 from bagwood.report.subject import features_of, spans
 from bagwood.store.picture_data import Plane
+from bagwood.tasks.classification import Classification, leaf_shares
+from bagwood.trees import TreeBlock
 
 _TILE_CELLS = 2**21
 _FEWEST_STEPS, _MOST_STEPS = 40, 300
@@ -77,8 +77,8 @@ def survey(model: Model, plane: Plane, bounds: NDArray[Any], steps: int) -> Land
             shares.append(np.ones(len(rows)))
             continue
         if alone and router:  # One tree's vote is all or nothing, and its leaves say more.
-            tally = Tally(Voting(schema.n_classes, soft=True), len(rows))
-            tally.add_leaves(leaf_shares(alone), router.leaves(features_of(model, rows)))
+            tally = Classification(schema.n_classes, soft=True).tally(len(rows))
+            tally.add_leaves(router.leaves(features_of(model, rows)), leaf_shares(alone))
             by_class = tally.shares
         else:
             by_class = model.tally(rows).shares

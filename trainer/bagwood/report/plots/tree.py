@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib import colormaps
 
 from bagwood.errors import BagwoodError
-from bagwood.learners.block import Tree
 from bagwood.learners.obstree.rules import rules
 from bagwood.report.listing import Vocabulary
 from bagwood.report.plots import canvas
@@ -25,6 +24,7 @@ from bagwood.report.plots.lettering import (
 from bagwood.report.plots.rules import purity
 from bagwood.report.plots.tree_layout import Bough, arrange, crown
 from bagwood.report.subject import Subject
+from bagwood.trees import Tree
 
 _SMALL = SIZE - 1
 _LINE, _PAD, _GAP, _DROP = 0.145, 0.05, 0.1, 0.24

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bagwood.learners.block import Tree
 from bagwood.learners.nodes import Node
+from bagwood.trees import Tree
 
 
 @dataclass(eq=False)

@@ -1,4 +1,8 @@
-"""Several trees laid end to end: the unit that is stored, sent and predicted with."""
+"""Trees as arrays, and blocks of trees, which are what is stored, sent and predicted with.
+
+A tree is a dict of one-dimensional arrays. `common_fields` say what each leaf answers, and the
+learner's own fields say which leaf a row reaches.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,8 +14,34 @@ from numpy.typing import NDArray
 Tree = dict[str, NDArray[Any]]
 
 
+def common_fields(leaf_dtype: str) -> dict[str, str]:
+    """The name and dtype of the arrays that every learner's trees have."""
+    return {
+        # Per leaf: its heaviest class (the first, in a tie) or its mean, and its rows' weight.
+        "leaf_value": leaf_dtype,
+        "leaf_weight": "float32",
+        # Per class present in a leaf that is not pure, in order of leaf and class.
+        "mixed_leaf": "int32",
+        "mixed_class": "int32",
+        "mixed_share": "float32",
+        # Per feature that the tree uses, ascending: its total weighted fall in impurity.
+        "used_feature": "int32",
+        "used_gain": "float32",
+    }
+
+
+def stored_gains(gains: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Only a tree's shares of its gain matter, so gains that float32 cannot hold are rescaled."""
+    largest = gains.max(initial=0)
+    if largest and not 1e-30 < largest < 1e37:
+        gains = gains / largest
+    return gains.astype(np.float32)
+
+
 @dataclass(frozen=True)
 class TreeBlock:
+    """Several trees, with their arrays laid end to end."""
+
     arrays: dict[str, NDArray[Any]]
     starts: dict[str, NDArray[np.int64]]
     """Tree `i` owns `arrays[name][starts[name][i] : starts[name][i + 1]]`."""
@@ -42,6 +72,11 @@ class TreeBlock:
             {name: self.arrays[name][: starts[count]] for name, starts in self.starts.items()},
             {name: starts[: count + 1] for name, starts in self.starts.items()},
         )
+
+    @property
+    def first_leaves(self) -> NDArray[np.uint32]:
+        """A column that holds, for each tree, the place of its first leaf in the block."""
+        return self.starts["leaf_value"][:-1, None].astype(np.uint32)
 
     @property
     def nbytes(self) -> int:

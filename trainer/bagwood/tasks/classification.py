@@ -1,0 +1,151 @@
+"""A target that is a class. A leaf holds its heaviest class, and each class's share if it is mixed.
+
+In a majority vote, each tree counts once for its leaf's class. In a soft vote it adds the leaf's
+shares. A soft ballot therefore also has `leaves`, the number of each row's leaf within its tree. A
+store holds `shares` in their place, with a third axis of classes.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.kernels.predict import tally as sums
+from bagwood.kernels.predict.leaf_shares import LeafShares, add_leaves, brier_loss, fill_shares
+from bagwood.kernels.simd.span import frozen
+from bagwood.tasks.base import Ballot, Leaves, Losses, Tally, Task
+from bagwood.trees import TreeBlock
+
+_SLAB_CELLS = 2**20
+
+
+class Classification(Task):
+    name, metric, metric_key = "classification", "accuracy", "accuracy"
+    outputs = ("prediction", "shares", "margin")
+    dtype, unknown, abstention = "int32", -1, -2
+
+    def tally(self, n_rows: int) -> "ClassTally":
+        totals = np.zeros((n_rows, self.n_classes), np.float64 if self.soft else np.int32)
+        return ClassTally(self, totals)
+
+    def is_known(self, truth: NDArray[Any]) -> NDArray[np.bool_]:
+        return truth >= 0
+
+    @np.errstate(invalid="ignore")
+    def score_curve(self, losses: Losses) -> NDArray[np.float64]:
+        rows = losses[:, sums.FOREST_ROWS]
+        return (rows - losses[:, sums.FOREST_LOSS]) / rows
+
+    @np.errstate(invalid="ignore")
+    def single_tree_score(self, losses: Losses) -> float:
+        return float(1 - losses[:, sums.TREE_LOSS].sum() / losses[:, sums.TREE_ROWS].sum())
+
+    def leaf_loss(self, tree: TreeBlock) -> Callable[[Leaves, NDArray[Any]], float]:
+        return partial(brier_loss, leaf_shares(tree))
+
+    @cached_property
+    def vote_dtypes(self) -> dict[str, np.dtype[Any]]:
+        votes = np.min_scalar_type(-self.n_classes)
+        return {"votes": votes, "shares": np.dtype("float32")} if self.soft else {"votes": votes}
+
+    def row_shape(self, name: str) -> tuple[int, ...]:
+        return (self.n_classes,) if name == "shares" else ()
+
+    def labelled(self, predictions: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+        return labels[predictions]
+
+    def cast(self, trees: TreeBlock, leaves: Leaves) -> Ballot:
+        ballot = super().cast(trees, leaves)
+        return ballot | {"leaves": leaves - trees.first_leaves} if self.soft else ballot
+
+    def as_stored(self, trees: TreeBlock, ballot: Ballot) -> Ballot:
+        if "leaves" not in ballot:
+            return ballot
+        votes = ballot["votes"]
+        shares = np.zeros((*votes.shape, self.n_classes), np.float32)
+        fill_shares(leaf_shares(trees), votes, ballot["leaves"] + trees.first_leaves, shares)
+        return {"votes": votes, "shares": shares}
+
+    def vote_adder(self, trees: TreeBlock) -> Callable[[Any, Leaves], Any]:
+        if self.soft:
+            return partial(ClassTally.add_leaves, shares=leaf_shares(trees))
+        return super().vote_adder(trees)
+
+
+def leaf_shares(trees: TreeBlock) -> LeafShares:
+    arrays, starts = trees.arrays, trees.starts
+    values, classes = (frozen(arrays[name], np.int32) for name in ("leaf_value", "mixed_class"))
+    firsts = np.zeros(len(values) + 1, np.uint32)
+    if len(classes):
+        offsets = np.repeat(starts["leaf_value"][:-1], np.diff(starts["mixed_leaf"]))
+        firsts[1:] = np.bincount(arrays["mixed_leaf"] + offsets, minlength=len(values)).cumsum()
+    return LeafShares(values, frozen(firsts), classes, frozen(arrays["mixed_share"], np.float32))
+
+
+class ClassTally(Tally):
+    """Its totals are each row's votes, or its summed shares, for each class."""
+
+    @property
+    def voters(self) -> NDArray[Any]:
+        return self._voters if self.task.soft else self.totals.sum(axis=1)
+
+    @property
+    @np.errstate(invalid="ignore")
+    def shares(self) -> NDArray[np.float64]:
+        """As (row, class). NaN where no tree voted."""
+        return self.totals / self.voters[:, None]
+
+    @property
+    def prediction(self) -> NDArray[Any]:
+        """The index of the class, and of the first in a tie."""
+        # Summed shares are divided first, which may round them to the tie that `shares` shows.
+        soft = self.task.soft
+        winner = self._by_slab(lambda part: (part.shares if soft else part.totals).argmax(axis=1))
+        return np.where(self.totals[np.arange(len(winner)), winner] > 0, winner, -1)
+
+    @property
+    def margin(self) -> NDArray[np.float64]:
+        """The winner's share less the runner-up's."""
+
+        def margin(part: ClassTally) -> NDArray[np.float64]:
+            ranked = np.sort(part.shares, axis=1)
+            return ranked[:, -1] - (ranked[:, -2] if self.task.n_classes > 1 else 0)
+
+        return self._by_slab(margin)
+
+    def stored(self) -> dict[str, NDArray[Any]]:
+        return {"vote_count": self.totals}
+
+    def stored_totals(self, read: Callable[[str], NDArray[Any]]) -> NDArray[Any]:
+        return read("vote_count")
+
+    def restore(self, totals: NDArray[Any], voters: NDArray[Any]) -> Self:
+        self._leader[:] = super().restore(totals, voters).prediction
+        return self
+
+    def add_leaves(self, leaves: Leaves, shares: LeafShares) -> None:
+        """Adds soft votes without making a ballot, and without scoring them."""
+        add_leaves(shares, leaves, self.totals)
+        self._voters += len(leaves)
+
+    def _add(self, ballot: Ballot, truth: Any, centre: float, trees: Any, losses: Losses) -> None:
+        votes, state = ballot["votes"], (self.totals, self._voters, self._leader)
+        if "leaves" in ballot:
+            leaves = ballot["leaves"] + trees.first_leaves
+            sums.add_leaf_shares(votes, leaf_shares(trees), leaves, *state, truth, losses)
+        elif "shares" in ballot:
+            sums.add_shares(votes, ballot["shares"], *state, truth, losses)
+        elif len(losses):
+            sums.add_and_score_votes(votes, self.totals, self._leader, truth, losses)
+        else:
+            sums.add_votes(votes, self.totals)
+
+    def _by_slab(self, answer: Callable[["ClassTally"], NDArray[Any]]) -> NDArray[Any]:
+        """The shares of thousands of classes are too large to have for all rows at once."""
+        step = max(1, _SLAB_CELLS // self.totals.shape[1])
+        if len(self.totals) <= step:
+            return answer(self)
+        firsts = range(0, len(self.totals), step)
+        return np.concatenate([answer(self.part(slice(at, at + step))) for at in firsts])
