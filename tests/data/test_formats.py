@@ -182,11 +182,19 @@ def test_typed_numbers_do_not_settle_an_ambiguous_text(tmp_path):
 @pytest.mark.parametrize("corner", ["XFD1048576", "XFD400", "F1048576"])
 def test_a_cell_in_a_far_corner_is_refused(tmp_path, monkeypatch, corner):
     path = workbook(tmp_path / "book.xlsx", [["x", "class"], [1, "a"], [2, "b"]], **{corner: 1})
-    with pytest.raises(BagwoodError, match="stray cell"):
-        load_dataset(path, sheet="Sheet")
     monkeypatch.delattr(excel, "CalamineWorkbook")  # Refused before the memory is taken.
-    with pytest.raises(BagwoodError, match="stray cell"):
-        load_dataset(path)
+    for sheet in (None, "sheet"):
+        with pytest.raises(BagwoodError, match="stray cell"):
+            load_dataset(path, sheet=sheet)
+
+
+@pytest.mark.parametrize(("state", "sheet"), [("hidden", None), ("visible", "Sheet1")])
+def test_a_far_cell_of_a_sheet_that_is_not_read_is_harmless(tmp_path, state, sheet):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        survey().to_excel(book, index=False)
+        draft = book.book.create_sheet("Draft")
+        draft["A1"], draft["XFD1048576"], draft.sheet_state = 1, 1, state
+    assert_is_survey(load_dataset(path, target="crop", sheet=sheet))
 
 
 def test_a_far_cell_with_only_a_style_is_harmless(tmp_path):

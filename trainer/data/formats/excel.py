@@ -21,9 +21,8 @@ from trainer.errors import BagwoodError
 
 def open_source(location: Location, options: ReadOptions) -> Source:
     with location.open() as file:
-        if options.sheet is None:
-            check_xlsx(location.name, file)
-            file.seek(0)
+        check_xlsx(location.name, file, options.sheet)
+        file.seek(0)
         try:  # Given only the content, calamine hides why it could not open an ods file.
             by_path = location.is_local and location.url.endswith(".ods")
             book = CalamineWorkbook.from_object(location.url if by_path else file)

@@ -19,7 +19,7 @@ _QUANTITY = re.compile(
     r"[-+(\N{MINUS SIGN}]?[$€£¥]?([.,]?\d[\d.,'\s/:-]*([eE][-+]?\d+|T[\d:.+-]+Z?)?|[iI]nf)[%)]?"
 )
 _COLOUR = re.compile(r"#[0-9a-fA-F]+")
-_YEAR = re.compile(r"(1[89]|20)\d\d|2100")
+_YEAR = re.compile(r"(1[5-9]|20)\d\d|2100")
 _DATE = re.compile(r"\d{1,4}([-/]\d{1,2}([-/]\d{1,4})?|\.\d\d?\.\d{2,4})")
 
 Row = Sequence[str]
