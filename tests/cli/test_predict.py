@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,10 +7,11 @@ import pytest
 import xarray as xr
 
 from tests.estimators.tables import customers, pixel_rows, pixels, scene, trees_of
-from tests.support import contents, files_of
+from tests.support import contents, files_of, toy, train
 from trainer import RandomForestClassifier, RandomForestRegressor, load
 from trainer.cli import main
 from trainer.engine import predict_files
+from trainer.engine.driver import Driver
 
 
 @pytest.fixture
@@ -35,6 +37,21 @@ def table(tmp_path):
     X = X[X.columns[::-1]].assign(key=[f"{n:04}" for n in range(len(X))])
     X.to_csv(tmp_path / "new.csv", index=False)
     return X
+
+
+def test_an_unfinished_extension_is_mentioned(bagwood, tmp_path):
+    def stop(progress):
+        if progress.grown:
+            raise KeyboardInterrupt
+
+    train(toy(), 70, run := tmp_path / "toy.zarr")
+    pd.DataFrame(toy().test.X, columns=toy().schema.names).to_csv("toy.csv", index=False)
+    assert "unfinished" not in bagwood("predict toy.zarr toy.csv --out before.csv")
+    with pytest.raises(KeyboardInterrupt):
+        train(toy(), 5000, run, replace(Driver.on_threads(1), watcher=stop))
+    said = bagwood("predict toy.zarr toy.csv --out after.csv")
+    assert "5,000 trees is unfinished, so the 70" in said
+    assert (tmp_path / "after.csv").read_text() == (tmp_path / "before.csv").read_text()
 
 
 def save_cube(cube, path):

@@ -43,10 +43,20 @@ _TASKS_PER_THREAD = 4
 
 @contextmanager
 def prediction_into(
-    out: str, run: str, data: str, n_trees: int | None = None, **reading: Any
+    out: str,
+    run: str,
+    data: str,
+    n_trees: int | None = None,
+    tell: Callable[[str], object] = str,
+    **reading: Any,
 ) -> Iterator[Write]:
     """Refuses what it can before any cluster starts. The function says what it wrote."""
     model = Model(open_run(run), n_trees, kept_bytes=room_for_trees())
+    if n_trees is None and model.n_trees < model.run.trees:
+        tell(
+            f"The extension to {model.run.trees:,} trees is unfinished, so the "
+            f"{model.n_trees:,} that were last finished vote."
+        )
     schema = model.manifest.schema
     rows = _TASK_ROWS if trees_fit(model, _SMALL_FOREST_BYTES) else _STREAMING_TASK_ROWS
     rows = min(rows, _TASK_CELLS // (schema.n_classes or 1))
@@ -57,7 +67,7 @@ def prediction_into(
         yield _map_writer(model, cube, out, [run, data], rows, marks)
         return
     with table_writer(out, inputs=[run, data]) as writer:
-        pieces = stream_table(data, schema, batch_rows=rows, **reading)
+        pieces = stream_table(data, schema, batch_rows=rows, tell=tell, **reading)
         yield lambda runner: _write_table(model, pieces, writer, runner)
 
 
