@@ -69,7 +69,14 @@ def test_fractions_and_part_numbers_are_no_months(saved, cells):
 
 @pytest.mark.parametrize("pattern", ["%m/%d/%y", "%d-%b-%y", "%d.%m.%y 09:00"])
 @pytest.mark.parametrize(
-    "years", [range(1950, 2000), range(1925, 2011, 2), range(1995, 2056), [1970, 2020, 2024]]
+    "years",
+    [
+        range(1950, 2000),
+        range(1946, 1965),
+        range(1925, 2011, 2),
+        range(1995, 2056),
+        [1970, 2020, 2024],
+    ],
 )
 def test_two_digit_years_are_in_order(saved, pattern, years):
     dates = pd.to_datetime([f"{year}-10-27" for year in years])

@@ -43,7 +43,9 @@ def _years(dates: pa.Array, order: str, first_year: int) -> NDArray[np.float64]:
 
 def _first_of_run(years: NDArray[np.float64]) -> int | None:
     """Two-digit years lie on a circle, and start after its widest gap. None if none stands out."""
-    if len(years) == 1 or years[-1] <= _FAR_FUTURE:
+    if years[0] > _FAR_FUTURE:
+        return int(years[0]) - 100
+    if years[-1] <= _FAR_FUTURE:
         return int(years[0])
     gaps = np.diff(years, prepend=years[-1] - 100)
     second, widest = np.argsort(gaps)[-2:]
