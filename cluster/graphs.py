@@ -48,7 +48,7 @@ class Graphs:
         """A lower `rank` runs first."""
         value, options = self._send(shared), {}
         if shared.others:
-            others = {name: self._send(other) for name, other in shared.others.items()}
+            others: dict[str, Any] = {n: self._send(other) for n, other in shared.others.items()}
             options["others"] = DaskTask(None, dict, **others)
         finals, all_parts = [], []
         for batch in batches:

@@ -27,7 +27,7 @@ from cluster.connection import (
 )
 from cluster.dashboard import LazyDashboard
 from cluster.errors import ClusterError
-from cluster.process import configured, restored_environment
+from cluster.process import changed, configured, restored_environment
 from cluster.settings import memory_bytes
 from cluster.tls import ROLES, load_security, temporary_security
 from cluster.tuning import KEEP_NANNIES, LOCAL_TUNING, TUNING
@@ -77,8 +77,7 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         # A nanny sets its worker's variables in its own process, which is the user's.
         inherited = dask.config.get("distributed.nanny.pre-spawn-environ")
         stack.enter_context(restored_environment([*inherited, *_ALSO_SET_BY_NANNIES]))
-        with _children_ignore_ctrl_c(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Port .* is already in use")
+        with _children_ignore_ctrl_c(), changed({"busy port": _busy_port_allowed}):
             cluster = LocalCluster(**options)
             stack.callback(_stop, cluster)
         cluster.scheduler.http_application.add_application(LazyDashboard(cluster.scheduler))
@@ -96,6 +95,13 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         client = stack.enter_context(open_client(cluster.scheduler_address, security, advice))
         start_preloading(client, request.preload)
         yield Connection(client, f"http://127.0.0.1:{cluster.scheduler.http_server.port}/status")
+
+
+@contextmanager
+def _busy_port_allowed() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Port .* is already in use")
+        yield
 
 
 @contextmanager

@@ -47,14 +47,13 @@ class Ledger(SchedulerPlugin):
     """The tasks that a scheduler in this process has seen to their end."""
 
     def __init__(self, scheduler):
-        self.scheduler, self.ended, self.most_workers = scheduler, [], 0
+        self.scheduler, self.ended = scheduler, []
         scheduler.add_plugin(self, name=f"ledger-{id(self)}")
 
     def transition(self, key, start, finish, *_, **__):
         if (start, finish) == ("processing", "memory"):
             task = self.scheduler.tasks[key]
             self.ended.append((task.prefix.name, task.nbytes))
-            self.most_workers = max(self.most_workers, len(self.scheduler.workers))
 
     def count(self, name, least_bytes=0):
         return sum(each == name and size >= least_bytes for each, size in self.ended)

@@ -228,7 +228,7 @@ def test_two_fits_and_a_strangers_job_on_an_adaptive_cluster_that_loses_a_worker
         wait_for(lambda: cluster.scheduler.workers, HANG_SECONDS)  # For this fit alone.
         frame = second.persist(dd.from_pandas(table.assign(churn=labels), npartitions=4))
         fits.append(started(forest(second, 600).fit, frame.drop(columns="churn"), frame.churn))
-        wait_for(lambda: ledger.count("encode-chunk") == 4, HANG_SECONDS)
+        wait_for(lambda: ledger.count("encode-chunk") >= 4, HANG_SECONDS)
         steps = stranger.map(lambda number: time.sleep(0.05) or number, range(100))
         total = stranger.submit(sum, steps)
         victim = kill_a_worker(cluster, ledger, ledger.count("grow-tree") + 1)
