@@ -84,15 +84,17 @@ def test_the_model_reaches_each_worker_once(client):
     forest, X = large_forest(60)
     assert sum(trees.nbytes for trees in forest.model_.blocks()) > 20e6
     before = tasks_run(client, "bagwood-model")
+    client.amm.stop()  # On a slow machine it would drop a copy between the two predictions.
     lazy = forest.predict(da.from_array(X[:5000], (10, 2)))
     assert lazy.npartitions == 500
     assert len(cloudpickle.dumps(dict(lazy.__dask_graph__()))) < 1e6
     assert np.array_equal(lazy.compute(), forest.predict(X[:5000]))
     forest.predict_spread(da.from_array(X[:100], (10, 2))).compute()
 
+    model_key = in_graph(forest.model_).key
+
     def arrivals(dask_worker):
-        moves = dask_worker.transfer_incoming_log
-        return sum("bagwood-model" in str(key) for move in moves for key in move["keys"])
+        return sum(model_key in move["keys"] for move in dask_worker.transfer_incoming_log)
 
     assert tasks_run(client, "bagwood-model") == before + 1
     assert sum(client.run(arrivals).values()) == 1  # The other worker had it from the scheduler.

@@ -143,18 +143,14 @@ def search(estimator, X, y, backend=None, client=None):
         return search.fit(X, y).cv_results_["mean_test_score"].tolist()
 
 
-@pytest.mark.parametrize("held", [False, True])
-def test_a_search_whose_fits_are_tasks_of_the_same_cluster(held):
+def test_a_search_whose_fits_are_tasks_of_the_same_cluster():
     """With fewer than two threads, joblib would run the fits itself."""
-    with (
-        users_cluster(n_workers=2, processes=False, protocol="tcp") as cluster,
-        Client(cluster) as client,
-    ):
-        (lazy, _, _), (X, y, _) = held_array(client)
-        ledger = Ledger(cluster.scheduler)
-        scores = in_time(search, forest(client), lazy if held else X, y, "dask", client)
-    assert scores == search(forest(), X, y)
-    assert ledger.count("grow-tree") == 5 * 4
+    with users_cluster(n_workers=1, threads_per_worker=2) as cluster, Client(cluster) as client:
+        (held, _, _), (X, y, _) = held_array(client)
+        ledger, expected = Ledger(cluster.scheduler), search(forest(), X, y)
+        for table in (X, held):
+            assert in_time(search, forest(client), table, y, "dask", client) == expected
+    assert ledger.count("grow-tree") == 2 * 5 * 4
     assert any("fit_and_score" in name for name, _ in ledger.ended)
 
 
