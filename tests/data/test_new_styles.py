@@ -129,6 +129,23 @@ def test_a_frame_in_another_style_is_read_if_each_cell_is_clear():
     assert_array_equal(in_frame(schema_of("25/12/2021", "NA"), cells), expected)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_whole_frame_may_be_in_another_style():
+    moments = pd.date_range("2021-01-01", "2021-12-31", freq="3D")
+    X, other = (pd.DataFrame({"x": moments.strftime(f)}) for f in ("%d/%m/%Y", "%m/%d/%Y"))
+    forest = RandomForestClassifier(n_estimators=5, random_state=0).fit(X, moments.month)
+    for method in (forest.predict_proba, forest.apply):
+        with pytest.warns(UserWarning, match="'x' is read month first"):
+            answers = method(other)
+        assert_array_equal(answers, method(X))
+    stray = pd.DataFrame({"x": ["02/11/2021"] * 20 + ["12/25/2021", "12/26/2021"]})
+    for rows in (pd.concat([X, other]), stray, other[:9]):
+        with pytest.raises(BagwoodError, match="order of day and month"):
+            forest.predict(rows)
+    with pytest.raises(BagwoodError, match="to_datetime"):  # Another partition may show nothing.
+        forest.predict(dd.from_pandas(other, npartitions=2)).compute()
+
+
 @pytest.mark.parametrize("trained", ["25/12/2021", "2021-12-25"])
 def test_a_whole_file_may_be_in_another_style_that_shows_late(saved, monkeypatch, trained):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 1)

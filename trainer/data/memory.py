@@ -15,7 +15,7 @@ from trainer.errors import BagwoodError
 
 if TYPE_CHECKING:
     from trainer.data.encoder import Encoder
-    from trainer.data.source import Batch
+    from trainer.data.source import Source
 
 
 def dataset_from(
@@ -55,17 +55,32 @@ def dataset_from(
     return Dataset(name, Schema(columns, target, classes, class_dtype, named), rows)
 
 
-def matrix_for(schema: Schema, X: Any) -> NDArray[Any]:
-    """Rows to predict. Columns are matched by name, or by position if either side has none."""
+def matrix_for(schema: Schema, X: Any, whole: bool = False) -> NDArray[Any]:
+    """Rows to predict. Columns are matched by name, or by position if either side has none.
+
+    A `whole` table, unlike a chunk of one, is judged as a file is, and may draw warnings.
+    """
     X, names = _new_table(schema, X)
     plain = isinstance(X, np.ndarray) and names is None and X.dtype.kind in "iuf"
     if plain and schema.all_numbers and not schema.missing:
         return np.asarray(X)
 
-    from trainer.data.new_styles import for_rows
+    from trainer.data.new_styles import LEAST_WHOLE_ROWS, for_file, for_rows
+    from trainer.data.styles import Styles
+    from trainer.data.unseen import UnseenLevels
 
-    encoder, batch = _new_rows(schema, X, names)
-    return for_rows(encoder, batch).encode(batch)
+    encoder, source = _new_rows(schema, X, names)
+    lines: list[str] = []
+    if whole and len(source.head) >= LEAST_WHOLE_ROWS:
+        matrix = for_file(encoder, source, Styles(), lines.append).encode(source.head)
+    else:
+        matrix = for_rows(encoder, source.head).encode(source.head)
+    if whole and encoder.worded and np.isnan(matrix[:1]).any():  # Else each column has a level.
+        (unseen := UnseenLevels(encoder)).add(source.head)
+        lines += unseen.warnings()
+    for line in lines:
+        warnings.warn(line, stacklevel=5)
+    return matrix
 
 
 def unseen_levels(schema: Schema, X: Any) -> list[str]:
@@ -75,8 +90,8 @@ def unseen_levels(schema: Schema, X: Any) -> list[str]:
 
     from trainer.data.unseen import UnseenLevels
 
-    encoder, batch = _new_rows(schema, *_new_table(schema, X))
-    (unseen := UnseenLevels(encoder)).add(batch)
+    encoder, source = _new_rows(schema, *_new_table(schema, X))
+    (unseen := UnseenLevels(encoder)).add(source.head)
     return unseen.warnings()
 
 
@@ -97,7 +112,7 @@ def _new_table(schema: Schema, X: Any) -> tuple[Any, list[str] | None]:
     return X, names
 
 
-def _new_rows(schema: Schema, X: Any, names: list[str] | None) -> "tuple[Encoder, Batch]":
+def _new_rows(schema: Schema, X: Any, names: list[str] | None) -> "tuple[Encoder, Source]":
     from trainer.data.advice import FOR_ARRAYS
     from trainer.data.encoder import Encoder
     from trainer.data.frames import expect_quantities, new_frame_source
@@ -111,7 +126,7 @@ def _new_rows(schema: Schema, X: Any, names: list[str] | None) -> "tuple[Encoder
     positions, _ = match_columns(schema, source)
     encoder = Encoder.plan(source, schema.columns, positions, FOR_ARRAYS)
     expect_quantities(source, (positions[i] for i, c in encoder.worded.items() if not c.levels))
-    return encoder, source.head
+    return encoder, source
 
 
 def _is(value: Any, package: str) -> bool:

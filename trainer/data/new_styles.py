@@ -1,7 +1,7 @@
 """Chooses the decimal marks and date orders in which new data is read.
 
-Rows in memory are read as the model says, each as if it were alone. A file may be wholly in another
-style, which all of its rows then decide together. A mixture of styles is refused in both.
+A few rows, or a chunk of a table, are read as the model says, each as if it were alone. A file or a
+whole frame may be in another style, which all its rows decide together. A mixture is refused.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -23,9 +23,12 @@ from trainer.data.styles import IN_WORDS, Styles
 Found = Mapping[int, Evidence]
 """By index in the schema."""
 
+LEAST_WHOLE_ROWS = 10
+"""A smaller frame is more likely a few rows of a table than a table with a style of its own."""
+
 
 def for_rows(encoder: Encoder, batch: Batch) -> Encoder:
-    """For a frame or an array, which may be any part of the user's data."""
+    """For rows that may be any part of the user's data."""
     survey = _Survey(encoder, Styles())
     survey.add(batch)
     return survey.settled(lambda _: [batch], is_file=False)
@@ -183,8 +186,8 @@ def _choose(column: Column, evidence: Evidence, shared: _Shared | None, is_file:
     if style in evidence.changed:
         support = shared.evidence if shared and shared.style == style else evidence
         # A stray cell or two must not turn the rest of a file around.
-        is_whole = len(support.foreign) > 1 and 3 * support.n_foreign >= evidence.n_changed[style]
-        if not (is_file and (is_whole or style == usual)):
+        is_enough = len(support.foreign) > 1 and 3 * support.n_foreign >= evidence.n_changed[style]
+        if not (is_file and (is_enough or style == usual)):
             raise BadCell(column.name, evidence.changed[style], f"unsure {column.kind}")
     return style
 

@@ -36,12 +36,14 @@ def answer(model: Model, X: NDArray[Any], wanted: Sequence[str], threads: int = 
     return {name: np.concatenate([slab[name] for slab in slabs]) for name in wanted}
 
 
-def answer_table(model: Model, X: Any, output: str, threads: int = 1) -> NDArray[Any]:
+def answer_table(
+    model: Model, X: Any, output: str, threads: int = 1, whole: bool = False
+) -> NDArray[Any]:
     """One output for an array or a frame, with labels as they were given."""
     from trainer.data.memory import matrix_for
 
     schema = model.manifest.schema
-    values = answer(model, matrix_for(schema, X), [output], threads)[output]
+    values = answer(model, matrix_for(schema, X, whole), [output], threads)[output]
     return schema.labels[values] if output == "prediction" and schema.n_classes else values
 
 

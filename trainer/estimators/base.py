@@ -66,7 +66,8 @@ class TreeEstimator(BaseEstimator):
         manifest = self.model_.manifest
         warn_about(self, manifest.schema, X)
         with resources.near(X):
-            rows, settings = matrix_for(manifest.schema, inputs.dense(X)), manifest.settings
+            rows = matrix_for(manifest.schema, inputs.dense(X), whole=True)
+        settings = manifest.settings
         rows = settings.image.describe(rows) if settings.image else rows
         leaves = [
             settings.learner.router(trees).leaves(rows).T - trees.starts["leaf_value"][:-1]
@@ -149,7 +150,8 @@ class TreeEstimator(BaseEstimator):
 
             with resources.near(X):
                 return lazy_answer(model, X, output)
-        return answer_table(model, inputs.dense(X), output, resources.thread_count(self.n_jobs))
+        threads = resources.thread_count(self.n_jobs)
+        return answer_table(model, inputs.dense(X), output, threads, whole=True)
 
     def _score(self, metric: Any, X: Any, y: Any, weights: Any) -> float:
         with resources.near(X, y, weights):

@@ -137,7 +137,7 @@ def spans(n_rows: int, step: int) -> Iterator[slice]:
 def _rows(schema: Schema, X: Any, y: Any) -> Rows:
     from trainer.data.memory import matrix_for
 
-    matrix = matrix_for(schema, X)
+    matrix = matrix_for(schema, X, whole=True)
     if not len(matrix):
         raise BagwoodError("X has no rows.")
     answers = np.full(len(matrix), np.nan) if y is None else np.asarray(y).ravel()
