@@ -88,3 +88,11 @@ def test_a_model_that_was_handed_on_grows_to_the_forest_of_one_fit(voting, tmp_p
         copy.set_params(n_estimators=60, warm_start=True, verbose=1).fit(X, y)
         np.testing.assert_array_equal(copy.oob_decision_function_, whole.oob_decision_function_)
         np.testing.assert_array_equal(copy.oob_curve_, whole.oob_curve_)
+
+
+def test_a_few_groups_give_every_weighted_tree_both_classes():
+    X = arrays(n_rows=1500)[0]
+    y = X[:, 0] + X[:, 1] > 2
+    forest = RandomForestClassifier(40, class_weight="balanced", oob_score=True, random_state=0)
+    forest.fit(X, y, groups=np.arange(1500) % 3)
+    assert forest.predict_proba(X)[:, 1].min() == 0 and forest.oob_score_ > 0.95

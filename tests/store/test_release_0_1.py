@@ -66,7 +66,10 @@ def test_unweighted_trees_are_extended_to_the_forest_of_one_fit(folder, table, t
     X, y, model = table.iloc[:, :4], table.churn, unpickled(folder, "forest")
     fresh = clone(model).set_params(n_estimators=9).fit(X, y)
     store = shutil.copytree(folder / "forest.zarr", tmp_path / "run")
-    for more in (clone(fresh).set_params(store=store), model.set_params(warm_start=True)):
+    for more in (
+        clone(fresh).set_params(store=store, voting=None),
+        model.set_params(warm_start=True),
+    ):
         more.set_params(n_estimators=9).fit(X, y)
         np.testing.assert_array_equal(more.oob_decision_function_, fresh.oob_decision_function_)
 

@@ -190,8 +190,25 @@ def test_an_interrupted_extension_leaves_the_finished_trees_to_load(saved, out):
     with pytest.raises(KeyboardInterrupt):
         train(toy(), 5000, out, replace(Driver.on_threads(1), watcher=stop))
     loaded = load(out)
+    assert load(out, 10).oob_score_ == finished.scores["oob"].curve[9]
+    assert len(contents(out)) == 70 and not audit(open_run(out)).damage
     assert (loaded.n_estimators, loaded.oob_score_) == (70, finished.scores["oob"].score)
     assert (loaded.model_.tally(toy().test.X).totals == finished.scores["test"].tally.totals).all()
+
+
+def test_saving_does_not_mix_a_model_into_a_training_run(out):
+    train(toy(), 10, out)
+    before = files_of(out)
+    with pytest.raises(BagwoodError, match="training run"):
+        save_run(train(toy(), 20).run, 20, out)
+    assert files_of(out) == before
+
+
+def test_weights_that_grow_the_same_trees_as_ever_keep_the_first_algorithm():
+    equal = changed(toy(), "train", weights=np.full(200, 3.0))
+    assert train(equal, 1).run.manifest.algorithm == 1
+    assert train(toy(), 1, method="cart", class_weight=(1, 2, 3)).run.manifest.algorithm == 1
+    assert train(toy(), 1, class_weight=(1, 2, 3)).run.manifest.algorithm == 2
 
 
 def test_a_setting_at_its_default_is_no_part_of_the_identity():

@@ -107,6 +107,7 @@ class Driver:
         """Finishes the run, which may have more than `n_trees`, and answers for those."""
         run = held.run
         grown = self._grow(prepared, run, n_trees, held.begin(n_trees, prepared.answers), held)
+        run.saved = False  # Every tree now has its votes.
         scores = self._reduce(held, run.trees)
         held.finish(n_trees, scores)
         if n_trees < run.trees:

@@ -87,7 +87,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         side_rows,
         plan.plan_layout(settings, voting, rows_per_tree, n_features, sum(side_rows.values())),
         (image.height, image.width) if image else dataset.image_shape,
-        algorithm=algorithm_version(settings, train.weights is not None, source.quantised),
+        algorithm=algorithm_version(settings, sampler, source.quantised),
     )
     lesson = Lesson(settings.learner, train.y, schema.n_classes, oob_rows, subsampled)
     job = Job(settings, voting, sampler, source, lesson, test)

@@ -4,6 +4,7 @@ from cluster.threads import ThreadRunner
 from trainer.engine.driver import Address
 from trainer.engine.reduce import reduce_votes
 from trainer.errors import BagwoodError
+from trainer.store import format as fmt
 from trainer.store.audit import audit
 from trainer.store.claim import claim
 from trainer.store.location import Location
@@ -24,8 +25,13 @@ def save_run(source: Run, n_trees: int, address: Address) -> None:
             )
         if run.finished == n_trees and not audit(run).damage:
             return
+        if any(fmt.side_path(side, "truth") in run.checksums for side in manifest.sides):
+            raise BagwoodError(
+                f"{run.name} holds this forest's training run, with its targets and votes. Save "
+                "elsewhere, or extend that run by fitting with it as the store."
+            )
         scores = reduce_votes(source, n_trees, ThreadRunner(1))
-        run.checksums = {}  # Those of the smaller run that this replaces.
+        run.saved = bool(manifest.sides)
         run.lay_out(n_trees, {})
         for block, count in manifest.layout.blocks(n_trees):
             run.write_block(block, Block(source.read_trees(block, count), {}))

@@ -123,6 +123,7 @@ class Sampler:
         quotas = _quotas(sampling, sizes)
         self._strata = [_Stratum(*s) for s in zip(sizes, quotas, members, strict=True)]
         self.n_draws = sum(quotas)
+        self.bootstraps_weights = weights is not None and sampling.bootstrap
         self._by_weight = None
         if weights is not None and sampling.bootstrap and np.ptp(weights[weights > 0]):
             usual_rate = min(stratum.quota / stratum.size for stratum in self._strata)

@@ -4,10 +4,11 @@ A run records the earliest version that grows its very trees. A change to the al
 shuts out only the runs that it affects. docs/store.md lists what each version changed.
 """
 
+from trainer.ensemble.sampling import Sampler
 from trainer.ensemble.settings import Settings
 
 
-def algorithm_version(settings: Settings, weighted: bool, quantised: bool) -> int:
+def algorithm_version(settings: Settings, sampler: Sampler, quantised: bool) -> int:
     """`quantised` is whether some column has more distinct values than codes."""
-    weighted = weighted or settings.sampling.class_weight is not None
+    weighted = sampler.bootstraps_weights or settings.sampling.class_weight == "balanced_subsample"
     return 2 if weighted or quantised or settings.permutation_importance else 1

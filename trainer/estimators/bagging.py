@@ -81,14 +81,14 @@ class Ensemble(TreeEstimator):
             )
         return self.model_
 
-    def _settings(self, schema: Schema, seed: int) -> Settings:
+    def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
         method, learner = self._learner()
         return Settings(
             method,
             learner,
             self._sampling(schema),
             seed,
-            getattr(self, "voting", "majority"),
+            voting,
             callable(self.oob_score) or inputs.flag("oob_score", self.oob_score),
             inputs.flag("permutation_importance", self.permutation_importance),
             self._image(),
@@ -132,7 +132,7 @@ class Ensemble(TreeEstimator):
 class ClassifierEnsemble(Classifier, Ensemble):
     class_weight: str | dict[Any, float] | None = None
     sampling: str = "plain"
-    voting: str = "soft"
+    voting: str | None = None
 
     @property
     def oob_decision_function_(self) -> NDArray[np.float64]:

@@ -43,9 +43,8 @@ class TreeEstimator(BaseEstimator):
         with resources.near(X, y, sample_weight, groups):
             dataset = inputs.training_set(X, y, self._task, sample_weight, groups)
         earlier, store = self._earlier(), self._store()
-        seed = earlier.manifest.settings.seed if earlier else self._seed(store)
         out = store and (lambda manifest: store.replace("{id}", manifest.identity[:8]))
-        settings = self._settings(dataset.schema, seed)
+        settings = self._settings(dataset.schema, **self._seed_and_voting(earlier, store))
         verbose = self.verbose is True or inputs.whole_number("verbose", self.verbose or 0, least=0)
         watcher = resources.print_progress if verbose else None
         with (
@@ -97,7 +96,7 @@ class TreeEstimator(BaseEstimator):
         check_is_fitted(self)
         return self._fitted
 
-    def _settings(self, schema: Schema, seed: int) -> Settings:
+    def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
         raise NotImplementedError
 
     def _counts(self) -> tuple[int, int]:
@@ -108,15 +107,19 @@ class TreeEstimator(BaseEstimator):
         """The model that this fit extends."""
         return None
 
-    def _seed(self, store: str | None) -> int:
-        if self.random_state is not None or store is None:
-            return inputs.seed_from(self.random_state)
-        from trainer.store.stored import open_run
+    def _seed_and_voting(self, earlier: Model | None, store: str | None) -> dict[str, Any]:
+        """Those of the run that this fit continues, since others would make it another run."""
+        begun = earlier.manifest.settings if earlier else None
+        if store and not begun:
+            from trainer.store.stored import stored_settings
 
-        try:  # A fresh seed would make it another run, which could not resume.
-            return open_run(store).manifest.settings.seed
-        except BagwoodError:
-            return 0
+            begun = stored_settings(store)
+        if earlier or (store and self.random_state is None):
+            seed = begun.seed if begun else 0
+        else:
+            seed = inputs.seed_from(self.random_state)
+        voting = getattr(self, "voting", "majority") or (begun.voting if begun else "soft")
+        return {"seed": seed, "voting": voting}
 
     def _store(self) -> str | None:
         if self.store is None:

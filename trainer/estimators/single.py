@@ -27,7 +27,7 @@ class SingleTree(Classifier):
     method: ClassVar[str]
 
     class_weight: str | dict[Any, float] | None = None
-    voting: str = "soft"
+    voting: str | None = None
 
     def learner(self, bagged: bool = False) -> Learner:
         """A parameter of None takes the learner's default, which is cheaper for a bagged tree."""
@@ -63,10 +63,10 @@ class SingleTree(Classifier):
             format_value=as_date,
         )
 
-    def _settings(self, schema: Schema, seed: int) -> Settings:
+    def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
         weights = inputs.class_weights(self.class_weight, schema)
         sampling = Sampling(bootstrap=False, class_weight=weights)
-        return Settings(self.method, self.learner(), sampling, seed, self.voting, oob=False)
+        return Settings(self.method, self.learner(), sampling, seed, voting, oob=False)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

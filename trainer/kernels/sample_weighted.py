@@ -1,8 +1,8 @@
 """A bootstrap in proportion to weights, from which every row is left out equally often.
 
 Each unit (a row, or a group of rows) gets one random number in [0, 1). From `bag` up, the unit is
-out of bag, whatever it weighs. Below that, the number also decides how often each of its rows is
-drawn: a Poisson count, whose mean is the row's rate. `groups` is empty where the units are rows.
+out of bag, whatever it weighs. Each row in the bag is drawn a Poisson number of times, whose mean
+is the row's rate. `groups` is empty where the units are rows.
 """
 
 import numpy as np
@@ -44,6 +44,8 @@ def draw_at_rates(
     size = 0
     for row, rate in enumerate(rates):
         number = fraction_at(seed, np.int64(groups[row]) if len(groups) else row)
+        if len(groups) and number < bag:  # Its own, or a group would give only its heavy rows.
+            number = bag * fraction_at(seed, len(rates) + row)
         if number >= bag or number >= kept * rate:
             continue
         count = int(rate + 0.5)

@@ -100,7 +100,7 @@ class Subject:
         if not sides:
             raise BagwoodError(
                 "There are no votes on rows with known answers to draw. Pass X and y, or train "
-                "with test rows or out-of-bag scores."
+                "with test rows or out-of-bag scores. A saved or pickled model keeps no answers."
             )
         if wanted not in (None, *sides):
             raise BagwoodError(f"side is {' or '.join(map(repr, sides))} here, not {wanted!r}.")

@@ -9,6 +9,7 @@ import zarr
 
 from trainer.data.schema import Schema
 from trainer.ensemble.scores import Scores, unknown_truth
+from trainer.ensemble.settings import Settings
 from trainer.ensemble.votes import Ballot, Tally
 from trainer.errors import BagwoodError
 from trainer.learners.block import Tree, TreeBlock
@@ -32,8 +33,18 @@ def open_run(address: str | os.PathLike[str]) -> "StoredRun":
     return StoredRun(location, manifest, root)
 
 
+def stored_settings(address: str | os.PathLike[str]) -> Settings | None:
+    """None if no run can be opened there."""
+    try:
+        return open_run(address).manifest.settings
+    except BagwoodError:
+        return None
+
+
 class StoredRun(Run):
     """Any process may read and commit blocks. Only the driver writes anything else."""
+
+    saved = False
 
     def __init__(self, location: Location, manifest: Manifest, state: dict[str, Any]) -> None:
         self.location, self.manifest, self.name = location, manifest, location.name
@@ -43,6 +54,8 @@ class StoredRun(Run):
         """Trees that the arrays have room for."""
         self.checksums: dict[str, int] = state.get("checksums", {})
         """Of the arrays that are written whole."""
+        self.saved = state.get("saved", False)
+        """Whether the finished trees were written without their votes."""
         self._arrays: dict[str, zarr.Array[Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -54,8 +67,9 @@ class StoredRun(Run):
 
     @property
     def has_votes(self) -> bool:
-        """A saved model has neither votes nor the targets that they are scored against."""
-        return all(fmt.side_path(side, "truth") in self.checksums for side in self.manifest.sides)
+        """A saved model has neither votes nor targets, until an extension of it has finished."""
+        sides = self.manifest.sides
+        return not self.saved and all(fmt.side_path(s, "truth") in self.checksums for s in sides)
 
     def needs_counting(self, n_trees: int) -> bool:
         return self.has_votes and not (n_trees == self.finished and self._summed_sides())
@@ -239,6 +253,7 @@ class StoredRun(Run):
 
     def _write_state(self) -> None:
         state = {n: getattr(self, n) for n in ("trees", "finished", "capacity", "checksums")}
+        state |= {"saved": True} if self.saved else {}
         self.location.put_group("", {**self._header(), **state})
 
     def _array(self, path: str) -> "zarr.Array[Any]":
