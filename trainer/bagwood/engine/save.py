@@ -3,6 +3,7 @@
 from bagwood.engine.driver import Address
 from bagwood.engine.reduce import reduce_votes
 from bagwood.errors import BagwoodError
+from bagwood.store import format as fmt
 from bagwood.store.audit import audit
 from bagwood.store.claim import claim
 from bagwood.store.location import Location
@@ -24,8 +25,13 @@ def save_run(source: Run, n_trees: int, address: Address) -> None:
             )
         if run.finished == n_trees and not audit(run).damage:
             return
+        if any(fmt.side_path(side, "truth") in run.checksums for side in manifest.sides):
+            raise BagwoodError(
+                f"{run.name} holds this forest's training run, with its targets and votes. Save "
+                "elsewhere, or extend that run by fitting with it as the store."
+            )
         scores = reduce_votes(source, n_trees, ThreadRunner(1))
-        run.checksums = {}  # Those of the smaller run that this replaces.
+        run.saved = bool(manifest.sides)
         run.lay_out(n_trees, {})
         for block, count in manifest.layout.blocks(n_trees):
             run.write_block(block, Block(source.read_trees(block, count), {}))
