@@ -8,10 +8,11 @@ from dataclasses import FrozenInstanceError, fields
 import numpy as np
 import pytest
 
+from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.encoded import Encoded
 from bagwood.learners.contract import Sample, TrainingSet
-from bagwood.learners.registry import LEARNERS, learner_class, learner_from_json, learner_to_json
+from bagwood.learners.registry import LEARNERS, learner_class
 from bagwood.trees import TreeBlock, common_fields
 from tests.learners.growing import assert_same_tree, every_row, grow, predict, training_set
 from tests.support import task_of
@@ -184,7 +185,8 @@ def test_rows_of_any_dtype_and_layout_route_alike(learner, dtype):
 
 
 def test_settings_are_frozen_and_survive_json_and_pickle(learner):
-    assert learner_from_json(json.loads(json.dumps(learner_to_json(learner)))) == learner
+    stored = json.dumps(Settings("any", learner).to_json())
+    assert Settings.from_json(json.loads(stored)).learner == learner
     assert pickle.loads(pickle.dumps(learner)) == learner
     with pytest.raises(FrozenInstanceError):
         setattr(learner, fields(learner)[0].name, 1)

@@ -29,8 +29,8 @@ def _is(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
-def whole(low: int = 1, high: float = math.inf) -> Allowed:
-    words = f"a whole number from {low}" + (f" to {high:,}" if high < math.inf else "")
+def whole(low: int = 1, high: int = 2**63 - 1) -> Allowed:
+    words = f"a whole number from {low}" + (f" to {high:,}" if high < 2**29 else "")
     return Allowed(words, lambda n: _is(n, Integral) and low <= int(n) <= high, int, ("N",))
 
 
@@ -51,7 +51,7 @@ def share(words: str = "up to 1.0", accepts: Callable[[Any], bool] = lambda x: x
 
 
 def one_of(*words: str) -> Allowed:
-    spelled = ", ".join(map(repr, words))
+    spelled = " or ".join(", ".join(map(repr, words)).rsplit(", ", 1))
     return Allowed(spelled, lambda word: isinstance(word, str) and word in words, str, words)
 
 
@@ -78,8 +78,8 @@ class Parameter:
 
     @property
     def words(self) -> str:
-        *others, last = (kind.words for kind in self.allowed)
-        return f"{', '.join(others)} or {last}" if others else last
+        text = " or ".join(kind.words for kind in self.allowed)
+        return text.replace(" or ", ", ", text.count(" or ") - 1)
 
     def checked(self, value: Any) -> Any:
         for kind in self.allowed:

@@ -84,7 +84,7 @@ class Settings(Checked):
     """What the user called it. The other fields decide the trees."""
     learner: Learner
     sampling: Sampling = Sampling()
-    seed: int = parameter(0, "Decides every random draw.", whole(0, 2**63 - 1))
+    seed: int = parameter(0, "Decides every random draw.", whole(0))
     voting: str = parameter(
         "majority",
         "soft averages the leaves' probabilities, and majority gives each tree one vote.",

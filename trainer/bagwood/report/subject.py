@@ -99,7 +99,7 @@ class Subject:
         if not sides:
             raise BagwoodError(
                 "There are no votes on rows with known answers to draw. Pass X and y, or train "
-                "with test rows or out-of-bag scores."
+                "with test rows or out-of-bag scores. A saved or pickled model keeps no answers."
             )
         if wanted not in (None, *sides):
             raise BagwoodError(f"side is {' or '.join(map(repr, sides))} here, not {wanted!r}.")
@@ -136,7 +136,7 @@ def spans(n_rows: int, step: int) -> Iterator[slice]:
 def _rows(schema: Schema, X: Any, y: Any) -> Rows:
     from bagwood.data.memory import matrix_for
 
-    matrix = matrix_for(schema, X)
+    matrix = matrix_for(schema, X, whole=True)
     if not len(matrix):
         raise BagwoodError("X has no rows.")
     answers = np.full(len(matrix), np.nan) if y is None else np.asarray(y).ravel()

@@ -52,6 +52,8 @@ class StoredRun(Run):
         """Trees that the arrays have room for."""
         self.checksums: dict[str, int] = state.get("checksums", {})
         """Of the arrays that are written whole."""
+        self.saved: bool = state.get("saved", False)
+        """Whether the finished trees were written without their votes."""
         self._arrays: dict[str, zarr.Array[Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -63,8 +65,9 @@ class StoredRun(Run):
 
     @property
     def has_votes(self) -> bool:
-        """A saved model has neither votes nor the targets that they are scored against."""
-        return all(fmt.side_path(side, "truth") in self.checksums for side in self.manifest.sides)
+        """A saved model has neither votes nor targets, until an extension of it has finished."""
+        sides = self.manifest.sides
+        return not self.saved and all(fmt.side_path(s, "truth") in self.checksums for s in sides)
 
     def needs_counting(self, n_trees: int) -> bool:
         return self.has_votes and not (n_trees == self.finished and self._summed_sides())
@@ -242,6 +245,7 @@ class StoredRun(Run):
 
     def _write_state(self) -> None:
         state = {n: getattr(self, n) for n in ("trees", "finished", "capacity", "checksums")}
+        state |= {"saved": True} if self.saved else {}
         self.location.put_group("", {**self._header(), **state})
 
     def _array(self, path: str) -> "zarr.Array[Any]":
