@@ -79,7 +79,7 @@ def test_status_exits_with_1_on_damage(trained, call, tmp_path):
         ("train absent.csv", "absent.csv"),
         ("train digits --method boosting", "boosting"),
         ("train digits --cp 0.1", "--cp does not apply"),
-        ("train digits --max-features most", "max_features"),
+        ("train digits --max-features most", "--max-features"),
         ("train digits --seed -1", "seed"),
         ("train digits --image 16x16 --cluster threads", "64"),
         ("train digits --copies 2", "--image"),

@@ -203,5 +203,7 @@ def test_a_control_groups_cpu_quota_counts(tmp_path, quota, limited):
 
 
 def test_threads_and_connect_import_no_dask():
-    code = "import sys, bagwood_cluster.threads, bagwood_cluster.connect; sys.exit('dask' in sys.modules)"
+    code = (
+        "import sys\nfrom bagwood_cluster import connect, threads\nsys.exit('dask' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)

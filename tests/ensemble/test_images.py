@@ -180,8 +180,6 @@ def test_a_features_importance_is_drawn_where_it_looks():
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
-        (lambda: ImageLayer(0, 4), "height must be a whole number from 1"),
-        (lambda: ImageLayer(4, 2.5), "width must be a whole number"),
         (lambda: ImageLayer(4, 4, copies=-1), "copies must be a whole number from 0"),
         (lambda: ImageLayer(4, 4).fitted(np.ones((3, 17))), "4x4 has 16 pixels.* 17 columns"),
         (lambda: ImageLayer(4, 4).describe(np.ones((3, 32))), "16 pixels.* 32 columns"),

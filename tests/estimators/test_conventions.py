@@ -204,6 +204,8 @@ def test_attributes_exist_only_when_they_are_true():
         {"client": 3},
         {"store": 3},
         {"image_shape": 6},
+        {"image_shape": (0, 4)},
+        {"image_shape": (4, 2.5)},
         {"image_copies": 2},
     ],
     ids=str,

@@ -62,7 +62,7 @@ def test_bagging_takes_the_estimators_parameters():
     assert bagged.model_.manifest.settings.learner.xval == 3
     with pytest.raises(BagwoodError, match="max_depth is for deep trees"):
         bagged.set_params(max_depth=2).fit(X, y)
-    with pytest.raises(BagwoodError, match="not a DecisionTreeClassifier"):
+    with pytest.raises(BagwoodError, match="not DecisionTreeClassifier"):
         BaggedTreesClassifier(estimator=DecisionTreeClassifier()).fit(X, y)
 
 

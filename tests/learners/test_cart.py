@@ -128,10 +128,10 @@ def test_more_folds_than_rows_leave_one_out():
 
 
 def test_sizes_default_from_each_other():
-    assert Cart().limits[:2] == (20, 7)
-    assert Cart(minsplit=10).limits[:2] == (10, 3)
-    assert Cart(minbucket=4).limits[:2] == (12, 4)
-    assert Cart(minsplit=1).limits[:2] == (1, 1)
+    assert Cart().least_rows == (20, 7)
+    assert Cart(minsplit=10).least_rows == (10, 3)
+    assert Cart(minbucket=4).least_rows == (12, 4)
+    assert Cart(minsplit=1).least_rows == (1, 1)
 
 
 def test_bagging_cross_validates_only_to_prune():

@@ -8,11 +8,13 @@ from dataclasses import FrozenInstanceError, fields
 import numpy as np
 import pytest
 
+from bagwood.ensemble.methods import settings_for
 from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.encoded import Encoded
 from bagwood.learners.contract import Sample, TrainingSet
 from bagwood.learners.registry import LEARNERS, learner_class
+from bagwood.parameters import declared
 from bagwood.trees import TreeBlock, common_fields
 from tests.learners.growing import assert_same_tree, every_row, grow, predict, training_set
 from tests.support import task_of
@@ -57,10 +59,10 @@ def bagged(learner, data, count):
 
 
 def test_fields_are_as_declared(learner, data):
-    declared = learner.fields(task_of(N_CLASSES))
-    assert declared.items() >= common_fields("int32").items()
+    promised = learner.fields(task_of(N_CLASSES))
+    assert promised.items() >= common_fields("int32").items()
     for tree in [*bagged(learner, data, 2), grow(learner, np.zeros((1, 1)), [0])]:
-        assert {name: array.dtype.name for name, array in tree.items()} == declared
+        assert {name: array.dtype.name for name, array in tree.items()} == promised
         assert {array.ndim for array in tree.values()} == {1}
 
 
@@ -194,14 +196,18 @@ def test_settings_are_frozen_and_survive_json_and_pickle(learner):
 
 @pytest.mark.parametrize("bad", ["nonsense", float("nan"), -float("inf"), [1]])
 def test_bad_settings_are_refused_by_name(learner, bad):
-    for setting in fields(learner):
-        with pytest.raises(BagwoodError, match=setting.name):
-            type(learner)(**{setting.name: bad})
+    for field, declaration in declared(type(learner)).items():
+        with pytest.raises(BagwoodError, match=declaration.name):
+            type(learner)(**{field: bad})
 
 
 def test_default_settings_refuse_regression(learner, X, data):
-    with pytest.raises(BagwoodError, match="regression"):
-        learner.grower(TrainingSet(data.table, X[:, 0], task_of(0)))
+    if "regression" in learner.tasks:
+        with pytest.raises(BagwoodError, match="regression"):
+            learner.grower(TrainingSet(data.table, X[:, 0], task_of(0)))
+    else:
+        with pytest.raises(BagwoodError, match="needs classes"):
+            settings_for(learner.name, "regression", 1)
 
 
 def test_guesses_of_cost_rise_with_the_table(learner):

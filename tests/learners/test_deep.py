@@ -13,7 +13,7 @@ from bagwood.kernels.encode.encoded import Encoded
 from bagwood.kernels.encode.gather import copy_bytes
 from bagwood.learners.binary import to_nodes
 from bagwood.learners.contract import Sample, TrainingSet
-from bagwood.learners.deep import learner as deep
+from bagwood.learners.deep import grower as deep
 from bagwood.learners.deep.learner import DeepTree
 from tests.kernels.growing import Case, assert_same_tree, leaves, predict, random_case
 from tests.support import task_of

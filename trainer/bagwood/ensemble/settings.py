@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _BY_CLASS = Allowed(
     "a dict of weights by label",
     lambda weights: isinstance(weights, Mapping | tuple | list),
-    lambda weights: tuple(map(float, weights)),
+    lambda weights: weights if isinstance(weights, Mapping) else tuple(map(float, weights)),
 )
 
 

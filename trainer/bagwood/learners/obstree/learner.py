@@ -58,8 +58,9 @@ class ObsTree(Learner):
 
     def fields(self, task: Task) -> dict[str, str]:
         from bagwood.learners.obstree.rules import OBSTREE_FIELDS
+        from bagwood.trees import common_fields
 
-        return OBSTREE_FIELDS
+        return common_fields(task.dtype) | OBSTREE_FIELDS
 
     def tree_seconds(self, n_rows: int, n_features: int) -> float:
         from bagwood.learners.obstree.chain import SEARCH_ROWS

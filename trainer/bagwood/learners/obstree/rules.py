@@ -28,9 +28,7 @@ if TYPE_CHECKING:
     from bagwood.kernels.encode.encoded import Encoded
 
 KINDS = ("above", "level", "missing")
-_COMMON_FIELDS = common_fields("int32")
 OBSTREE_FIELDS = {
-    **_COMMON_FIELDS,
     "leaf_rows": "int64",
     "term_count": "int32",
     "term_column": "int32",
@@ -95,7 +93,7 @@ def _common_arrays(chain: Sequence[Rule]) -> Tree:
         for feature in features:
             gains[feature.column] += max(gain, 0) / len(features)
     binary = from_nodes(root, len(rest))
-    return {name: binary[name] for name in _COMMON_FIELDS} | {
+    return {name: binary[name] for name in common_fields("int32")} | {
         "used_feature": np.array(sorted(gains), np.int32),
         "used_gain": stored_gains(np.array([gains[column] for column in sorted(gains)])),
     }
