@@ -6,7 +6,7 @@ import pytest
 
 from bagwood.engine.fingerprints import fingerprint
 from bagwood.engine.memory import worker_bytes
-from bagwood.engine.plan import check_memory, missing_steps, plan_layout
+from bagwood.engine.plan import check_memory, missing_trees, plan_layout
 from bagwood.engine.prepare import prepare
 from bagwood.ensemble.methods import settings_for
 from bagwood.errors import BagwoodError
@@ -23,7 +23,7 @@ def test_steps_cover_exactly_the_missing_trees(seed):
     size, wanted = random.integers(1, 9), random.integers(1, 60)
     sound = {block: random.integers(size + 1) for block in random.choice(20, 8)}
     have = {block * size + i for block, count in sound.items() for i in range(count)}
-    steps = missing_steps(Layout(size, 1, 1, {}), wanted, sound)
+    steps = missing_trees(Layout(size, 1, 1, {}), wanted, sound)
     assert [i for step in steps for i in step.trees] == sorted(set(range(wanted)) - have)
 
 

@@ -195,7 +195,7 @@ def kill_a_worker(cluster, ledger, after):
 
 @pytest.mark.slow
 def test_a_held_table_too_large_for_a_worker_streams_to_each_and_outlives_one(monkeypatch):
-    monkeypatch.setattr("bagwood.engine.survey.JOINED_SHARE", 10**9)
+    monkeypatch.setattr("bagwood.engine.chunked.JOINED_SHARE", 10**9)
     X, y = arrays(n_rows=4000)
     sampled = forest(trees=600, max_samples=500)
     with users_cluster(n_workers=2) as cluster, Client(cluster) as client:

@@ -9,9 +9,9 @@ from tests.support import contents, toy, train
 
 DIE_BEFORE_THE_RENAME = """
 import os, pathlib, sys
-from bagwood.store.location import Location
+from bagwood.store.location import RunLocation
 pathlib.Path.replace = lambda *_: os._exit(9)
-Location(sys.argv[1]).put(sys.argv[2], b"half")
+RunLocation(sys.argv[1]).put(sys.argv[2], b"half")
 """
 
 

@@ -14,7 +14,7 @@ from bagwood.errors import BagwoodError
 from bagwood.store import format as fmt
 from bagwood.store import lease
 from bagwood.store.claim import claim
-from bagwood.store.location import Location
+from bagwood.store.location import RunLocation
 from tests.support import contents, toy, train
 
 
@@ -43,7 +43,7 @@ def test_of_drivers_that_start_together_exactly_one_trains(drivers, apart, run, 
     if apart:
         monkeypatch.setattr(lease, "_is_alive", lambda holder, location: None)
     monkeypatch.setattr(lease, "_SILENT_BEATS", 200)  # A loaded machine is not a dead driver.
-    place = Location(f"{run.name}-new")
+    place = RunLocation(f"{run.name}-new")
     all_written, all_decided = (threading.Barrier(drivers, timeout=60) for _ in range(2))
     outlive_others = lease._outlive_others
 
@@ -133,14 +133,14 @@ def test_a_copy_of_a_live_run_is_free(run, tmp_path):
 def test_a_ticket_is_good_only_for_the_live_store_of_its_driver(run, tmp_path):
     stale_copy = shutil.copytree(run.name, tmp_path / "copy")
     with claim(run.location, run.manifest) as held:
-        ticket = held.ticket
-        assert ticket.redeem().manifest.identity == run.manifest.identity
+        access = held.access
+        assert access.open().manifest.identity == run.manifest.identity
         for elsewhere in (stale_copy, tmp_path / "absent"):
-            assert type(ticket)(str(elsewhere), ticket.lease).redeem() is None
-    assert ticket.redeem() is None and not (tmp_path / "absent").exists()
+            assert type(access)(str(elsewhere), access.lease).open() is None
+    assert access.open() is None and not (tmp_path / "absent").exists()
 
 
 def test_credentials_in_an_address_are_refused_without_being_repeated():
     with pytest.raises(BagwoodError, match="environment") as refusal:
-        Location("s3://key:hunter2@bucket/run")
+        RunLocation("s3://key:hunter2@bucket/run")
     assert "hunter2" not in str(refusal.value)

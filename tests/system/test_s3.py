@@ -18,7 +18,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from bagwood.errors import BagwoodError
 from bagwood.store.lease import lease
-from bagwood.store.location import Location
+from bagwood.store.location import RunLocation
 
 both = threading.Barrier(2, timeout=60)
 
@@ -33,7 +33,7 @@ def drive(place):
         return "refused" if "Another driver" in str(error) else repr(error)
 
 for attempt in range(3):
-    places = [Location(f"s3://forests/{attempt}") for _ in range(2)]
+    places = [RunLocation(f"s3://forests/{attempt}") for _ in range(2)]
     print(*sorted(ThreadPoolExecutor(2).map(drive, places)))
 """
 

@@ -15,7 +15,7 @@ from bagwood.data.dataset import Dataset
 from bagwood.engine import plan, tasks
 from bagwood.engine.memory import check_run_fits
 from bagwood.engine.prepare import Prepared, prepare
-from bagwood.engine.progress import Tracker, Watcher
+from bagwood.engine.progress import ProgressTracker, Watcher
 from bagwood.engine.reduce import reduce_votes
 from bagwood.ensemble.scores import Scores
 from bagwood.ensemble.settings import Settings
@@ -32,7 +32,7 @@ Address = str | os.PathLike[str]
 
 
 def default_address(manifest: Manifest) -> str:
-    """Other data or settings get another folder; more trees, or a renamed file, do not."""
+    """Names a folder after the data and settings. More trees, or a renamed file, keep the name."""
     name = re.sub(r"[^\w-]+", "-", manifest.dataset.partition(".")[0]).strip("-")[:40] or "table"
     ending = f"-{manifest.settings.method}-{manifest.identity[:8]}.zarr"
     return min(glob(f"runs/*{ending}"), default=f"runs/{name}{ending}")
@@ -40,18 +40,20 @@ def default_address(manifest: Manifest) -> str:
 
 @dataclass(frozen=True)
 class Training:
+    """What one call of `Driver.train` leaves behind."""
+
     run: Run
     n_trees: int
     trees_grown: int
     scores: dict[str, Scores]
-    """Of the first `n_trees`, by side: "test" and "oob", where the run has them."""
+    """The scores of the first `n_trees` on each side ("test" and "oob") that the run has."""
 
 
 @dataclass(frozen=True)
 class Driver:
     runner: Runner
     threads: int = 1
-    """For the driver's own share of the work, such as encoding."""
+    """The threads for the driver's own share of the work, such as encoding."""
     trees_per_task: int = 1
     watcher: Watcher | None = None
 
@@ -65,12 +67,12 @@ class Driver:
         settings: Settings,
         n_trees: int,
         out: Address | Callable[[Manifest], Address] | None = None,
-        epilogue: Callable[[Training], None] | None = None,
+        on_finish: Callable[[Training], None] | None = None,
         earlier: tuple[Run, int] | None = None,
     ) -> Training:
         """With no `out` the run stays in memory, and starts from `earlier`: a run and its trees.
 
-        `epilogue` gets the result, while its store is still ours.
+        `on_finish` gets the result, while its store is still ours.
         """
         for name, count in {"trees": n_trees, "trees per task": self.trees_per_task}.items():
             if count < 1:
@@ -81,13 +83,13 @@ class Driver:
 
         # A fit with no store does not pay to import zarr.
         from bagwood.store.claim import claim
-        from bagwood.store.location import Location
+        from bagwood.store.location import RunLocation
 
-        location = Location(out(prepared.manifest) if callable(out) else out)
+        location = RunLocation(out(prepared.manifest) if callable(out) else out)
         with claim(location, prepared.manifest, lambda: self._check(prepared, True)) as held:
             training = self._train_stored(prepared, held, n_trees)
-            if epilogue:
-                epilogue(training)
+            if on_finish:
+                on_finish(training)
             return training
 
     def _train_in_memory(
@@ -117,8 +119,8 @@ class Driver:
         return Training(run, n_trees, grown, scores)
 
     def _reduce(self, held: "Claim", n_trees: int) -> dict[str, Scores]:
-        ticket = held.ticket if self.runner.remote else None
-        return reduce_votes(held.run, n_trees, self.runner, ticket)
+        access = held.access if self.runner.remote else None
+        return reduce_votes(held.run, n_trees, self.runner, access)
 
     def _check(self, prepared: Prepared, stored: bool) -> None:
         prepared.try_learner()
@@ -133,16 +135,16 @@ class Driver:
         held: "Claim | None",
     ) -> int:
         """Returns the number of trees grown."""
-        tracker = Tracker(run, n_trees, self.watcher)
+        tracker = ProgressTracker(run, n_trees, self.watcher)
         tracker.found(sound)
-        steps = plan.missing_steps(run.manifest.layout, run.trees, sound)
+        steps = plan.missing_trees(run.manifest.layout, run.trees, sound)
         if not steps:
             return 0
         by_block = {step.block: step for step in steps}
         job = replace(prepared.job, threads=self.runner.capacity().worker_threads)
-        assignment = tasks.Assignment(job, held.ticket if held else None, tracker.glimpses)
+        inputs = tasks.SharedInputs(job, held.access if held else None, tracker.watched_rows)
         with (
-            self.runner.share(assignment) as shared,
+            self.runner.share(inputs) as shared,
             closing(self.runner.run(shared, tasks.batches(steps, self.trees_per_task))) as results,
         ):
             for batch, committed in results:
@@ -151,5 +153,5 @@ class Driver:
                     if held:
                         held.check()
                     run.commit(step.block, step.kept, committed.unwritten)
-                tracker.committed(step.trees, committed.glimpse)
+                tracker.committed(step.trees, committed.watched_votes)
         return tracker.grown

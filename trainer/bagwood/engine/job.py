@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.engine.sources import Ground, Lesson, Source
+from bagwood.engine.sources import OpenTable, TableSource, TrainingSpec
 from bagwood.ensemble.importance import PERMUTATION_FIELD, permutation_losses
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings
@@ -25,32 +25,32 @@ def seed_for(settings: Settings, purpose: str, tree: int = 0) -> np.uint64:
 
 
 @dataclass
-class Job:
+class TreeJob:
     settings: Settings
     sampler: Sampler
-    source: Source
-    lesson: Lesson
+    source: TableSource
+    spec: TrainingSpec
     test: NDArray[Any] | None
-    """As the trees see it."""
+    """The test rows, with the columns that the trees see."""
     threads: int = 1
-    """That opening the source may use."""
-    _ground: Ground | None = field(default=None, init=False, repr=False)
+    """How many a worker may use to open the table."""
+    _table: OpenTable | None = field(default=None, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(replace(self))
 
-    def ground(self) -> Ground:
-        if self._ground is None:
+    def table(self) -> OpenTable:
+        if self._table is None:
             with _OPENING:
-                self._ground = self._ground or self.source.open(self.lesson, self.threads)
-        return self._ground
+                self._table = self._table or self.source.open(self.spec, self.threads)
+        return self._table
 
     def grow(self, index: int) -> tuple[Tree, dict[str, Ballot]]:
-        """Tree `index` and its votes: a pure function of the data, the settings and `index`."""
-        settings, ground, candidates = self.settings, self.ground(), self.lesson.oob_rows
-        task = self.lesson.task
+        """Returns a tree and its votes, which depend only on the data, the settings and `index`."""
+        settings, table, candidates = self.settings, self.table(), self.spec.oob_rows
+        task = self.spec.task
         sample, out = self.sampler.draw(seed_for(settings, "sample", index), candidates)
-        tree = ground.grow(sample, seed_for(settings, "grow", index))
+        tree = table.grow(sample, seed_for(settings, "grow", index))
         ballots: dict[str, Ballot] = {}
         if self.test is None and not len(candidates):
             return tree, ballots
@@ -59,15 +59,15 @@ class Job:
         if self.test is not None:
             ballots["test"] = task.cast(alone, router.leaves(self.test))
         if settings.oob:
-            rows = ground.oob_rows[out]
-            votes = task.cast(alone, router.training_leaves(ground.oob_table, rows))
+            rows = table.oob_rows[out]
+            votes = task.cast(alone, router.training_leaves(table.oob_table, rows))
             ballots["oob"] = task.among_rows(votes, out, len(candidates))
         if settings.permutation_importance:
             out = out[self.sampler.counts_in_scores(candidates[out])]
-            rows, y = ground.oob_rows[out], self.lesson.y[candidates[out]]
+            rows, y = table.oob_rows[out], self.spec.y[candidates[out]]
             seed = seed_for(settings, "permute", index)
             losses = permutation_losses(
-                tree, settings.learner, task, ground.oob_table, rows, y, seed
+                tree, settings.learner, task, table.oob_table, rows, y, seed
             )
             tree = {**tree, PERMUTATION_FIELD: losses}
         return tree, ballots

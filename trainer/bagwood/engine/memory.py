@@ -1,7 +1,7 @@
 """Estimates of the memory that a run needs."""
 
 from bagwood.engine import plan
-from bagwood.engine.job import Job
+from bagwood.engine.job import TreeJob
 from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
 from bagwood.store.manifest import Manifest
@@ -12,7 +12,7 @@ _TRAVELLING_VOTE_BYTES = 8
 """A regression's value, or at most a class and a leaf."""
 
 
-def check_run_fits(job: Job, manifest: Manifest, runner: Runner, stored: bool) -> None:
+def check_run_fits(job: TreeJob, manifest: Manifest, runner: Runner, stored: bool) -> None:
     """Refuses a run that would fill the driver's memory, or a worker's."""
     sums = sums_bytes(manifest)
     if sums > plan.USABLE_MEMORY * memory_limit():
@@ -35,7 +35,7 @@ def sums_bytes(manifest: Manifest) -> int:
     return per_row * sum(manifest.side_rows.values())
 
 
-def worker_bytes(job: Job, manifest: Manifest, n_draws: int, threads: int, stored: bool) -> int:
+def worker_bytes(job: TreeJob, manifest: Manifest, n_draws: int, threads: int, stored: bool) -> int:
     """What a worker would hold if each tree made `n_draws`."""
     drawn, voters = job.sampler.rows_in(n_draws), sum(manifest.side_rows.values())
     shape = with_copies(job.settings, drawn), manifest.n_features
@@ -45,7 +45,7 @@ def worker_bytes(job: Job, manifest: Manifest, n_draws: int, threads: int, store
     per_vote = per_vote if stored else min(per_vote, _TRAVELLING_VOTE_BYTES)
     return (
         job.source.worker_bytes(drawn, threads)
-        + job.lesson.y.nbytes
+        + job.spec.y.nbytes
         + (0 if job.test is None else job.test.nbytes)
         + threads * (tree + 3 * block * voters * per_vote)
     )

@@ -13,7 +13,7 @@ from bagwood_cluster.tasks import Capacity
 _BLOCK_SECONDS = 2.0
 _BLOCK_BYTES = 2**24
 _TREE_BYTES_PER_ROW = 20
-"""Of a full-depth regression tree, the largest kind."""
+"""The size of a full-depth regression tree, which is the largest kind."""
 _MOST_BLOCK_TREES = 50
 _LEAST_OOB_ROWS = 100_000
 _PROCESS_BYTES = 200 * 2**20
@@ -23,8 +23,8 @@ USABLE_MEMORY = 0.8
 
 
 @dataclass(frozen=True)
-class Step:
-    """Grow `trees`, and commit them after the `kept` that the block has."""
+class MissingTrees:
+    """The `trees` that a block lacks, which go after the `kept` trees that it has."""
 
     block: int
     kept: int
@@ -51,21 +51,21 @@ def plan_layout(
 
 
 def oob_row_count(n_rows: int, rows_per_tree: int) -> int:
-    """A tree of a small sample would spend all its time voting on a huge table."""
+    """How many rows to score. A small tree would spend all its time voting on a huge table."""
     return min(n_rows, max(_LEAST_OOB_ROWS, 4 * rows_per_tree))
 
 
 def is_subsample(n_rows: int, rows_per_tree: int) -> bool:
-    """Small enough that a tree had better read its rows than a worker hold the table."""
+    """Whether a tree had better read its own rows than have a worker hold the whole table."""
     return 2 * rows_per_tree <= n_rows
 
 
-def missing_steps(layout: Layout, n_trees: int, sound: dict[int, int]) -> list[Step]:
+def missing_trees(layout: Layout, n_trees: int, sound: dict[int, int]) -> list[MissingTrees]:
     steps = []
     for block, count in layout.blocks(n_trees):
         first, kept = block * layout.block_trees, sound.get(block, 0)
         if kept < count:
-            steps.append(Step(block, kept, range(first + kept, first + count)))
+            steps.append(MissingTrees(block, kept, range(first + kept, first + count)))
     return steps
 
 

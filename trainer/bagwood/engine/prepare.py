@@ -1,4 +1,4 @@
-"""From a data set and settings to a job and the manifest that identifies it. Nothing is written."""
+"""Turns a data set and settings into a job, and the manifest that identifies it."""
 
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from bagwood.data.dataset import ChunkedMatrix, Dataset
 from bagwood.engine import memory, plan
+from bagwood.engine.chunked import gathered, summarise_chunks
 from bagwood.engine.fingerprints import fingerprint
-from bagwood.engine.job import Job, seed_for
-from bagwood.engine.sources import EncodedSource, ImageSource, Lesson, Source
-from bagwood.engine.survey import gathered, survey_chunks
+from bagwood.engine.job import TreeJob, seed_for
+from bagwood.engine.sources import EncodedSource, ImageSource, TableSource, TrainingSpec
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings
 from bagwood.ensemble.versions import algorithm_version
@@ -20,7 +20,7 @@ from bagwood.kernels.encode.codebook import encode_table
 from bagwood.kernels.sample import draw_distinct
 from bagwood.learners.contract import TrainingSet
 from bagwood.store.manifest import Manifest
-from bagwood.store.run import Answers
+from bagwood.store.run import ScoredRows
 from bagwood.tasks import task_for
 from bagwood_cluster.tasks import Runner
 
@@ -29,20 +29,20 @@ _MOST_ROWS = 2**31 - 1
 
 @dataclass(frozen=True)
 class Prepared:
-    job: Job
+    job: TreeJob
     manifest: Manifest
-    answers: dict[str, Answers]
+    answers: dict[str, ScoredRows]
 
     def try_learner(self) -> None:
         """Has the learner refuse a task or a target that it cannot take, before any task runs."""
-        y = self.job.lesson.y
+        y = self.job.spec.y
         table = encode_table(np.zeros((2, 1)), np.zeros(1, np.int64), 1)
         extremes = np.array([y.min(), y.max()])
         self.job.settings.learner.grower(TrainingSet(table, extremes, self.manifest.task))
 
 
 def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) -> Prepared:
-    """`threads` is for the work that the driver does itself."""
+    """Encodes the table and chooses the scored rows, on that many of the driver's own `threads`."""
     schema, train = dataset.schema, dataset.train
     _check(dataset, settings)
     assert train.y is not None
@@ -51,7 +51,9 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     sampler = Sampler(settings.sampling, train.y, schema.n_classes, train.weights, train.groups)
     drawn = sampler.rows_in(sampler.n_draws)
     subsampled = plan.is_subsample(n_rows, drawn)
-    settings, source, mark = _source(dataset, settings, runner, threads, subsampled)
+    source = _source(dataset, settings, runner, threads, subsampled)
+    if isinstance(source, ImageSource):
+        settings = replace(settings, image=source.layer)
     image = settings.image
 
     parts = {"target": train.y, "weights": train.weights, "groups": train.groups}
@@ -60,7 +62,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         test, truth = gathered(dataset.test.X), dataset.test.y
         parts |= {"test rows": test, "test target": truth}
         truth = task.unknown_targets(len(test)) if truth is None else truth
-        answers["test"] = Answers(np.arange(len(test)), truth)
+        answers["test"] = ScoredRows(np.arange(len(test)), truth)
         test = image.describe(test, threads) if image else np.ascontiguousarray(test)
 
     oob_rows = np.empty(0, np.uint32)
@@ -71,7 +73,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         truth = train.y[oob_rows]
         if train.weights is not None:
             truth = np.where(train.weights[oob_rows] > 0, truth, task.unknown_targets(1))
-        answers["oob"] = Answers(oob_rows.astype(np.int64), truth)
+        answers["oob"] = ScoredRows(oob_rows.astype(np.int64), truth)
 
     side_rows = {s: len(answers[s].rows) if s in answers else 0 for s in ("test", "oob")}
     rows_per_tree = memory.with_copies(settings, drawn)
@@ -80,7 +82,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         dataset.name,
         schema,
         settings,
-        {"training rows": mark}
+        {"training rows": source.fingerprint}
         | {name: fingerprint(part) for name, part in parts.items() if part is not None},
         n_rows,
         side_rows,
@@ -88,8 +90,8 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         (image.height, image.width) if image else dataset.image_shape,
         algorithm=algorithm_version(settings, sampler, source.quantised),
     )
-    lesson = Lesson(settings.learner, train.y, task, oob_rows, subsampled)
-    job = Job(settings, sampler, source, lesson, test)
+    spec = TrainingSpec(settings.learner, train.y, task, oob_rows, subsampled)
+    job = TreeJob(settings, sampler, source, spec, test)
     return Prepared(job, manifest, answers)
 
 
@@ -113,25 +115,26 @@ def _check(dataset: Dataset, settings: Settings) -> None:
 
 def _source(
     dataset: Dataset, settings: Settings, runner: Runner, threads: int, subsampled: bool
-) -> tuple[Settings, Source, str]:
-    """Also the settings with what they take from the data, and the table's fingerprint."""
+) -> TableSource:
+    """The table in the form that workers get. A search's later fits on it reuse that."""
     X, n_levels = dataset.train.X, dataset.schema.n_levels
-    size = attrgetter("nbytes")
+    if isinstance(X, ChunkedMatrix) and not settings.image:
+        return summarise_chunks(X, n_levels, runner, threads, subsampled)
+    rows, size = gathered(X), attrgetter("nbytes")
+    hashed = fingerprint(rows, threads)
     if settings.image:
-        X = gathered(X)
-        layer, mark = settings.image.fitted(X), fingerprint(X, threads)
-        # A copy, since what is kept must not change.
-        pixels = runner.keep(("pixels", mark, X.dtype), X.copy, size) if runner.remote else X
-        images = ImageSource(pixels, layer, seed_for(settings, "copies"))
-        return replace(settings, image=layer), images, mark
-    if isinstance(X, ChunkedMatrix):
-        return settings, *survey_chunks(X, n_levels, runner, threads, subsampled)
-    table, mark = X, fingerprint(X, threads)
+        # A copy, since the caller may change the array while a later fit still relies on it.
+        pixels = (
+            runner.keep(("pixels", hashed, rows.dtype), rows.copy, size) if runner.remote else rows
+        )
+        return ImageSource(
+            pixels, settings.image.fitted(rows), seed_for(settings, "copies"), hashed
+        )
 
     def encoded() -> EncodedSource:
-        return EncodedSource(encode_table(table, n_levels, threads), mark)
+        return EncodedSource(encode_table(rows, n_levels, threads), hashed)
 
-    return settings, runner.keep(("codes", mark, n_levels.tobytes()), encoded, size), mark
+    return runner.keep(("codes", hashed, n_levels.tobytes()), encoded, size)
 
 
 def _oob_rows(n_rows: int, count: int) -> NDArray[np.uint32]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bagwood.store.run import Run
 from bagwood.tasks.base import Ballot, part_of
 
-_GLIMPSE_BYTES = 10_000
+_WATCHED_BYTES = 10_000
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Progress:
     sampled: frozenset[str] = frozenset()
     """The sides whose curves come from a random sample of their rows."""
     run: str = ""
-    """Its name."""
+    """The run's name."""
 
     @property
     def rate(self) -> float:
@@ -35,46 +35,48 @@ class Progress:
 Watcher = Callable[[Progress], None]
 
 
-class Tracker:
-    """Scores a glimpse of each block's votes as it is committed, up to the first `n_trees`."""
+class ProgressTracker:
+    """Scores each block's votes on some rows as it is committed, up to the first `n_trees`."""
 
     def __init__(self, run: Run, n_trees: int, watcher: Watcher | None) -> None:
         self._run, self._watcher, self._started = run, watcher, time.perf_counter()
         self._total, self._done, self.grown = n_trees, 0, 0
         task, sizes = run.manifest.task, run.manifest.side_rows
-        most = max(200, _GLIMPSE_BYTES // task.bytes_per_vote)
-        self.glimpses = {
+        most = max(200, _WATCHED_BYTES // task.bytes_per_vote)
+        self.watched_rows = {
             side: _random_rows(sizes[side], most)
             for side in (run.manifest.sides if watcher else ())
         }
-        self._sampled = frozenset(side for side in self.glimpses if sizes[side] > most)
-        self._truth = {side: run.answers(side).truth[rows] for side, rows in self.glimpses.items()}
+        self._sampled = frozenset(side for side in self.watched_rows if sizes[side] > most)
+        self._truth = {
+            side: run.answers(side).truth[rows] for side, rows in self.watched_rows.items()
+        }
         self._tallies = {side: task.tally(len(truth)) for side, truth in self._truth.items()}
-        self._curves: dict[str, list[float]] = {side: [] for side in self.glimpses}
+        self._curves: dict[str, list[float]] = {side: [] for side in self.watched_rows}
 
     def found(self, sound: dict[int, int]) -> None:
         """Starts from the trees that the store has."""
         for block, wanted in self._run.manifest.layout.blocks(self._total):
             if count := min(wanted, sound.get(block, 0)):
-                glimpse = {
+                watched_votes = {
                     side: part_of(self._run.read_ballot(side, block, count), rows)
-                    for side, rows in self.glimpses.items()
+                    for side, rows in self.watched_rows.items()
                     if self._run.has_votes
                 }
-                self._add(count, glimpse)
+                self._add(count, watched_votes)
         self._started = time.perf_counter()
         self._tell()
 
-    def committed(self, trees: range, glimpse: dict[str, Ballot]) -> None:
+    def committed(self, trees: range, watched_votes: dict[str, Ballot]) -> None:
         self.grown += len(trees)
         # A damaged run regrows its later trees too, even if fewer were asked for.
         if count := len(range(trees.start, min(trees.stop, self._total))):
-            self._add(count, glimpse)
+            self._add(count, watched_votes)
         self._tell()
 
-    def _add(self, count: int, glimpse: dict[str, Ballot]) -> None:
+    def _add(self, count: int, watched_votes: dict[str, Ballot]) -> None:
         self._done += count
-        for side, ballot in glimpse.items():
+        for side, ballot in watched_votes.items():
             truth, tally = self._truth[side], self._tallies[side]
             wanted = {name: votes[:count] for name, votes in ballot.items()}
             losses = tally.add(wanted, truth, tally.task.centre(truth))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.ensemble.scores import Scores
-from bagwood.store.access import Ticket
+from bagwood.store.access import StoreAccess
 from bagwood.store.run import Run
 from bagwood.tasks.base import Tally
 from bagwood_cluster.tasks import Batch, Runner, Task
@@ -20,31 +20,31 @@ Counted = tuple[Tally, NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
-class _Election:
-    store: Run | Ticket
+class _CountInputs:
+    store: Run | StoreAccess
     n_trees: int
     truth: dict[str, NDArray[Any]]
     centre: dict[str, float]
 
 
-def _count_votes(election: _Election, side: str, rows: slice) -> Counted | None:
+def _count_votes(inputs: _CountInputs, side: str, rows: slice) -> Counted | None:
     """None on a worker that does not see the store."""
-    run = election.store.redeem() if isinstance(election.store, Ticket) else election.store
+    run = inputs.store.open() if isinstance(inputs.store, StoreAccess) else inputs.store
     if run is None:
         return None
-    truth = election.truth[side][rows]
+    truth = inputs.truth[side][rows]
     tally = run.manifest.task.tally(len(truth))
     losses = [
-        tally.add(run.read_ballot(side, block, count, rows), truth, election.centre[side])
-        for block, count in run.manifest.layout.blocks(election.n_trees)
+        tally.add(run.read_ballot(side, block, count, rows), truth, inputs.centre[side])
+        for block, count in run.manifest.layout.blocks(inputs.n_trees)
     ]
     return tally, np.concatenate(losses)
 
 
 def reduce_votes(
-    run: Run, n_trees: int, runner: Runner, ticket: Ticket | None = None
+    run: Run, n_trees: int, runner: Runner, access: StoreAccess | None = None
 ) -> dict[str, Scores]:
-    """The answer of the first `n_trees`, by side. A remote runner needs the `ticket`."""
+    """The answer of the first `n_trees`, by side. A remote runner needs the `access`."""
     if not run.has_votes:
         return run.kept_scores(n_trees)
     manifest, shares = run.manifest, run.manifest.vote_chunks
@@ -52,11 +52,11 @@ def reduce_votes(
     truth = {side: known.truth for side, known in answers.items()}
     centre = {side: manifest.task.centre(values) for side, values in truth.items()}
     tasks = [Batch(Task("count-votes", i, _count_votes, share)) for i, share in enumerate(shares)]
-    here = _Election(run, n_trees, truth, centre)
+    here = _CountInputs(run, n_trees, truth, centre)
     counted = {}
     if tasks:
         with (
-            runner.share(_Election(ticket or run, n_trees, truth, centre)) as shared,
+            runner.share(_CountInputs(access or run, n_trees, truth, centre)) as shared,
             closing(runner.run(shared, tasks)) as results,
         ):
             for batch, result in results:

@@ -6,8 +6,8 @@ from bagwood.errors import BagwoodError
 from bagwood.store import format as fmt
 from bagwood.store.audit import audit
 from bagwood.store.claim import claim
-from bagwood.store.location import Location
-from bagwood.store.run import Block, Run
+from bagwood.store.location import RunLocation
+from bagwood.store.run import Run, VotedBlock
 from bagwood_cluster.threads import ThreadRunner
 
 
@@ -17,7 +17,7 @@ def save_run(source: Run, n_trees: int, address: Address) -> None:
     The place must be empty, or hold no more than the first `n_trees` of this same run.
     """
     manifest = source.manifest
-    with claim(Location(address), manifest) as held:
+    with claim(RunLocation(address), manifest) as held:
         run = held.run
         if run.finished > n_trees or run.manifest.layout != manifest.layout:
             raise BagwoodError(
@@ -34,5 +34,5 @@ def save_run(source: Run, n_trees: int, address: Address) -> None:
         run.saved = bool(manifest.sides)
         run.lay_out(n_trees, {})
         for block, count in manifest.layout.blocks(n_trees):
-            run.write_block(block, Block(source.read_trees(block, count), {}))
+            run.write_block(block, VotedBlock(source.read_trees(block, count), {}))
         held.finish(n_trees, {"oob": scores["oob"]} if "oob" in scores else {})

@@ -26,8 +26,8 @@ _WINDOW_BYTES = 2**23
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What is to be learnt from a table."""
+class TrainingSpec:
+    """What a worker needs to know beside the table: the learner, and the targets."""
 
     learner: Learner
     y: NDArray[Any]
@@ -35,33 +35,39 @@ class Lesson:
     oob_rows: NDArray[np.uint32]
     """The rows that trees vote on when they have not drawn them."""
     subsampled: bool
+    """Whether each tree draws so few rows that a worker need not hold the whole table."""
 
 
-class Ground(Protocol):
-    """A source, opened. All of a process's threads share it."""
+class OpenTable(Protocol):
+    """A table that a worker has made ready to grow trees on. All its threads share it."""
 
     oob_table: Encoded
     oob_rows: NDArray[np.uint32]
-    """Where the lesson's `oob_rows` are in `oob_table`."""
+    """The places in `oob_table` of the rows that trees vote on."""
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree: ...
 
 
-class Source(Protocol):
+class TableSource(Protocol):
+    """The training table as it is sent to a worker."""
+
+    @property
+    def fingerprint(self) -> str: ...
+
     @property
     def quantised(self) -> bool:
         """Whether some column has more distinct values than codes."""
 
-    def open(self, lesson: Lesson, threads: int) -> Ground: ...
+    def open(self, spec: TrainingSpec, threads: int) -> OpenTable: ...
 
     def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
-        """What a worker holds of the table."""
+        """The memory that a worker needs for the table."""
 
 
 class _WholeTable:
-    def __init__(self, table: Encoded, lesson: Lesson) -> None:
-        self.oob_table, self.oob_rows = table, lesson.oob_rows
-        self._grower = lesson.learner.grower(TrainingSet(table, lesson.y, lesson.task))
+    def __init__(self, table: Encoded, spec: TrainingSpec) -> None:
+        self.oob_table, self.oob_rows = table, spec.oob_rows
+        self._grower = spec.learner.grower(TrainingSet(table, spec.y, spec.task))
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         return self._grower.grow(sample, seed)
@@ -69,18 +75,17 @@ class _WholeTable:
 
 @dataclass(frozen=True)
 class EncodedSource:
-    """Encoded by the driver."""
+    """A table that the driver has encoded."""
 
     table: Encoded
-    mark: str
-    """The table's fingerprint."""
+    fingerprint: str
 
     @property
     def quantised(self) -> bool:
         return bool(self.table.codebook.quantised.any())
 
-    def open(self, lesson: Lesson, threads: int) -> Ground:
-        return _WholeTable(self.table, lesson)
+    def open(self, spec: TrainingSpec, threads: int) -> OpenTable:
+        return _WholeTable(self.table, spec)
 
     @property
     def nbytes(self) -> int:
@@ -97,16 +102,17 @@ class ImageSource:
     pixels: NDArray[Any]
     layer: ImageLayer
     seed: np.uint64
+    fingerprint: str
 
     @property
     def quantised(self) -> bool:
         raw = not self.layer.shape_features and not self.layer.copies
         return raw and len(self.pixels) > MAX_VALUES and self.pixels.itemsize > 1
 
-    def open(self, lesson: Lesson, threads: int) -> Ground:
+    def open(self, spec: TrainingSpec, threads: int) -> OpenTable:
         features = self.layer.expand(self.pixels, self.seed, threads)
         table = encode_table(features, np.zeros(self.layer.n_features, np.int64), threads)
-        return _Images(table, lesson, self.layer)
+        return _Images(table, spec, self.layer)
 
     def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
         cells = (1 + (self.layer.copies or 0)) * len(self.pixels) * self.layer.n_features
@@ -114,22 +120,21 @@ class ImageSource:
 
 
 class _Images(_WholeTable):
-    def __init__(self, table: Encoded, lesson: Lesson, layer: ImageLayer) -> None:
-        self._layer, self._n_images = layer, len(lesson.y)
-        super().__init__(table, replace(lesson, y=np.tile(lesson.y, table.n_rows // len(lesson.y))))
+    def __init__(self, table: Encoded, spec: TrainingSpec, layer: ImageLayer) -> None:
+        self._layer, self._n_images = layer, len(spec.y)
+        super().__init__(table, replace(spec, y=np.tile(spec.y, table.n_rows // len(spec.y))))
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         return super().grow(self._layer.widen(sample, self._n_images, seed), seed)
 
 
 @dataclass(frozen=True)
-class _Surveyed:
+class _Summarised:
     """A table of which the driver has seen only summaries."""
 
     starts: Sequence[int]
     codebook: Codebook
-    mark: str
-    """The table's fingerprint."""
+    fingerprint: str
 
     @property
     def quantised(self) -> bool:
@@ -137,7 +142,7 @@ class _Surveyed:
 
     @property
     def nbytes(self) -> int:
-        """Once it is encoded."""
+        """Its size once it is encoded."""
         return self.codebook.nbytes + self.starts[-1] * self.codebook.row_bytes
 
     def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
@@ -149,7 +154,7 @@ class _Surveyed:
         return self.codebook.nbytes + reading + held * self.codebook.row_bytes
 
 
-def encode_surveyed(
+def encode_summarised(
     chunk: NDArray[Any], first_row: int, hashed: int, codebook: Codebook, threads: int
 ) -> Encoded:
     if hash_rows(chunk, first_row) != hashed:
@@ -158,21 +163,21 @@ def encode_surveyed(
 
 
 @dataclass(frozen=True)
-class ChunkedSource(_Surveyed):
+class ChunkedSource(_Summarised):
     """Read and encoded by each worker, a chunk at a time, so it depends on no other worker."""
 
     matrix: ChunkedMatrix
     hashes: dict[int, int]
-    """Of each chunk that has rows, in order."""
+    """The hash of each chunk that has rows, in order."""
     _encoded: list[Encoded] = field(default_factory=list)
-    """On a worker, for the later fits of a search."""
+    """The encoded table, which a worker keeps for the later fits of a search."""
 
-    def open(self, lesson: Lesson, threads: int) -> Ground:
-        if lesson.subsampled:
-            return _ScratchFile(self._packed_chunks(threads), self.codebook, lesson)
+    def open(self, spec: TrainingSpec, threads: int) -> OpenTable:
+        if spec.subsampled:
+            return _ScratchFile(self._packed_chunks(threads), self.codebook, spec)
         if not self._encoded:
             self._encoded.append(self.whole(threads))
-        return _WholeTable(self._encoded[0], lesson)
+        return _WholeTable(self._encoded[0], spec)
 
     def whole(self, threads: int) -> Encoded:
         packed = np.empty((self.matrix.shape[0], self.codebook.row_bytes), np.uint8)
@@ -190,7 +195,7 @@ class ChunkedSource(_Surveyed):
                     f"A worker cannot read the training table ({error}). Put it where all can."
                 ) from error
             first = self.starts[index]
-            yield encode_surveyed(chunk, first, hashed, self.codebook, threads).packed()
+            yield encode_summarised(chunk, first, hashed, self.codebook, threads).packed()
 
 
 Codes = tuple[NDArray[np.uint8], NDArray[np.uint16]]
@@ -198,33 +203,33 @@ Codes = tuple[NDArray[np.uint8], NDArray[np.uint16]]
 
 
 @dataclass(frozen=True)
-class JoinedSource(_Surveyed):
+class JoinedSource(_Summarised):
     """Encoded where the cluster holds its chunks, and joined there. Each worker gets the codes."""
 
     codes: Codes
 
-    def open(self, lesson: Lesson, threads: int) -> Ground:
-        return _WholeTable(Encoded(self.codebook, *self.codes), lesson)
+    def open(self, spec: TrainingSpec, threads: int) -> OpenTable:
+        return _WholeTable(Encoded(self.codebook, *self.codes), spec)
 
 
 @dataclass(frozen=True)
-class SpreadSource(_Surveyed):
+class SpreadSource(_Summarised):
     """Encoded where the cluster holds its chunks, and too large for one worker's memory."""
 
     chunks: Iterable[Codes]
 
-    def open(self, lesson: Lesson, threads: int) -> Ground:
+    def open(self, spec: TrainingSpec, threads: int) -> OpenTable:
         packed = (Encoded(self.codebook, *codes).packed() for codes in self.chunks)
-        return _ScratchFile(packed, self.codebook, lesson)
+        return _ScratchFile(packed, self.codebook, spec)
 
 
 class _ScratchFile:
     """The encoded rows in a nameless local file, of which each tree reads its sample."""
 
     def __init__(
-        self, chunks: Iterator[NDArray[np.uint8]], codebook: Codebook, lesson: Lesson
+        self, chunks: Iterator[NDArray[np.uint8]], codebook: Codebook, spec: TrainingSpec
     ) -> None:
-        self._codebook, self._lesson = codebook, lesson
+        self._codebook, self._lesson = codebook, spec
         self._file = tempfile.TemporaryFile(prefix="bagwood-")  # noqa: SIM115
         try:
             for chunk in chunks:
@@ -235,17 +240,17 @@ class _ScratchFile:
                 f"A worker has no room for the encoded table in {tempfile.gettempdir()} "
                 f"({error.strerror}). Set its TMPDIR to a larger disk."
             ) from error
-        self.oob_rows = np.arange(len(lesson.oob_rows), dtype=np.uint32)
-        self.oob_table = self._gather(lesson.oob_rows)
+        self.oob_rows = np.arange(len(spec.oob_rows), dtype=np.uint32)
+        self.oob_table = self._gather(spec.oob_rows)
 
     def __del__(self) -> None:
         self._file.close()
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
-        lesson = self._lesson
-        data = TrainingSet(self._gather(sample.rows), lesson.y[sample.rows], lesson.task)
+        spec = self._lesson
+        data = TrainingSet(self._gather(sample.rows), spec.y[sample.rows], spec.task)
         renumbered = replace(sample, rows=np.arange(len(sample.rows), dtype=np.uint32))
-        return lesson.learner.grower(data).grow(renumbered, seed)
+        return spec.learner.grower(data).grow(renumbered, seed)
 
     def _gather(self, rows: NDArray[np.uint32]) -> Encoded:
         """Maps one window at a time, because touched pages count against a worker's limit."""

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.engine.job import Job
-from bagwood.engine.plan import Step
+from bagwood.engine.job import TreeJob
+from bagwood.engine.plan import MissingTrees
 from bagwood.errors import BagwoodError
-from bagwood.store.access import Ticket
-from bagwood.store.run import Block
+from bagwood.store.access import StoreAccess
+from bagwood.store.run import VotedBlock
 from bagwood.tasks.base import Ballot, part_of
 from bagwood.trees import Tree
 from bagwood_cluster.tasks import Batch, Task
@@ -20,22 +20,26 @@ Grown = tuple[Tree, dict[str, Ballot]]
 
 
 @dataclass(frozen=True)
-class Assignment:
-    job: Job
-    ticket: Ticket | None
+class SharedInputs:
+    """What every task of a run reads. Each worker receives it once."""
+
+    job: TreeJob
+    access: StoreAccess | None
     """None for a run with no store."""
-    glimpses: dict[str, NDArray[np.int64]]
+    watched_rows: dict[str, NDArray[np.int64]]
     """The rows of each side whose votes the driver wants, to show progress."""
 
 
 @dataclass(frozen=True)
 class Committed:
-    glimpse: dict[str, Ballot]
-    unwritten: Block | None
-    """From a worker that cannot write to the store. The driver commits it."""
+    """What the driver hears of a finished block."""
+
+    watched_votes: dict[str, Ballot]
+    unwritten: VotedBlock | None
+    """A block that the worker could not write to the store, which the driver then commits."""
 
 
-def batches(steps: list[Step], trees_per_task: int) -> Iterator[Batch]:
+def batches(steps: list[MissingTrees], trees_per_task: int) -> Iterator[Batch]:
     for step in steps:
         packs = (
             step.trees[i : i + trees_per_task] for i in range(0, len(step.trees), trees_per_task)
@@ -46,24 +50,24 @@ def batches(steps: list[Step], trees_per_task: int) -> Iterator[Batch]:
         )
 
 
-def grow_trees(assignment: Assignment, first: int, end: int) -> list[Grown]:
-    return [assignment.job.grow(index) for index in range(first, end)]
+def grow_trees(inputs: SharedInputs, first: int, end: int) -> list[Grown]:
+    return [inputs.job.grow(index) for index in range(first, end)]
 
 
 def commit_block(
-    assignment: Assignment, block: int, kept: int, packs: list[list[Grown]]
+    inputs: SharedInputs, block: int, kept: int, packs: list[list[Grown]]
 ) -> Committed:
     grown = [tree for pack in packs for tree in pack]
-    content = Block.of([tree for tree, _ in grown], [ballots for _, ballots in grown])
-    task = assignment.job.lesson.task
-    glimpse = {
+    content = VotedBlock.of([tree for tree, _ in grown], [ballots for _, ballots in grown])
+    task = inputs.job.spec.task
+    watched_votes = {
         side: task.as_stored(content.trees, part_of(content.ballots[side], rows))
-        for side, rows in assignment.glimpses.items()
+        for side, rows in inputs.watched_rows.items()
     }
-    run = assignment.ticket.redeem() if assignment.ticket else None
+    run = inputs.access.open() if inputs.access else None
     if run is not None:
         # The driver may be able to write where this worker cannot. If not, it says why.
         with suppress(BagwoodError):
             run.commit(block, kept, content)
-            return Committed(glimpse, None)
-    return Committed(glimpse, content)
+            return Committed(watched_votes, None)
+    return Committed(watched_votes, content)

@@ -21,7 +21,7 @@ from bagwood.kernels.sample_weighted import chances_of_a_draw, draw_at_rates, po
 from bagwood.learners.contract import Sample
 
 _LARGEST_BAG = 0.8
-"""With weights. A smaller bag starves the trees, and a larger one leaves few out-of-bag votes."""
+"""The most that a weighted tree may draw from. More would leave too few out-of-bag votes."""
 _LEAST_LEFT_OUT = 0.05
 """With 100 trees, under 1% of a class's rows then get no out-of-bag vote."""
 
@@ -31,7 +31,7 @@ class _Stratum:
     size: int
     quota: int
     members: NDArray[np.uint32] | None
-    """None for every unit."""
+    """The stratum's units, or None if it has them all."""
 
 
 class _WeightedBootstrap:
@@ -98,11 +98,11 @@ class Sampler:
             self._weights, self._strata = None, []  # Workers have no use for them.
 
     def rows_in(self, n_draws: int) -> int:
-        """On average."""
+        """The number of rows that so many draws bring in, on average."""
         return -(-n_draws * len(self._y) // self.n_units)
 
     def check_all_classes_are_left_out(self) -> None:
-        """A score that lacked the rarest class would flatter the forest most where it matters."""
+        """Refuses sampling that never leaves the rarest class out, since scores would omit it."""
         if self._sampling.strategy != "balanced" or self._by_weight:
             return
         size, quota = min(stratum.size for stratum in self._strata), self._strata[0].quota
@@ -117,7 +117,7 @@ class Sampler:
             )
 
     def counts_in_scores(self, rows: Indices) -> NDArray[np.bool_]:
-        """A row whose sample weight is zero does not."""
+        """Which of these rows are scored. A row whose sample weight is zero is not."""
         return np.ones(len(rows), bool) if self._counted is None else self._counted[rows]
 
     def draw(self, seed: np.uint64, candidates: Indices) -> tuple[Sample, Indices]:
@@ -219,7 +219,7 @@ def _check_weights(weights: NDArray[np.float64] | None) -> None:
 
 
 def _balancing_weights(y: NDArray[Any], weights: NDArray[Any] | None) -> NDArray[np.float64]:
-    """Per row, so that every class present weighs the same."""
+    """A weight for each row, such that every class that is present weighs the same."""
     totals = np.bincount(y, weights)
     fair_share = np.cumsum(totals)[-1] / np.count_nonzero(totals)
     return np.divide(fair_share, totals, out=np.zeros(len(totals)), where=totals > 0)[y]
@@ -233,7 +233,7 @@ def _commonest(y: NDArray[Any], groups: NDArray[np.int32], n_classes: int) -> ND
 
 
 def _quotas(sampling: Sampling, sizes: list[int]) -> list[int]:
-    """Draws per stratum."""
+    """The number of draws from each stratum."""
     balanced = sampling.strategy == "balanced"
     whole = min(sizes) * len(sizes) if balanced else sum(sizes)
     if sampling.max_samples is None:

@@ -11,15 +11,15 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Ticket:
-    """Plain text, since a worker may lack even the library that opens this kind of store."""
+class StoreAccess:
+    """A run's address, as text, since a worker may lack the library that opens such a store."""
 
     url: str
     lease: str
     """The key of the driver's lease file."""
 
-    def redeem(self) -> "StoredRun | None":
-        """None on a worker that does not see the store, and once another driver has taken over."""
+    def open(self) -> "StoredRun | None":
+        """Gives None if this worker cannot see the store, or another driver has taken over."""
         run = _opened(self)
         try:
             return run if run and run.location.get(self.lease) else None
@@ -28,10 +28,10 @@ class Ticket:
 
 
 @lru_cache(maxsize=4)
-def _opened(ticket: Ticket) -> "StoredRun | None":
+def _opened(access: StoreAccess) -> "StoredRun | None":
     from bagwood.store.stored import open_run  # A fit with no store does not pay to import zarr.
 
     try:
-        return open_run(ticket.url)
+        return open_run(access.url)
     except BagwoodError:
         return None

@@ -23,7 +23,7 @@ class Audit:
 
 
 def audit(run: StoredRun) -> Audit:
-    """Of the trees that were asked for, and of the arrays that are written whole."""
+    """Checks the trees that were asked for, and the arrays that are written whole."""
     layout, found = run.manifest.layout, Audit({}, {}, [], [])
     promised, recorded = dict(layout.blocks(run.finished)), run.recorded_blocks()
     for block, room in layout.blocks(run.trees):

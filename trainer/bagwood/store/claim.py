@@ -9,13 +9,13 @@ from bagwood.data.schema import Schema
 from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError, DamagedRunError
 from bagwood.store import format as fmt
-from bagwood.store.access import Ticket
+from bagwood.store.access import StoreAccess
 from bagwood.store.audit import audit
 from bagwood.store.lease import FOLDER, is_held, lease
-from bagwood.store.location import Location
+from bagwood.store.location import RunLocation
 from bagwood.store.manifest import Manifest
 from bagwood.store.page import remove_stale_page
-from bagwood.store.run import Answers
+from bagwood.store.run import ScoredRows
 from bagwood.store.stored import StoredRun
 
 _PARTIAL = r"\.[0-9a-f]{32}\.partial"
@@ -33,10 +33,10 @@ class Claim:
     resumed: bool
 
     @property
-    def ticket(self) -> Ticket:
-        return Ticket(self.run.location.url, self.key)
+    def access(self) -> StoreAccess:
+        return StoreAccess(self.run.location.url, self.key)
 
-    def begin(self, n_trees: int, answers: dict[str, Answers]) -> dict[int, int]:
+    def begin(self, n_trees: int, answers: dict[str, ScoredRows]) -> dict[int, int]:
         """Makes the store ready for `n_trees`. Returns the sound trees that each block has."""
         self.run.lay_out(n_trees, answers)
         if not self.resumed:
@@ -59,7 +59,7 @@ class Claim:
 
 @contextmanager
 def claim(
-    location: Location, manifest: Manifest, check: Callable[[], None] = lambda: None
+    location: RunLocation, manifest: Manifest, check: Callable[[], None] = lambda: None
 ) -> Iterator[Claim]:
     """`check` may still refuse the run, before anything is written."""
     _same_run_or_none(location, manifest)  # Before the lease, to leave a refused folder untouched.
@@ -77,7 +77,7 @@ def claim(
                 location.remove(name)
 
 
-def _same_run_or_none(location: Location, manifest: Manifest) -> StoredRun:
+def _same_run_or_none(location: RunLocation, manifest: Manifest) -> StoredRun:
     with location.access("read"):
         is_file = location.files.isfile(location.root)
     root, model = (None, None) if is_file else fmt.read_groups(location)
@@ -108,7 +108,7 @@ def _recall_length(run: StoredRun) -> None:
             run.finished += len(run.committed(max(blocks)))
 
 
-def _holds_other_files(location: Location) -> bool:
+def _holds_other_files(location: RunLocation) -> bool:
     with location.access("read"):
         if not location.files.exists(location.root):
             return False
@@ -117,5 +117,5 @@ def _holds_other_files(location: Location) -> bool:
     return not all(_BEFORE_A_RUN.fullmatch(name) for name in names)
 
 
-def _partial_files(location: Location) -> set[str]:
+def _partial_files(location: RunLocation) -> set[str]:
     return {name for name in location.below() if re.search(f"{_PARTIAL}$", name)}

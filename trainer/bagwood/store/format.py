@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bagwood.errors import BagwoodError
-from bagwood.store.location import ArraySpec, Location
+from bagwood.store.location import ArraySpec, RunLocation
 from bagwood.store.manifest import Manifest
 
 FORMAT = 2
@@ -67,7 +67,7 @@ def array_checksum(values: np.ndarray) -> int:
     return zlib.crc32(np.ascontiguousarray(values).ravel().data)
 
 
-def read_groups(location: Location) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
+def read_groups(location: RunLocation) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
     """The attributes of the root and of `model`. Each has the header, so one can mend the other."""
     try:
         found = json.loads(location.get("zarr.json") or b"")["attributes"]["bagwood_format"]

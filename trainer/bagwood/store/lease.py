@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 
 from bagwood.errors import BagwoodError
-from bagwood.store.location import Location
+from bagwood.store.location import RunLocation
 from bagwood.store.manifest import digest_of
 
 FOLDER = "lease"
@@ -26,11 +26,11 @@ _BEAT_SECONDS = 2.0
 _SILENT_BEATS = 5
 
 
-def is_held(location: Location, key: str) -> bool:
+def is_held(location: RunLocation, key: str) -> bool:
     return location.get(key) is not None
 
 
-def holders(location: Location) -> dict[str, dict[str, Any]]:
+def holders(location: RunLocation) -> dict[str, dict[str, Any]]:
     """What each driver last wrote, by key; nothing for a file that is not readable."""
     found: dict[str, dict[str, Any]] = {}
     for key in (f"{FOLDER}/{name}" for name in location.below(FOLDER) if name.endswith(".driver")):
@@ -41,7 +41,7 @@ def holders(location: Location) -> dict[str, dict[str, Any]]:
     return found
 
 
-def live_holders(location: Location) -> list[dict[str, Any]]:
+def live_holders(location: RunLocation) -> list[dict[str, Any]]:
     """At a glance: a driver elsewhere is judged by its own clock."""
     recent = time.time() - 30 * _BEAT_SECONDS
     return [
@@ -51,7 +51,7 @@ def live_holders(location: Location) -> list[dict[str, Any]]:
     ]
 
 
-def _is_alive(holder: dict[str, Any], location: Location) -> bool | None:
+def _is_alive(holder: dict[str, Any], location: RunLocation) -> bool | None:
     """None where only its heartbeat can tell: on another machine, or in a copy of a run."""
     if holder.get("machine") != _machine():
         return None
@@ -73,7 +73,7 @@ def _machine() -> str:
 
 
 @contextlib.contextmanager
-def lease(location: Location) -> Iterator[str]:
+def lease(location: RunLocation) -> Iterator[str]:
     """Yields the key of this driver's file."""
     key = f"{FOLDER}/{uuid.uuid4().hex}.driver"
     me = {"machine": _machine(), "pid": os.getpid(), "started": psutil.Process().create_time()}
@@ -106,7 +106,7 @@ def lease(location: Location) -> Iterator[str]:
             location.remove(key)
 
 
-def _outlive_others(location: Location, own_key: str) -> None:
+def _outlive_others(location: RunLocation, own_key: str) -> None:
     """Returns once every other driver is dead or has withdrawn."""
     first_seen: dict[str, tuple[float, dict[str, Any]]] = {}
     while others := {key: each for key, each in holders(location).items() if key != own_key}:

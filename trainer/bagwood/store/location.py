@@ -15,12 +15,11 @@ import fsspec
 import numpy as np
 import zarr
 from zarr.codecs import Crc32cCodec, TransposeCodec, ZstdCodec
-from zarr.core.buffer import cpu
-from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, StorePath
 
 from bagwood.errors import BagwoodError, DamagedRunError
 from bagwood.store.manifest import digest_of
+from bagwood.store.zarr_internals import read_key, skip_opening, write_key
 
 # A cached listing would hide other machines' writes.
 _REMOTE_OPTIONS = {"use_listings_cache": False}
@@ -34,6 +33,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ArraySpec:
+    """All that is needed to write one array's metadata."""
+
     path: str
     dimensions: tuple[str, ...]
     shape: tuple[int, ...]
@@ -92,7 +93,9 @@ def _files_under(folder: str) -> list[str]:
     return [Path(parent, name).as_posix() for parent, _, names in walk for name in names]
 
 
-class Location:
+class RunLocation:
+    """Reads and writes a run's files, and turns each failure into a message for the user."""
+
     def __init__(self, address: str | os.PathLike[str]) -> None:
         self.name = os.fspath(address).rstrip("/") or "/"
         """As the user gave it."""
@@ -115,14 +118,14 @@ class Location:
         self._store = (
             FsspecStore.from_url(self.url, _REMOTE_OPTIONS) if remote else LocalStore(self.root)
         )
-        self._store._is_open = True  # Opening would create the folder, even to read from it.
+        skip_opening(self._store)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Location, (self.url,)
+        return RunLocation, (self.url,)
 
     @contextmanager
     def access(self, verb: str) -> Iterator[None]:
-        """Words a failure of the disk or the network. S3's errors share no base with the disk's."""
+        """Explains a failure of the disk or network. S3's errors share no base with the disk's."""
         try:
             yield
         except Exception as error:
@@ -148,13 +151,12 @@ class Location:
 
     def get(self, key: str) -> bytes | None:
         with self.access("read"):
-            content = _fresh(lambda: sync(self._store.get(key, cpu.buffer_prototype)))
-        return None if content is None else content.to_bytes()
+            return _fresh(lambda: read_key(self._store, key))
 
     def put(self, key: str, content: bytes) -> None:
         """Replaces the file whole, or not at all."""
         with self.access("write to"):
-            sync(self._store.set(key, cpu.Buffer.from_bytes(content)))
+            write_key(self._store, key, content)
 
     def remove(self, key: str) -> None:
         with self.access("write to"), suppress(FileNotFoundError):
@@ -174,12 +176,12 @@ class Location:
         return self.get(f"{path}/zarr.json") == _group(None)
 
     def _put_metadata(self, path: str, content: bytes) -> None:
-        """What is right is left alone, since a power cut can empty a file just written."""
+        """Does not rewrite a file that is right, since a power cut can empty one just written."""
         if self.get(key := f"{path}/zarr.json".lstrip("/")) != content:
             self.put(key, content)
 
     def attributes(self, path: str) -> dict[str, Any] | None:
-        """A group's, or None if they are missing, damaged or another program's."""
+        """A group's attributes, or None if they are missing, damaged or another program's."""
         content = self.get(f"{path}/zarr.json".lstrip("/"))
         try:
             attributes = json.loads(content or b"")["attributes"]

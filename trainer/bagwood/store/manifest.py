@@ -20,10 +20,12 @@ def digest_of(value: object) -> str:
 
 @dataclass(frozen=True)
 class Layout:
+    """How a run is cut into stored chunks."""
+
     block_trees: int
-    """Trees that are committed together."""
+    """The number of trees that are committed together."""
     vote_rows: int
-    """Rows in one chunk of votes, which is one reducer task."""
+    """The number of rows in one chunk of votes, which one reducer task counts."""
     model_chunk: int
     fields: dict[str, str]
     """Name and dtype of each array of a tree."""
@@ -40,10 +42,10 @@ class Manifest:
     schema: Schema
     settings: Settings
     fingerprints: dict[str, str]
-    """Of each part of the data, by the words that a message calls it."""
+    """A hash of each part of the data, under the words that a message calls that part."""
     n_rows: int
     side_rows: dict[str, int]
-    """Rows that the trees vote on, on the sides "test" and "oob"."""
+    """How many rows the trees vote on. The two sides are "test" and "oob" (out of bag)."""
     layout: Layout
     image_shape: tuple[int, int] | None = None
     algorithm: int = 1
@@ -69,13 +71,13 @@ class Manifest:
 
     @property
     def n_features(self) -> int:
-        """That the trees see."""
+        """The number of columns that the trees see, which for images is not that of the pixels."""
         image = self.settings.image
         return image.n_features if image else len(self.schema.columns)
 
     @cached_property
     def header(self) -> dict[str, Any]:
-        """All but the schema, which can be large."""
+        """The manifest as it is stored, without the schema, which can be large."""
         # Not how a file spelt its values: the same table in another format is the same run.
         meaning = [[(c.name, c.kind, c.levels) for c in self.schema.columns], self.schema.classes]
         meaning += [self.schema.missing] if self.schema.missing else []

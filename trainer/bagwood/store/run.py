@@ -18,22 +18,22 @@ ALL_ROWS = slice(None)
 
 
 @dataclass(frozen=True)
-class Block:
+class VotedBlock:
     trees: TreeBlock
     ballots: dict[str, Ballot]
     """By side."""
 
     @classmethod
-    def of(cls, trees: list[Tree], ballots: list[dict[str, Ballot]]) -> "Block":
+    def of(cls, trees: list[Tree], ballots: list[dict[str, Ballot]]) -> "VotedBlock":
         sides = {side: join_ballots([part[side] for part in ballots]) for side in ballots[0]}
         return cls(TreeBlock.of(trees), sides)
 
-    def then(self, later: "Block") -> "Block":
-        return Block.of([*self.trees, *later.trees], [self.ballots, later.ballots])
+    def then(self, later: "VotedBlock") -> "VotedBlock":
+        return VotedBlock.of([*self.trees, *later.trees], [self.ballots, later.ballots])
 
 
 @dataclass(frozen=True)
-class Answers:
+class ScoredRows:
     """The rows of one side, and what the trees should say of them."""
 
     rows: NDArray[np.int64]
@@ -54,14 +54,14 @@ class Run(ABC):
         """The block's first `count` trees. A gap or damage raises `DamagedRunError`."""
 
     @abstractmethod
-    def answers(self, side: str) -> Answers: ...
+    def answers(self, side: str) -> ScoredRows: ...
 
     @abstractmethod
     def kept_scores(self, n_trees: int) -> dict[str, Scores]:
         """By side, what the summed votes tell of the first `n_trees`."""
 
     @abstractmethod
-    def commit(self, block: int, kept: int, grown: Block) -> None:
+    def commit(self, block: int, kept: int, grown: VotedBlock) -> None:
         """Puts `grown` after the first `kept` trees of the block."""
 
     @abstractmethod
@@ -76,9 +76,9 @@ class Run(ABC):
         """The votes of the block's first `count` trees."""
         raise BagwoodError(f"{self.name} keeps the sums of its trees' votes, not each tree's.")
 
-    def read_block(self, block: int, count: int) -> Block:
+    def read_block(self, block: int, count: int) -> VotedBlock:
         ballots = {side: self.read_ballot(side, block, count) for side in self.manifest.sides}
-        return Block(self.read_trees(block, count), ballots)
+        return VotedBlock(self.read_trees(block, count), ballots)
 
     def needs_counting(self, n_trees: int) -> bool:
         """Whether the votes would tell more of the first `n_trees` than `kept_scores` does."""
@@ -107,14 +107,14 @@ class MemoryRun(Run):
     name = "The forest"
     in_memory = True
 
-    def __init__(self, manifest: Manifest, answers: dict[str, Answers], trees: int) -> None:
+    def __init__(self, manifest: Manifest, answers: dict[str, ScoredRows], trees: int) -> None:
         self.manifest, self.trees, self.finished = manifest, trees, 0
         self._trees: dict[int, TreeBlock] = {}
         self._scores = {
             side: Scores.of_no_trees(manifest.task, known.truth, known.rows)
             for side, known in answers.items()
         }
-        self._early: dict[int, Block] = {}
+        self._early: dict[int, VotedBlock] = {}
         """By first tree: blocks that wait for their turn, since sums depend on the order."""
         self._counted = 0
 
@@ -139,7 +139,7 @@ class MemoryRun(Run):
         return copy
 
     @classmethod
-    def continuing(cls, run: Run, n_trees: int, answers: dict[str, Answers]) -> "MemoryRun":
+    def continuing(cls, run: Run, n_trees: int, answers: dict[str, ScoredRows]) -> "MemoryRun":
         """A copy that more trees can be added to. It is empty if the trees must vote again."""
         copy = cls.copy_of(run, n_trees)
         for side, known in answers.items():
@@ -181,13 +181,13 @@ class MemoryRun(Run):
     def read_trees(self, block: int, count: int) -> TreeBlock:
         return self._trees[block].first(count)
 
-    def answers(self, side: str) -> Answers:
-        return Answers(self._scores[side].rows, self._scores[side].truth)
+    def answers(self, side: str) -> ScoredRows:
+        return ScoredRows(self._scores[side].rows, self._scores[side].truth)
 
     def kept_scores(self, n_trees: int) -> dict[str, Scores]:
         return {side: scores.first(n_trees) for side, scores in self._scores.items()}
 
-    def commit(self, block: int, kept: int, grown: Block) -> None:
+    def commit(self, block: int, kept: int, grown: VotedBlock) -> None:
         trees = TreeBlock.of([*self.read_trees(block, kept), *grown.trees]) if kept else grown.trees
         self._trees[block] = trees
         self._early[block * self.manifest.layout.block_trees + kept] = grown

@@ -12,9 +12,9 @@ from bagwood.ensemble.scores import Scores
 from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
 from bagwood.store import format as fmt
-from bagwood.store.location import Location
+from bagwood.store.location import RunLocation
 from bagwood.store.manifest import Manifest
-from bagwood.store.run import ALL_ROWS, Answers, Block, Run
+from bagwood.store.run import ALL_ROWS, Run, ScoredRows, VotedBlock
 from bagwood.tasks.base import Ballot
 from bagwood.trees import Tree, TreeBlock
 
@@ -23,7 +23,7 @@ Named = dict[str, tuple[tuple[str, ...], np.ndarray]]
 
 
 def open_run(address: str | os.PathLike[str]) -> "StoredRun":
-    location = Location(address)
+    location = RunLocation(address)
     root, model = fmt.read_groups(location)
     if root is None and model is None:
         raise BagwoodError(f"There is no Bagwood run at {location.name}.")
@@ -44,14 +44,14 @@ def stored_settings(address: str | os.PathLike[str]) -> Settings | None:
 class StoredRun(Run):
     """Any process may read and commit blocks. Only the driver writes anything else."""
 
-    def __init__(self, location: Location, manifest: Manifest, state: dict[str, Any]) -> None:
+    def __init__(self, location: RunLocation, manifest: Manifest, state: dict[str, Any]) -> None:
         self.location, self.manifest, self.name = location, manifest, location.name
         self.trees: int = state.get("trees", 0)
         self.finished: int = state.get("finished", 0)
         self.capacity: int = state.get("capacity", 0)
         """Trees that the arrays have room for."""
         self.checksums: dict[str, int] = state.get("checksums", {})
-        """Of the arrays that are written whole."""
+        """A checksum of each array that is written whole, and not a block at a time."""
         self.saved: bool = state.get("saved", False)
         """Whether the finished trees were written without their votes."""
         self._arrays: dict[str, zarr.Array[Any]] = {}
@@ -99,7 +99,7 @@ class StoredRun(Run):
         return rows[: np.append(rows[:, 0], fmt.UNWRITTEN).argmin()]
 
     def recorded_blocks(self) -> set[int]:
-        """Those that the ledger has a chunk for."""
+        """The blocks that the ledger, the array that records finished trees, has a chunk for."""
         folders = (name.split("/")[0] for name in self.location.below(f"{fmt.LEDGER}/c"))
         return {int(name) for name in folders if name.isdigit()}
 
@@ -139,8 +139,8 @@ class StoredRun(Run):
                     raise self._damage(block, count, "the vote of")
         return ballot
 
-    def answers(self, side: str) -> Answers:
-        return Answers(*(self.read_whole(fmt.side_path(side, n)) for n in ("sample", "truth")))
+    def answers(self, side: str) -> ScoredRows:
+        return ScoredRows(*(self.read_whole(fmt.side_path(side, n)) for n in ("sample", "truth")))
 
     def read_whole(self, path: str) -> np.ndarray:
         values = self.location.read(self.location.array(path))
@@ -148,12 +148,14 @@ class StoredRun(Run):
             raise self.location.damage(f"the array {path}")
         return values
 
-    def commit(self, block: int, kept: int, grown: Block) -> None:
+    def commit(self, block: int, kept: int, grown: VotedBlock) -> None:
         stored = self.manifest.task.as_stored
-        grown = Block(grown.trees, {s: stored(grown.trees, b) for s, b in grown.ballots.items()})
+        grown = VotedBlock(
+            grown.trees, {s: stored(grown.trees, b) for s, b in grown.ballots.items()}
+        )
         self.write_block(block, self.read_block(block, kept).then(grown) if kept else grown)
 
-    def write_block(self, block: int, content: Block) -> None:
+    def write_block(self, block: int, content: VotedBlock) -> None:
         """Whole chunks only, since zarr would read a damaged one to update part of it.
 
         A block that grows keeps its first trees' bytes in place, so the old ledger stays true
@@ -181,7 +183,7 @@ class StoredRun(Run):
         ]
         self._write(fmt.LEDGER, span, np.column_stack(columns), span.stop - first)
 
-    def lay_out(self, n_trees: int, answers: dict[str, Answers]) -> None:
+    def lay_out(self, n_trees: int, answers: dict[str, ScoredRows]) -> None:
         """Makes room for `n_trees`, and writes again all that can be known without trees."""
         self.trees = max(n_trees, self.finished)
         self._write_state()
@@ -233,7 +235,7 @@ class StoredRun(Run):
         self._write_state()
 
     def _labels(self) -> np.ndarray:
-        """In a dtype that zarr specifies: numbers and booleans as they are, all else as text."""
+        """The labels in a dtype that zarr has: numbers and booleans as they are, else as text."""
         given = self.manifest.schema.labels
         labels = np.array(given.tolist()) if given.dtype == object else given
         if labels.dtype.kind in "biuf" and labels.tolist() == given.tolist():

@@ -1,4 +1,4 @@
-"""One pass over a chunked table, for its codebook and its fingerprint."""
+"""Reads a chunked table once, to find its codebook and its fingerprint."""
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
@@ -17,9 +17,9 @@ from bagwood.engine.sources import (
     Codes,
     EncodedSource,
     JoinedSource,
-    Source,
     SpreadSource,
-    encode_surveyed,
+    TableSource,
+    encode_summarised,
 )
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.codebook import codebook_of, merge, summarise
@@ -45,86 +45,84 @@ class _Unreadable(BagwoodError):
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _TableFacts:
     n_rows: int
     n_levels: NDArray[np.int64]
 
 
-def _survey_chunk(
-    survey: _Survey, load: Callable[..., NDArray[Any]], first_row: int, *chunk: Any
+def _summarise_chunk(
+    table: _TableFacts, load: Callable[..., NDArray[Any]], first_row: int, *chunk: Any
 ) -> Any:
     try:
         X = load(*chunk)
     except (OSError, BagwoodError) as error:
         raise _Unreadable(str(error)) from error
-    return summarise(X, first_row, survey.n_rows, survey.n_levels), hash_rows(X, first_row)
+    return summarise(X, first_row, table.n_rows, table.n_levels), hash_rows(X, first_row)
 
 
-def survey_chunks(
+def summarise_chunks(
     matrix: ChunkedMatrix,
     n_levels: NDArray[np.int64],
     runner: Runner,
     threads: int,
     subsampled: bool = False,
-) -> tuple[Source, str]:
-    """On the workers if they can reach the table. If not, the driver encodes it and sends it."""
+) -> TableSource:
+    """Runs on the workers if they can reach the table. If not, the driver encodes and sends it."""
 
-    def surveyed() -> EncodedSource | ChunkedSource | JoinedSource | SpreadSource:
+    def summarised() -> EncodedSource | ChunkedSource | JoinedSource | SpreadSource:
         if not runner.remote:
-            return _survey_read(runner, matrix, n_levels)
+            return _summarise_by_reading(runner, matrix, n_levels)
         cluster, holder = cast("DaskRunner", runner), getattr(matrix, "client", None)
         if holder is None:
             with suppress(_Unreadable):
-                return _survey_read(runner, matrix, n_levels)
+                return _summarise_by_reading(runner, matrix, n_levels)
         elif cluster.runs_beside(holder):
-            return _survey_held(cluster, cast("DaskMatrix", matrix), n_levels, subsampled)
-        here = _survey_read(ThreadRunner(threads), matrix, n_levels)
-        return EncodedSource(here.whole(threads), here.mark)
+            return _summarise_in_place(cluster, cast("DaskMatrix", matrix), n_levels, subsampled)
+        here = _summarise_by_reading(ThreadRunner(threads), matrix, n_levels)
+        return EncodedSource(here.whole(threads), here.fingerprint)
 
     if runner.remote and (name := getattr(matrix, "name", None)):
-        source = runner.keep((name, n_levels.tobytes(), subsampled), surveyed, attrgetter("nbytes"))
-    else:
-        source = surveyed()
-    return source, source.mark
+        return runner.keep((name, n_levels.tobytes(), subsampled), summarised, attrgetter("nbytes"))
+    return summarised()
 
 
-def _survey_read(
+def _summarise_by_reading(
     runner: Runner, matrix: ChunkedMatrix, n_levels: NDArray[np.int64]
 ) -> ChunkedSource:
     def batches() -> Iterator[Batch]:
         for index, load in enumerate(matrix.loaders):
             if matrix.starts[index] < matrix.starts[index + 1]:
                 yield Batch(
-                    Task("survey-chunk", index, _survey_chunk, (load, matrix.starts[index]))
+                    Task("survey-chunk", index, _summarise_chunk, (load, matrix.starts[index]))
                 )
 
-    with runner.share(_Survey(matrix.shape[0], n_levels)) as shared:
+    with runner.share(_TableFacts(matrix.shape[0], n_levels)) as shared:
         codebook, hashes = _merged(runner.run(shared, batches()))
-    mark = fingerprint_of(matrix.shape, sum(hashes.values()))
-    return ChunkedSource(matrix.starts, codebook, mark, matrix, hashes)
+    fingerprint = fingerprint_of(matrix.shape, sum(hashes.values()))
+    return ChunkedSource(matrix.starts, codebook, fingerprint, matrix, hashes)
 
 
-def _survey_held(
+def _summarise_in_place(
     runner: "DaskRunner", matrix: "DaskMatrix", n_levels: NDArray[np.int64], subsampled: bool
 ) -> JoinedSource | SpreadSource:
     """Each task depends on its chunk, so Dask runs it where the chunk lies."""
     starts, chunks = matrix.starts, list(enumerate(matrix.loaders))
-    surveys = [
-        Batch(Task("survey-chunk", i, _survey_chunk, (each.convert, starts[i]), each.delayed))
+    summaries = [
+        Batch(Task("survey-chunk", i, _summarise_chunk, (each.convert, starts[i]), each.delayed))
         for i, each in chunks
     ]
-    with runner.share(_Survey(matrix.shape[0], n_levels)) as shared:
-        codebook, hashes = _merged(runner.run(shared, surveys, together=True))
+    with runner.share(_TableFacts(matrix.shape[0], n_levels)) as shared:
+        codebook, hashes = _merged(runner.run(shared, summaries, together=True))
     encodings = [
         Task("encode-chunk", i, _encode_chunk, (each.convert, starts[i], hashes[i]), each.delayed)
         for i, each in chunks
     ]
     derive = partial(runner.derive, codebook, encodings)
     room = (runner.capacity().worker_memory or memory_limit()) // JOINED_SHARE
-    mark = fingerprint_of(matrix.shape, sum(hashes.values()))
+    fingerprint = fingerprint_of(matrix.shape, sum(hashes.values()))
     if subsampled and starts[-1] * codebook.row_bytes > room:
-        return SpreadSource(starts, codebook, mark, derive(None))
-    return JoinedSource(starts, codebook, mark, derive(Task("join-chunks", 0, _join)))
+        return SpreadSource(starts, codebook, fingerprint, derive(None))
+    return JoinedSource(starts, codebook, fingerprint, derive(Task("join-chunks", 0, _join)))
 
 
 def _merged(results: Generator[tuple[Batch, Any]]) -> tuple[Codebook, dict[int, int]]:
@@ -140,7 +138,7 @@ def _merged(results: Generator[tuple[Batch, Any]]) -> tuple[Codebook, dict[int, 
 def _encode_chunk(
     codebook: Codebook, convert: Callable[[Any], NDArray[Any]], first: int, hashed: int, chunk: Any
 ) -> Codes:
-    encoded = encode_surveyed(convert(chunk), first, hashed, codebook, 1)
+    encoded = encode_summarised(convert(chunk), first, hashed, codebook, 1)
     return encoded.narrow, encoded.wide
 
 
