@@ -22,7 +22,8 @@ KINDS: dict[str, str | None] = {
 }
 """Each kind, with the module that the extra of the same name installs.
 
-`bagwood_cluster.kinds.<kind>` has a dataclass `Settings` and a context manager `start(settings, request)`.
+The module `bagwood_cluster.kinds.<kind>` has a context manager `start(settings, options)` and a
+dataclass for its cluster file, which is named after the kind, as in `SlurmSettings`.
 """
 
 
@@ -53,12 +54,12 @@ def connect(
     if not 0 <= dashboard_port < 2**16:
         raise ClusterError(f"The dashboard's port must be from 0 to 65535, not {dashboard_port}.")
 
-    from bagwood_cluster.connection import Request, quiet_logs
+    from bagwood_cluster.connection import ConnectOptions, quiet_logs
 
     module = importlib.import_module(f"bagwood_cluster.kinds.{kind}")
-    settings = parse_settings(module.Settings, values, spec)
+    settings = parse_settings(getattr(module, f"{kind.title()}Settings"), values, spec)
     folder = Path(tls).expanduser().absolute() if tls else None
-    request = Request(workers, threads, memory_limit, dashboard_port, folder, tuple(preload))
+    request = ConnectOptions(workers, threads, memory_limit, dashboard_port, folder, tuple(preload))
     with quiet_logs(), module.start(settings, request) as connection:
         yield connection
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from distributed import Client, Security, rpc
 from distributed.utils import LoopRunner
@@ -15,7 +16,7 @@ from distributed.utils import LoopRunner
 from bagwood_cluster import process
 from bagwood_cluster.dask import packed as parcel
 from bagwood_cluster.dask.health import in_background
-from bagwood_cluster.dask.runner import patience_seconds
+from bagwood_cluster.dask.runner import DaskRunner, read_stall_timeout
 from bagwood_cluster.errors import ClusterError
 
 CONNECT_SECONDS = 3
@@ -23,7 +24,7 @@ CLOSE_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Request:
+class ConnectOptions:
     """The caller's wishes. Each that is set overrides a cluster file."""
 
     workers: int | None = None
@@ -40,10 +41,16 @@ class Connection:
     dashboard_url: str | None
     notes: tuple[str, ...] = ()
     """Lines to show the user."""
-    patience: float = field(default_factory=patience_seconds)
+    stall_timeout: float = field(default_factory=read_stall_timeout)
     """For `DaskRunner`."""
     check: Callable[[], Iterable[str]] = tuple
     """Gives news for the user, or raises if the cluster cannot get workers. It does not block."""
+
+    def runner(self, **options: Any) -> DaskRunner:
+        """Return a runner for this cluster. `options` go to `DaskRunner`."""
+        return DaskRunner(
+            self.client, stall_timeout=self.stall_timeout, check=self.check, **options
+        )
 
 
 def tunnel_note(host: str, port: int, ssh_port: int | None = None) -> str:
@@ -125,3 +132,6 @@ async def _knock(address: str, security: Security) -> None:
         identity = await asyncio.wait_for(scheduler.identity(), 2 * CONNECT_SECONDS)
     if identity["type"] in ("Worker", "Nanny"):
         raise ValueError("that is a worker's address")
+
+
+Request = ConnectOptions  # OLD NAME

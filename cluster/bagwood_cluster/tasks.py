@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Task:
+class TaskCall:
     """`function(shared_value, *args)`. It may run twice, even at once, so it is idempotent."""
 
     name: str
@@ -28,8 +28,8 @@ class Batch:
     With `parts`, `final` gets the list of their results, in order, as its last argument.
     """
 
-    final: Task
-    parts: Sequence[Task] = ()
+    final: TaskCall
+    parts: Sequence[TaskCall] = ()
 
 
 @dataclass(frozen=True)
@@ -64,3 +64,6 @@ class Runner(Protocol):
         Work lost with a worker runs again. An exception from a task is raised here as it is.
         Closing the generator cancels the work that has not started.
         """
+
+
+Task = TaskCall  # OLD NAME

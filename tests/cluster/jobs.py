@@ -3,7 +3,7 @@
 import os
 import time
 
-from bagwood_cluster.tasks import Batch, Task
+from bagwood_cluster.tasks import Batch, TaskCall
 
 
 def square(shared, number, seconds=0.0):
@@ -33,8 +33,8 @@ def visit(shared, seconds=0.0):
 def squares(batches, size, seconds=0.0, name="square-number"):
     for index in range(batches):
         numbers = range(index * size, (index + 1) * size)
-        parts = [Task(name, number, square, (number, seconds)) for number in numbers]
-        yield Batch(Task("gather-squares", index, gather), parts)
+        parts = [TaskCall(name, number, square, (number, seconds)) for number in numbers]
+        yield Batch(TaskCall("gather-squares", index, gather), parts)
 
 
 def expected_squares(batches, size, offset=1):

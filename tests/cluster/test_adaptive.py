@@ -14,7 +14,7 @@ def test_it_grows_from_nothing_for_many_short_tasks_and_shrinks_after_them():
         Client(cluster) as client,
     ):
         cluster.adapt(minimum=0, maximum=2, interval="100ms")
-        runner = DaskRunner(client, patience=30)
+        runner = DaskRunner(client, stall_timeout=30)
         assert runner.capacity().threads == 1
         # A few batches are a fraction of a second, which is no reason for a second worker.
         with runner.share({"offset": 1}) as shared:

@@ -12,7 +12,7 @@ import pytest
 
 from bagwood_cluster import machine
 from bagwood_cluster.connect import KINDS, connect
-from bagwood_cluster.dask.runner import patience_seconds
+from bagwood_cluster.dask.runner import read_stall_timeout
 from bagwood_cluster.errors import ClusterError
 from tests.cluster.shared import users_cluster
 from tests.faults.processes import wait_for
@@ -22,7 +22,7 @@ import sys
 from pathlib import Path
 from bagwood_cluster.connect import connect
 from bagwood_cluster.dask.runner import DaskRunner
-from bagwood_cluster.tasks import Batch, Task
+from bagwood_cluster.tasks import Batch, TaskCall
 from tests.cluster import jobs
 
 try:
@@ -30,7 +30,7 @@ try:
         while not all(local.client.run(lambda: "wave" in sys.modules).values()):
             pass
         print(local.dashboard_url, flush=True)
-        task = Task("touch", 0, jobs.touch, (Path(sys.argv[1]), 600))
+        task = TaskCall("touch", 0, jobs.touch, (Path(sys.argv[1]), 600))
         jobs.run_all(DaskRunner(local.client), [Batch(task)])
 except KeyboardInterrupt:
     sys.exit(130)
@@ -174,7 +174,7 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, kind):
 def test_a_bad_patience_is_refused(monkeypatch, text):
     monkeypatch.setenv("BAGWOOD_PATIENCE", text)
     with pytest.raises(ClusterError, match="BAGWOOD_PATIENCE"):
-        patience_seconds()
+        read_stall_timeout()
 
 
 def test_large_machines_get_few_processes_with_many_threads():

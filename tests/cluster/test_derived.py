@@ -7,7 +7,7 @@ import pytest
 from distributed import Client
 
 from bagwood_cluster.dask.runner import DaskRunner
-from bagwood_cluster.tasks import Batch, Task
+from bagwood_cluster.tasks import Batch, TaskCall
 from tests.cluster.shared import Ledger, in_time, users_cluster
 from tests.faults.processes import wait_for
 
@@ -26,14 +26,14 @@ def read(shared):
     return list(shared["table"])
 
 
-@pytest.mark.parametrize("final", [Task("join", 0, joined), None], ids=["joined", "in pieces"])
+@pytest.mark.parametrize("final", [TaskCall("join", 0, joined), None], ids=["joined", "in pieces"])
 def test_a_derived_value_outlives_a_worker_and_goes_with_the_run(final):
     options = {"n_workers": 2, "threads_per_worker": 4, "processes": False, "protocol": "tcp"}
     with users_cluster(**options) as cluster, Client(cluster) as client:
         scheduler, runner = cluster.scheduler, DaskRunner(client)
         chunks = client.persist([dask.delayed(abs)(-number) for number in range(6)])
-        parts = [Task("scale", i, scaled, chunk=chunk) for i, chunk in enumerate(chunks)]
-        readers = [Batch(Task("read", i, read)) for i in range(16)]
+        parts = [TaskCall("scale", i, scaled, chunk=chunk) for i, chunk in enumerate(chunks)]
+        readers = [Batch(TaskCall("read", i, read)) for i in range(16)]
         ledger = Ledger(scheduler)
 
         with runner.share({"table": runner.derive(10, parts, final)}) as shared:

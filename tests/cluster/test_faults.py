@@ -16,7 +16,7 @@ import pytest
 from bagwood_cluster.connect import connect
 from bagwood_cluster.dask.runner import DaskRunner
 from bagwood_cluster.errors import ClusterError
-from bagwood_cluster.tasks import Batch, Task
+from bagwood_cluster.tasks import Batch, TaskCall
 from tests.cluster import jobs
 from tests.faults.processes import wait_for
 
@@ -104,7 +104,7 @@ def test_killing_every_worker_again_and_again_does_not_fail_a_run():
         connect("local", workers=1, threads=1, dashboard_port=0) as local,
     ):
         runner, done, killed = DaskRunner(local.client), [], set()
-        batches = (Batch(Task("visit", i, jobs.visit, (0.02,))) for i in range(100))
+        batches = (Batch(TaskCall("visit", i, jobs.visit, (0.02,))) for i in range(100))
         with runner.share({}) as shared:
             for batch, (pid, _) in runner.run(shared, batches):
                 done.append(batch.final.index)
@@ -118,7 +118,7 @@ def test_killing_every_worker_again_and_again_does_not_fail_a_run():
 def test_a_late_worker_takes_a_share(cluster):
     cluster.start_worker()
     runner, visitors = DaskRunner(cluster.client), set()
-    batches = (Batch(Task("visit", i, jobs.visit, (0.02,))) for i in range(100))
+    batches = (Batch(TaskCall("visit", i, jobs.visit, (0.02,))) for i in range(100))
     with runner.share({}) as shared:
         for batch, (pid, _) in runner.run(shared, batches):
             visitors.add(pid)
@@ -134,7 +134,7 @@ def test_others_take_over_from_a_stuck_worker(cluster, fault):
         "frozen": lambda: stuck.send_signal(signal.SIGSTOP),
         "paused": lambda: pause(cluster.client, stuck),
     }
-    run_with_fault(DaskRunner(cluster.client, patience=8), faults[fault])
+    run_with_fault(DaskRunner(cluster.client, stall_timeout=8), faults[fault])
 
 
 @pytest.mark.parametrize(
@@ -149,12 +149,12 @@ def test_a_stall_of_all_workers_ends_in_a_message(cluster, fault, message):
         "killed": only.kill,
     }
     with pytest.raises(ClusterError, match=f"No progress for 3 s.*{message}"):
-        run_with_fault(DaskRunner(cluster.client, patience=3), faults[fault])
+        run_with_fault(DaskRunner(cluster.client, stall_timeout=3), faults[fault])
 
 
 def test_a_slow_task_is_no_stall(cluster):
     cluster.start_worker()
-    outcomes = jobs.run_all(DaskRunner(cluster.client, patience=3), jobs.squares(1, 1, 9.0))
+    outcomes = jobs.run_all(DaskRunner(cluster.client, stall_timeout=3), jobs.squares(1, 1, 9.0))
     assert jobs.flatten(outcomes) == [1]
 
 
@@ -179,13 +179,13 @@ def test_a_task_that_cannot_fit_ends_in_a_message():
         connect("local", workers=1, memory_limit="300MB", dashboard_port=0) as local,
         pytest.raises(ClusterError, match="more memory"),
     ):
-        jobs.run_all(DaskRunner(local.client), [Batch(Task("hoard", 0, hoard))])
+        jobs.run_all(DaskRunner(local.client), [Batch(TaskCall("hoard", 0, hoard))])
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_lost_scheduler_ends_in_a_message(cluster, number):
     cluster.start_worker()
-    runner = DaskRunner(cluster.client, patience=3)
+    runner = DaskRunner(cluster.client, stall_timeout=3)
     with pytest.raises(ClusterError, match=f"Lost the scheduler at {cluster.address}"):
         run_with_fault(runner, lambda: cluster.scheduler.send_signal(number))
 

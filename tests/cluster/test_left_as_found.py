@@ -14,7 +14,7 @@ from distributed import Client, default_client
 
 from bagwood_cluster.connect import connect
 from bagwood_cluster.dask.runner import DaskRunner
-from bagwood_cluster.tasks import Batch, Task
+from bagwood_cluster.tasks import Batch, TaskCall
 from tests.cluster import jobs
 from tests.cluster.shared import fittings, users_cluster
 from tests.faults.processes import wait_for
@@ -24,10 +24,10 @@ import sys
 from pathlib import Path
 from distributed import Client
 from bagwood_cluster.dask.runner import DaskRunner
-from bagwood_cluster.tasks import Batch, Task
+from bagwood_cluster.tasks import Batch, TaskCall
 from tests.cluster import jobs
 
-touches = [Batch(Task("touch", i, jobs.touch, (Path(sys.argv[2]), 0.1))) for i in range(9999)]
+touches = [Batch(TaskCall("touch", i, jobs.touch, (Path(sys.argv[2]), 0.1))) for i in range(9999)]
 jobs.run_all(DaskRunner(Client(sys.argv[1])), touches)
 """
 
@@ -65,7 +65,7 @@ def test_a_scheduler_after_a_run(cluster, client, ending):
     before, runner = fittings(cluster.scheduler), DaskRunner(client)
     batches = {
         None: jobs.squares(4, 2),
-        KeyError: [Batch(Task("refuse", 0, jobs.refuse, ("no",)))],
+        KeyError: [Batch(TaskCall("refuse", 0, jobs.refuse, ("no",)))],
         KeyboardInterrupt: interrupted(jobs.squares(4, 2)),
     }
     runner.capacity()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from distributed import Client
 
-from bagwood_cluster.dashboard.page import MOST_POINTS, ProgressPage, Series
+from bagwood_cluster.dashboard.page import MOST_POINTS, ProgressPage, ScoreCurve
 from tests.cluster.shared import users_cluster
 
 
@@ -27,8 +27,8 @@ def client(cluster):
 def curves(done):
     trees = np.arange(1, done + 1)
     return [
-        Series("test accuracy", 0.94 - 0.2 / trees, "0.9397", "on a random sample of rows"),
-        Series("out-of-bag accuracy", 0.97 - 0.2 / trees**0.8, "0.9688"),
+        ScoreCurve("test accuracy", 0.94 - 0.2 / trees, "0.9397", "on a random sample of rows"),
+        ScoreCurve("out-of-bag accuracy", 0.97 - 0.2 / trees**0.8, "0.9688"),
     ]
 
 
@@ -65,7 +65,10 @@ def test_the_page_follows_a_run_live_from_the_dashboards_menu(local, tab, expect
 
         page.publish(name="run", done=1000, total=1000, rate=0.25)
         expect(tab.locator(".state")).to_have_text("finishing")
-        last = [Series("test R²", [math.nan], "undefined"), Series("<i>R²</i>", [1.0], "1.0000")]
+        last = [
+            ScoreCurve("test R²", [math.nan], "undefined"),
+            ScoreCurve("<i>R²</i>", [1.0], "1.0000"),
+        ]
         page.end("finished", series=last)
     expect(tab.locator(".state")).to_have_text("finished")
     expect(tab.locator("dd")).to_have_text(["1,000 of 1,000", "0.25", "undefined", "1.0000"])
@@ -119,7 +122,9 @@ def test_a_long_curve_is_thinned_and_keeps_its_ends(cluster, client):
     curve, shown = np.linspace(0, 1, 10_000), {"done": 0}
     curve[1] = np.nan
     with ProgressPage(client, cluster.dashboard_link, "t") as page:
-        page.publish(name="a", done=50, total=50, rate=math.inf, series=[Series("a", curve, "1")])
+        page.publish(
+            name="a", done=50, total=50, rate=math.inf, series=[ScoreCurve("a", curve, "1")]
+        )
         while not shown["done"]:
             with urlopen(page.url + ".json") as answer:
                 (shown,) = json.load(answer, parse_constant=pytest.fail)

@@ -9,7 +9,7 @@ from distributed import Future
 
 from bagwood_cluster.dask.runner import DaskRunner
 from bagwood_cluster.errors import ClusterError
-from bagwood_cluster.tasks import Batch, Capacity, Task
+from bagwood_cluster.tasks import Batch, Capacity, TaskCall
 from bagwood_cluster.threads import ThreadRunner
 from tests.cluster import jobs
 from tests.faults.processes import wait_for
@@ -31,8 +31,10 @@ def test_every_batch_gets_its_parts_in_order(runner, batches, size):
 def test_arguments_arrive_as_they_were_given(runner):
     # Dask would take some of these for tasks or keys, and turn lists into tuples.
     args = ((len, "ab"), ["x", ("y", 1)], {"k": [1]}, None)
-    alone = Batch(Task("echo", 0, jobs.gather, args))
-    fed = Batch(Task("echo", 0, jobs.gather, args), [Task("none", 0, lambda shared: None)] * 2)
+    alone = Batch(TaskCall("echo", 0, jobs.gather, args))
+    fed = Batch(
+        TaskCall("echo", 0, jobs.gather, args), [TaskCall("none", 0, lambda shared: None)] * 2
+    )
     results = {bool(batch.parts): result for batch, result in jobs.run_all(runner, [alone, fed])}
     assert results == {False: args, True: (*args, [None, None])}
 
@@ -53,7 +55,9 @@ def test_shared_arrays_arrive_whole_and_aligned(runner):
         time.sleep(0.02)
         return [(array, array.flags.aligned and array.flags.writeable) for array in shared]
 
-    for _, seen in jobs.run_all(runner, [Batch(Task("look", i, look)) for i in range(4)], arrays):
+    for _, seen in jobs.run_all(
+        runner, [Batch(TaskCall("look", i, look)) for i in range(4)], arrays
+    ):
         for (array, usable), original in zip(seen, arrays, strict=True):
             np.testing.assert_array_equal(array, original, strict=True)
             assert usable
@@ -61,8 +65,8 @@ def test_shared_arrays_arrive_whole_and_aligned(runner):
 
 @pytest.mark.parametrize("as_part", [False, True])
 def test_a_tasks_exception_is_raised_as_it_is(runner, as_part):
-    bad = Task("refuse", 0, jobs.refuse, ("no such thing",))
-    batch = Batch(Task("gather", 0, jobs.gather), [bad]) if as_part else Batch(bad)
+    bad = TaskCall("refuse", 0, jobs.refuse, ("no such thing",))
+    batch = Batch(TaskCall("gather", 0, jobs.gather), [bad]) if as_part else Batch(bad)
     with pytest.raises(KeyError, match="no such thing") as caught:
         jobs.run_all(runner, [batch])
     assert caught.traceback[-1].name == "refuse"
@@ -78,8 +82,8 @@ def test_only_a_few_batches_are_taken_ahead_and_early_ones_end_first(runner):
 
 
 def test_closing_cancels_work_that_has_not_started(runner, tmp_path):
-    slow = [Task("touch", i, jobs.touch, (tmp_path / str(i), 0.05)) for i in range(200)]
-    batches = [*jobs.squares(1, 1), Batch(Task("gather", 1, jobs.gather), slow)]
+    slow = [TaskCall("touch", i, jobs.touch, (tmp_path / str(i), 0.05)) for i in range(200)]
+    batches = [*jobs.squares(1, 1), Batch(TaskCall("gather", 1, jobs.gather), slow)]
     with runner.share({"offset": 1}) as shared:
         outcomes = runner.run(shared, batches)
         next(outcomes)
@@ -93,8 +97,8 @@ def test_closing_cancels_work_that_has_not_started(runner, tmp_path):
 
 def test_threads_run_parts_together_and_go_on_to_the_next_batch():
     meeting = threading.Barrier(3, timeout=30)
-    meet = Task("meet", 0, lambda shared: meeting.wait())
-    final = Task("gather", 0, jobs.gather)
+    meet = TaskCall("meet", 0, lambda shared: meeting.wait())
+    final = TaskCall("gather", 0, jobs.gather)
     outcomes = jobs.run_all(ThreadRunner(3), [Batch(final, [meet, meet]), Batch(final, [meet])])
     assert sorted(jobs.flatten(outcomes)) == [0, 1, 2]
     assert not [thread for thread in threading.enumerate() if thread.name == "bagwood-task"]
@@ -121,12 +125,12 @@ def test_the_scheduler_sees_each_task_once_and_keeps_none(local):
 
 def test_all_workers_share_the_work_and_each_keeps_one_copy_of_a_large_value(local, recwarn):
     runner = DaskRunner(local.client)
-    parts = [Task("visit", i, jobs.visit, (0.01,)) for i in range(60)]
+    parts = [TaskCall("visit", i, jobs.visit, (0.01,)) for i in range(60)]
     visits = []
     with runner.share({"table": np.zeros(30_000_000, np.uint8)}) as shared:
         for _ in range(2):
             visits += jobs.flatten(
-                runner.run(shared, [Batch(Task("gather", 0, jobs.gather), parts)])
+                runner.run(shared, [Batch(TaskCall("gather", 0, jobs.gather), parts)])
             )
             local.client.amm.run_once()
             time.sleep(0.1)

@@ -38,7 +38,7 @@ def job_number(shared):
     return os.environ["SLURM_JOB_ID"]
 
 with connect("slurm.yaml") as slurm:
-    runner, seen = DaskRunner(slurm.client, patience=120), set()
+    runner, seen = DaskRunner(slurm.client, stall_timeout=120), set()
     with runner.share(None) as shared:
         batches = (Batch(Task("ask", i, job_number)) for i in itertools.count())
         for _, job in runner.run(shared, batches):

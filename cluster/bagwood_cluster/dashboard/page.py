@@ -24,7 +24,7 @@ _PAUSE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Series:
+class ScoreCurve:
     name: str
     curve: Sequence[float]
     """The score after 1, 2, ... trees."""
@@ -74,7 +74,7 @@ class ProgressPage:
             self._sending.cancel()
 
     def publish(
-        self, *, name: str, done: int, total: int, rate: float, series: Sequence[Series] = ()
+        self, *, name: str, done: int, total: int, rate: float, series: Sequence[ScoreCurve] = ()
     ) -> None:
         """The entry takes the place of any earlier one of that `name` which has ended."""
         self._state = self._state | {
@@ -90,7 +90,7 @@ class ProgressPage:
         self,
         outcome: Literal["finished", "stopped", "failed"],
         reason: str = "",
-        series: Sequence[Series] | None = None,
+        series: Sequence[ScoreCurve] | None = None,
     ) -> None:
         """Only the first call counts."""
         if not self._state["ended"]:
@@ -113,7 +113,7 @@ class ProgressPage:
                 )
 
 
-def _described(series: Sequence[Series]) -> list[dict[str, Any]]:
+def _described(series: Sequence[ScoreCurve]) -> list[dict[str, Any]]:
     return [
         {"name": each.name, "figure": each.figure, "note": each.note, "points": _thin(each.curve)}
         for each in series

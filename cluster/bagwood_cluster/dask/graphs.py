@@ -18,7 +18,7 @@ from bagwood_cluster.dask import pieces
 from bagwood_cluster.dask.packed import KEY_PREFIX
 from bagwood_cluster.dask.shared import Derived, Sent, Shared
 from bagwood_cluster.process import configured
-from bagwood_cluster.tasks import Batch, Task
+from bagwood_cluster.tasks import Batch, TaskCall
 
 
 def large_graphs_allowed() -> AbstractContextManager[None]:
@@ -89,7 +89,7 @@ class Graphs:
             value = self._send(derived.source)
             parts = [self._task(part, value, as_parcel=True) for part in derived.parts]
             if final := derived.final:
-                named = Task(KEY_PREFIX, 0, final.function, final.args)
+                named = TaskCall(KEY_PREFIX, 0, final.function, final.args)
                 joined = self._task(named, value, *(TaskRef(p.key) for p in parts), as_parcel=True)
                 return self._compute([joined], parts, derived.parts)[0]
             if not derived.pieces or any(map(_is_lost, derived.pieces)):
@@ -102,7 +102,7 @@ class Graphs:
                 DaskTask(self._key("find-chunk", index), pieces.found, TaskRef(key))
                 for index, key in enumerate(keys)
             ]
-            listing = Task(KEY_PREFIX, 0, pieces.listing, (keys,))
+            listing = TaskCall(KEY_PREFIX, 0, pieces.listing, (keys,))
             barrier = self._task(
                 listing, value, *(TaskRef(each.key) for each in seen), as_parcel=True
             )
@@ -112,7 +112,7 @@ class Graphs:
         self,
         wanted: Sequence[DaskTask],
         others: Sequence[DaskTask] = (),
-        with_chunks: Iterable[Task] = (),
+        with_chunks: Iterable[TaskCall] = (),
         rank: int = 0,
     ) -> list[Future]:
         tasks: dict[Any, Any] = {}
@@ -125,7 +125,7 @@ class Graphs:
         graph = LLGExpr(tasks, _determ_token=str(keys[0]))
         return self.client.get(graph, keys, sync=False, priority=-rank)
 
-    def _task(self, task: Task, value: TaskRef, *parts: TaskRef, **options: Any) -> DaskTask:
+    def _task(self, task: TaskCall, value: TaskRef, *parts: TaskRef, **options: Any) -> DaskTask:
         if task.chunk is not None:
             options["chunk"] = TaskRef(task.chunk.key)
         return DaskTask(

@@ -51,7 +51,7 @@ class Health:
         client: Client,
         token: str,
         package: str,
-        patience: float,
+        stall_timeout: float,
         on_notice: Callable[[str], None],
         check_cluster: Callable[[], Iterable[str]] = tuple,
     ) -> None:
@@ -59,9 +59,9 @@ class Health:
         self.token = token
         self.package = package
         self.version = importlib.metadata.version(package)
-        self.patience = patience
+        self.stall_timeout = stall_timeout
         self.on_notice = on_notice
-        self.interval = min(1.0, patience / 10)
+        self.interval = min(1.0, stall_timeout / 10)
         self.workers: list[Worker] = []
         self.adaptive = False
         """Whether something adds workers when the scheduler has a backlog."""
@@ -69,7 +69,7 @@ class Health:
         self._check_cluster = check_cluster
         self._address = client.scheduler.address if client.scheduler else "its address"
         # A busy worker's heartbeats come seconds apart, and further in a large cluster.
-        self._longest_silence = min(60.0, patience / 2)
+        self._longest_silence = min(60.0, stall_timeout / 2)
         self._depth = 0
         self._scheduler_checked = False
         self._versions: dict[str, Future[Any]] = {}
@@ -133,9 +133,9 @@ class Health:
             raise self.keeps_dying("A task")
         if not self.workers and self._idle > 3 and not self._said_waiting:
             self._said_waiting = True
-            self.on_notice(f"Waiting for a worker, for up to {self.patience:g} s.")
+            self.on_notice(f"Waiting for a worker, for up to {self.stall_timeout:g} s.")
         sending = bytes_to_send / SLOWEST_TRANSFER if any(not w.paused for w in heard) else 0
-        if self._idle > self.patience + sending:
+        if self._idle > self.stall_timeout + sending:
             raise self._stall(heard)
 
     def refresh(self) -> None:
@@ -199,14 +199,14 @@ class Health:
         else:
             cause = "the workers are stalled. Check that they can reach each other, or restart them"
         return ClusterError(
-            f"No progress for {self.patience:g} s: {cause}, then run the same job again "
+            f"No progress for {self.stall_timeout:g} s: {cause}, then run the same job again "
             "(BAGWOOD_PATIENCE sets the seconds to wait)."
         )
 
     def _ask(self, question: Coroutine[Any, Any, T]) -> T:
         answer = in_background(self.client, question)
         try:
-            for _ in range(round(self.patience / self.interval)):
+            for _ in range(round(self.stall_timeout / self.interval)):
                 if self.client.status != "running":
                     break
                 if wait([answer], self.interval).done:

@@ -150,7 +150,7 @@ class Window:
 
     async def _fetch(self, future: Future) -> bytes | None:
         """Unlike `Future.result`, this gives up on a frozen worker and is safe to cancel."""
-        timeout = self.health.patience / 4
+        timeout = self.health.stall_timeout / 4
         for attempt in range(MOST_ATTEMPTS):
             await _state(future).wait()
             if future.status in ("error", "cancelled") or self.client.scheduler is None:

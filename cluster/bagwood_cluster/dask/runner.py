@@ -17,12 +17,12 @@ from bagwood_cluster.dask.kept import Kept
 from bagwood_cluster.dask.packed import Parcel
 from bagwood_cluster.dask.shared import Derived, Sent, Shared
 from bagwood_cluster.errors import ClusterError
-from bagwood_cluster.tasks import Batch, Capacity, T, Task
+from bagwood_cluster.tasks import Batch, Capacity, T, TaskCall
 
-DEFAULT_PATIENCE = 120.0
+DEFAULT_STALL_TIMEOUT = 120.0
 
 
-def patience_seconds(default: float = DEFAULT_PATIENCE) -> float:
+def read_stall_timeout(default: float = DEFAULT_STALL_TIMEOUT) -> float:
     """How long a cluster may make no progress."""
     text = os.environ.get("BAGWOOD_PATIENCE")
     with suppress(ValueError):
@@ -44,7 +44,7 @@ class DaskRunner:
         client: Client,
         *,
         package: str = "bagwood",
-        patience: float | None = None,
+        stall_timeout: float | None = None,
         on_notice: Callable[[str], None] = lambda line: None,
         check: Callable[[], Iterable[str]] = tuple,
         kept: Kept | None = None,
@@ -52,8 +52,8 @@ class DaskRunner:
         # The leading digit ends the key's prefix, which the dashboard shows.
         token = f"0{secrets.token_hex(6)}"
         self._graphs = Graphs(client, token)
-        patience = patience or patience_seconds()
-        self._health = Health(client, token, package, patience, on_notice, check)
+        stall_timeout = stall_timeout or read_stall_timeout()
+        self._health = Health(client, token, package, stall_timeout, on_notice, check)
         self._kept = kept
         self._apart: dict[int, tuple[object, Shared]] = {}
         """By their id, the objects that travel apart from any shared value that holds them."""
@@ -99,7 +99,7 @@ class DaskRunner:
         self._apart[id(value)] = value, shared
         return value
 
-    def derive(self, value: object, parts: Sequence[Task], final: Task | None) -> Any:
+    def derive(self, value: object, parts: Sequence[TaskCall], final: TaskCall | None) -> Any:
         """An object for a shared value to hold. Workers see the result of these tasks in its place.
 
         The tasks get `value` as their shared value, and run when the result is first needed. With

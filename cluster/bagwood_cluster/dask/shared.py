@@ -14,7 +14,7 @@ import numpy as np
 from distributed import Future
 
 from bagwood_cluster.dask.packed import Parcel
-from bagwood_cluster.tasks import Task
+from bagwood_cluster.tasks import TaskCall
 
 
 class Shared:
@@ -62,6 +62,6 @@ class Sent(Shared):
 class Derived(Shared):
     """Made on the cluster, from chunks that lie there. See `DaskRunner.derive`."""
 
-    def __init__(self, source: Sent, parts: Sequence[Task], final: Task | None) -> None:
+    def __init__(self, source: Sent, parts: Sequence[TaskCall], final: TaskCall | None) -> None:
         super().__init__({}, source.nbytes)
         self.source, self.parts, self.final = source, parts, final

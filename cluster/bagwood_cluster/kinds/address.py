@@ -11,7 +11,7 @@ from distributed.comm import unparse_host_port
 
 from bagwood_cluster.connection import (
     Connection,
-    Request,
+    ConnectOptions,
     is_loopback,
     open_client,
     start_preloading,
@@ -22,13 +22,13 @@ from bagwood_cluster.tls import load_security
 
 
 @dataclass(frozen=True)
-class Settings:
+class AddressSettings:
     address: str
     tls: Path | None = None
 
 
 @contextmanager
-def start(settings: Settings, request: Request) -> Iterator[Connection]:
+def start(settings: AddressSettings, request: ConnectOptions) -> Iterator[Connection]:
     folder = request.tls or settings.tls
     address = settings.address
     if "://" not in address:

@@ -16,14 +16,14 @@ import kr8s.asyncio
 from distributed.utils import LoopRunner
 from kr8s.asyncio.objects import Secret, new_class
 
-from bagwood_cluster.connection import Connection, Request, one_line, open_client
-from bagwood_cluster.dask.runner import patience_seconds
+from bagwood_cluster.connection import Connection, ConnectOptions, one_line, open_client
+from bagwood_cluster.dask.runner import read_stall_timeout
 from bagwood_cluster.errors import ClusterError
 from bagwood_cluster.kinds import kubernetes_objects as objects
-from bagwood_cluster.kinds.kubernetes_objects import Settings
+from bagwood_cluster.kinds.kubernetes_objects import KubernetesSettings
 from bagwood_cluster.tls import ROLES, certificates, load_security
 
-__all__ = ["Settings", "start"]
+__all__ = ["KubernetesSettings", "start"]
 
 START_SECONDS = 600
 """Long enough for a node to be added and an image pulled."""
@@ -35,9 +35,9 @@ _DaskCluster = new_class("DaskCluster", "kubernetes.dask.org/v1")
 
 
 @contextmanager
-def start(settings: Settings, request: Request) -> Iterator[Connection]:
+def start(settings: KubernetesSettings, request: ConnectOptions) -> Iterator[Connection]:
     name = f"bagwood-{secrets.token_hex(4)}"
-    patience = patience_seconds(START_SECONDS)
+    stall_timeout = read_stall_timeout(START_SECONDS)
     with ExitStack() as stack:
         folder = stack.enter_context(certificates(request.tls or settings.tls))
         security = load_security(folder, *ROLES)
@@ -48,7 +48,7 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         stack.callback(loop.run_sync, undo.aclose)
         try:
             api = loop.run_sync(_create, name, folder, settings, request, undo)
-            pod = loop.run_sync(_ready_scheduler, api, name, patience)
+            pod = loop.run_sync(_ready_scheduler, api, name, stall_timeout)
         except _FAILURES as error:
             cause = str(error).partition("\n")[0] or one_line(error)
             raise ClusterError(
@@ -65,11 +65,15 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
             f"deployment/{name}-scheduler {objects.DASHBOARD_PORT}",
             f"If this process is killed, remove its pods: {kubectl} delete daskcluster {name}",
         )
-        yield Connection(client, f"http://127.0.0.1:{shown}/status", notes, patience)
+        yield Connection(client, f"http://127.0.0.1:{shown}/status", notes, stall_timeout)
 
 
 async def _create(
-    name: str, folder: Path, settings: Settings, request: Request, undo: AsyncExitStack
+    name: str,
+    folder: Path,
+    settings: KubernetesSettings,
+    request: ConnectOptions,
+    undo: AsyncExitStack,
 ) -> Any:
     async with asyncio.timeout(API_SECONDS):
         api = await kr8s.asyncio.api(namespace=settings.namespace, context=settings.context)
@@ -91,14 +95,14 @@ async def _delete(resource: Any) -> None:
         await asyncio.wait_for(resource.delete(), API_SECONDS)
 
 
-async def _ready_scheduler(api: Any, name: str, patience: float) -> Any:
+async def _ready_scheduler(api: Any, name: str, stall_timeout: float) -> Any:
     labels = {"dask.org/cluster-name": name, "dask.org/component": "scheduler"}
     began = time.monotonic()
     while True:
         async with asyncio.timeout(API_SECONDS):
             pods = [pod async for pod in api.get("pods", label_selector=labels)]
         waited = time.monotonic() - began
-        if not pods and waited > min(patience, OPERATOR_SECONDS):
+        if not pods and waited > min(stall_timeout, OPERATOR_SECONDS):
             raise ClusterError(
                 "The Dask operator made no scheduler pod. Check that it is running and watches "
                 f"the namespace {api.namespace}, and see `kubectl get events`."
@@ -109,7 +113,7 @@ async def _ready_scheduler(api: Any, name: str, patience: float) -> Any:
             if container.get("ready"):
                 return pod
             reason = container.get("state", {}).get("waiting", {}).get("reason")
-            if reason in _HOPELESS or waited > patience:
+            if reason in _HOPELESS or waited > stall_timeout:
                 raise ClusterError(
                     f"The scheduler's pod did not start ({reason or status.get('phase')}). Check "
                     "`image` and the memory in the cluster file, and see `kubectl get events`."
@@ -121,3 +125,6 @@ async def _forward(pod: Any, port: int, wanted: int, undo: AsyncExitStack) -> in
     with suppress(OSError):
         return await undo.enter_async_context(pod.portforward(port, local_port=wanted))
     return await undo.enter_async_context(pod.portforward(port, local_port="auto"))
+
+
+Settings = KubernetesSettings  # OLD NAME

@@ -7,7 +7,7 @@ from typing import Any
 from dask_kubernetes.operator import make_cluster_spec
 
 from bagwood_cluster.cluster_file import memory_bytes
-from bagwood_cluster.connection import Request
+from bagwood_cluster.connection import ConnectOptions
 from bagwood_cluster.tls import AUTHORITY, FILES
 from bagwood_cluster.tuning import tuning_environment
 
@@ -19,7 +19,7 @@ USER = 1000
 
 
 @dataclass(frozen=True)
-class Settings:
+class KubernetesSettings:
     image: str
     workers: int = 4
     threads: int = 4
@@ -44,7 +44,9 @@ def secret(name: str, folder: Path) -> dict[str, Any]:
     }
 
 
-def dask_cluster(name: str, namespace: str, settings: Settings, request: Request) -> dict[str, Any]:
+def dask_cluster(
+    name: str, namespace: str, settings: KubernetesSettings, request: ConnectOptions
+) -> dict[str, Any]:
     threads = request.threads or settings.threads
     memory = memory_bytes(request.memory_limit or settings.memory_limit)
     address = f"tls://{name}-scheduler.{namespace}.svc:{SCHEDULER_PORT}"
@@ -70,7 +72,7 @@ def dask_cluster(name: str, namespace: str, settings: Settings, request: Request
     return cluster
 
 
-def _container(role: str, settings: Settings, cores: int, memory: int) -> dict[str, Any]:
+def _container(role: str, settings: KubernetesSettings, cores: int, memory: int) -> dict[str, Any]:
     environment = tuning_environment(role) | {"DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True"}
     return {
         "name": role,

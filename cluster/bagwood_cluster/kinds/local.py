@@ -20,7 +20,7 @@ from bagwood_cluster.cluster_file import memory_bytes
 from bagwood_cluster.connection import (
     CLOSE_SECONDS,
     Connection,
-    Request,
+    ConnectOptions,
     log_level,
     one_line,
     open_client,
@@ -36,7 +36,7 @@ _ALSO_SET_BY_NANNIES = "PYTHONHASHSEED", "__DASK_PARENT_PID"
 
 
 @dataclass(frozen=True)
-class Settings:
+class LocalSettings:
     workers: int | None = None
     threads: int | None = None
     memory_limit: str | int | None = None
@@ -52,7 +52,7 @@ class _QuietNanny(Nanny):
 
 
 @contextmanager
-def start(settings: Settings, request: Request) -> Iterator[Connection]:
+def start(settings: LocalSettings, request: ConnectOptions) -> Iterator[Connection]:
     workers, threads = machine.layout(
         machine.usable_cores(),
         request.workers or settings.workers,
@@ -148,3 +148,6 @@ async def _close(cluster: LocalCluster) -> None:
         if closing.done():
             break
     cluster.status = Status.closed
+
+
+Settings = LocalSettings  # OLD NAME

@@ -23,9 +23,15 @@ from distributed import Security
 from distributed.core import Status
 
 from bagwood_cluster.cluster_file import memory_bytes
-from bagwood_cluster.connection import Connection, Request, one_line, open_client, tunnel_note
+from bagwood_cluster.connection import (
+    Connection,
+    ConnectOptions,
+    one_line,
+    open_client,
+    tunnel_note,
+)
 from bagwood_cluster.dashboard.server import LazyDashboard
-from bagwood_cluster.dask.runner import patience_seconds
+from bagwood_cluster.dask.runner import read_stall_timeout
 from bagwood_cluster.errors import ClusterError
 from bagwood_cluster.kinds.slurm_jobs import JobWatch
 from bagwood_cluster.process import configured
@@ -36,7 +42,7 @@ QUEUE_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Settings:
+class SlurmSettings:
     threads: int
     """Cores of one job, which runs one worker."""
     memory_limit: str | int
@@ -112,7 +118,7 @@ def lifetime(walltime: int) -> tuple[int, int]:
 
 
 @contextmanager
-def start(settings: Settings, request: Request) -> Iterator[Connection]:
+def start(settings: SlurmSettings, request: ConnectOptions) -> Iterator[Connection]:
     shared = settings.shared_folder or platformdirs.user_state_path("bagwood") / "slurm"
     try:
         shared.mkdir(parents=True, exist_ok=True)
@@ -150,10 +156,10 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
             tunnel_note(socket.gethostname(), port),
         )
         url = f"http://127.0.0.1:{port}/status"
-        yield Connection(client, url, notes, patience_seconds(QUEUE_SECONDS), cluster.watch.check)
+        yield Connection(client, url, notes, read_stall_timeout(QUEUE_SECONDS), cluster.watch.check)
 
 
-def _options(settings: Settings, request: Request, shared: Path) -> dict[str, Any]:
+def _options(settings: SlurmSettings, request: ConnectOptions, shared: Path) -> dict[str, Any]:
     seconds, stagger = lifetime(walltime_seconds(settings.walltime))
     arguments = [
         *("--lifetime", f"{seconds}s", "--lifetime-stagger", f"{stagger}s"),
@@ -198,3 +204,6 @@ def _check_with_slurm(script: str) -> None:
             f"SLURM refuses the job ({' '.join(answer.stderr.split())}). "
             "Check the partition, account, walltime, threads and memory in the cluster file."
         )
+
+
+Settings = SlurmSettings  # OLD NAME

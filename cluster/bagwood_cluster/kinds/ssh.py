@@ -19,7 +19,7 @@ from distributed.utils import LoopRunner
 from bagwood_cluster.cluster_file import memory_bytes
 from bagwood_cluster.connection import (
     Connection,
-    Request,
+    ConnectOptions,
     is_loopback,
     one_line,
     open_client,
@@ -35,7 +35,7 @@ ADVICE = "BAGWOOD_DASK_LOG=1 shows the hosts' logs."
 
 
 @dataclass(frozen=True)
-class Settings:
+class SshSettings:
     hosts: list[str]
     """The first runs the scheduler only."""
     user: str | None = None
@@ -52,7 +52,7 @@ class Settings:
 
 
 @contextmanager
-def start(settings: Settings, request: Request) -> Iterator[Connection]:
+def start(settings: SshSettings, request: ConnectOptions) -> Iterator[Connection]:
     if len(settings.hosts) < 2:
         raise ClusterError(
             "An SSH cluster needs two `hosts` or more: the scheduler's, then the workers'. "
@@ -75,7 +75,7 @@ def start(settings: Settings, request: Request) -> Iterator[Connection]:
         yield Connection(client, url, (tunnel_note(first, port, settings.port),))
 
 
-def _login(settings: Settings) -> dict[str, Any]:
+def _login(settings: SshSettings) -> dict[str, Any]:
     chosen = {
         "username": settings.user,
         "port": settings.port,
@@ -87,14 +87,14 @@ def _login(settings: Settings) -> dict[str, Any]:
     return {"connect_timeout": LOGIN_SECONDS, "keepalive_interval": 30, **given}
 
 
-async def _prepare_all(settings: Settings, folder: Path, links: list[Any]) -> list[Host]:
+async def _prepare_all(settings: SshSettings, folder: Path, links: list[Any]) -> list[Host]:
     roles = ["scheduler", *["worker"] * (len(settings.hosts) - 1)]
     pairs = zip(settings.hosts, roles, strict=True)
     return await asyncio.gather(*(_prepare(settings, *pair, folder, links) for pair in pairs))
 
 
 async def _prepare(
-    settings: Settings, host: str, role: str, folder: Path, links: list[Any]
+    settings: SshSettings, host: str, role: str, folder: Path, links: list[Any]
 ) -> Host:
     files = {
         name: (folder / name).read_text() for name in (AUTHORITY, f"{role}.pem", f"{role}.key")
@@ -109,7 +109,7 @@ async def _prepare(
         ) from error
 
 
-async def _launch(settings: Settings, request: Request, hosts: list[Host]) -> str:
+async def _launch(settings: SshSettings, request: ConnectOptions, hosts: list[Host]) -> str:
     """Returns the address at which this machine reaches the scheduler."""
     head, *others = hosts
     threads = request.threads or settings.threads
@@ -153,3 +153,6 @@ async def _hang_up(links: list[asyncssh.SSHClientConnection]) -> None:
     for link in links:
         link.abort()
     await asyncio.gather(*(link.wait_closed() for link in links))
+
+
+Settings = SshSettings  # OLD NAME

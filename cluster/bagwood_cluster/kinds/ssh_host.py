@@ -100,7 +100,8 @@ class Host:
         program = ["-m", "distributed.cli.dask_spec", *arguments, "--spec", json.dumps(spec)]
         command = (
             f"env DASK_INTERNAL_INHERIT_CONFIG={dask.config.serialize(config)} "
-            f"{_quoted(self.python)} -m bagwood_cluster.kinds.ssh_remote {shlex.join([self.folder, *program])}"
+            f"{_quoted(self.python)} -m bagwood_cluster.kinds.ssh_remote "
+            f"{shlex.join([self.folder, *program])}"
         )
         found, reason = [], "it ended at once"
         try:

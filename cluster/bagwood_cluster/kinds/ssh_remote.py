@@ -1,7 +1,7 @@
 """What runs on an SSH host. Each program here ends when the driver's connection does.
 
-python -m bagwood_cluster.kinds.ssh_remote hold                 keeps certificates, read from standard input
-python -m bagwood_cluster.kinds.ssh_remote FOLDER -m MODULE...  runs a Dask command with those certificates
+Run with the argument `hold`, this module keeps the certificates that it reads from standard input.
+Run with `FOLDER -m MODULE ...`, it runs a Dask command with the certificates in that folder.
 """
 
 import json

@@ -35,13 +35,8 @@ def open_session(spec: str, **options: Any) -> Iterator[Session]:
         yield Session(ThreadRunner(threads), threads)
         return
     with connect(spec, preload=["bagwood.engine.worker"], **options) as connection:
-        from bagwood_cluster.dask.runner import DaskRunner
-
         if connection.dashboard_url:
             say(f"Dashboard: {connection.dashboard_url}")
         for note in connection.notes:
             say(note)
-        runner = DaskRunner(
-            connection.client, patience=connection.patience, on_notice=say, check=connection.check
-        )
-        yield Session(runner, usable_cores(), connection)
+        yield Session(connection.runner(on_notice=say), usable_cores(), connection)

@@ -17,7 +17,7 @@ from bagwood.report.summary import SIDE_WORDS
 from bagwood_cluster.errors import ClusterError
 
 if TYPE_CHECKING:
-    from bagwood_cluster.dashboard.page import ProgressPage, Series
+    from bagwood_cluster.dashboard.page import ProgressPage, ScoreCurve
 
 _PLAIN_LINE_SECONDS = 2.0
 
@@ -48,11 +48,11 @@ class LivePage:
             ]
             self.page.end("finished", series=series)
 
-    def _series(self, side: str, curve: list[float], note: str) -> "Series":
-        from bagwood_cluster.dashboard.page import Series
+    def _series(self, side: str, curve: list[float], note: str) -> "ScoreCurve":
+        from bagwood_cluster.dashboard.page import ScoreCurve
 
         figure = f"{curve[-1]:.4f}" if math.isfinite(curve[-1]) else "undefined"
-        return Series(f"{SIDE_WORDS[side]} {self.metric}", curve, figure, note)
+        return ScoreCurve(f"{SIDE_WORDS[side]} {self.metric}", curve, figure, note)
 
 
 @contextmanager

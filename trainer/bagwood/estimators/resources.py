@@ -14,7 +14,7 @@ from joblib.parallel import get_active_backend
 
 from bagwood.engine.progress import Progress
 from bagwood.errors import BagwoodError
-from bagwood.estimators.searches import Lineage, connection_for
+from bagwood.estimators.searches import CloneHistory, connection_for
 from bagwood_cluster.connect import connect
 from bagwood_cluster.machine import usable_cores
 from bagwood_cluster.tasks import Runner
@@ -42,7 +42,7 @@ def _spare_cores() -> int:
 
 
 @contextmanager
-def near(*inputs: Any) -> Iterator[None]:
+def on_cluster_of(*inputs: Any) -> Iterator[None]:
     """In here, Dask collections compute on the cluster that holds them, without blocking it."""
     lazy = [each for each in inputs if hasattr(each, "__dask_graph__")]
     with ExitStack() as stack:
@@ -61,14 +61,13 @@ def computed(values: Any) -> Any:
 
 
 @contextmanager
-def open_runner(client: Any, threads: int, lineage: Lineage | None = None) -> Iterator[Runner]:
+def open_runner(client: Any, threads: int, history: CloneHistory | None = None) -> Iterator[Runner]:
     if client is None:
         yield ThreadRunner(threads)
         return
     from distributed import Client
 
     from bagwood_cluster.dask.nested import thread_given_up
-    from bagwood_cluster.dask.runner import DaskRunner
 
     if not isinstance(client, Client | str | os.PathLike):
         raise BagwoodError(
@@ -78,9 +77,12 @@ def open_runner(client: Any, threads: int, lineage: Lineage | None = None) -> It
     client = os.fspath(client) if isinstance(client, os.PathLike) else client
     with (
         thread_given_up(),
-        connection_for(client, lineage or Lineage(), partial(_connect, client)) as (opened, kept),
+        connection_for(client, history or CloneHistory(), partial(_connect, client)) as (
+            opened,
+            kept,
+        ),
     ):
-        yield DaskRunner(opened.client, patience=opened.patience, check=opened.check, kept=kept)
+        yield opened.runner(kept=kept)
 
 
 @contextmanager
@@ -113,3 +115,6 @@ def print_progress(progress: Progress) -> None:
         f"[bagwood] {progress.done:,}/{progress.total:,} trees, {progress.seconds:.1f} s",
         file=sys.stderr,
     )
+
+
+near, Lineage = on_cluster_of, CloneHistory  # OLD NAME

@@ -28,18 +28,18 @@ CLOSE_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
-class Lineage:
+class CloneHistory:
     """How an estimator was cloned."""
 
     depth: int = 0
     template: "weakref.ref[Any] | None" = None
     """What it was cloned from. None in another process."""
 
-    def of_clone(self, estimator: object) -> "Lineage":
-        return Lineage(self.depth + 1, weakref.ref(estimator))
+    def of_clone(self, estimator: object) -> "CloneHistory":
+        return CloneHistory(self.depth + 1, weakref.ref(estimator))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Lineage, (self.depth,)
+        return CloneHistory, (self.depth,)
 
 
 class _Series:
@@ -63,14 +63,12 @@ class _Series:
         self, connect: Callable[[], AbstractContextManager["Connection"]]
     ) -> tuple["Connection", "Kept"]:
         from bagwood_cluster.dask.kept import Kept
-        from bagwood_cluster.dask.runner import DaskRunner
 
         with self.opening:
             if self.opened is None:
                 connection, kept = self.stack.enter_context(connect()), Kept()
                 if self.has_template:
-                    runner = DaskRunner(connection.client, patience=connection.patience)
-                    self.stack.enter_context(runner.watching())
+                    self.stack.enter_context(connection.runner().watching())
                 self.stack.callback(kept.close)
                 self.opened = connection, kept
             return self.opened
@@ -103,10 +101,10 @@ _series: dict[Hashable, _Series] = {}
 
 @contextmanager
 def connection_for(
-    client: Any, lineage: Lineage, connect: Callable[[], AbstractContextManager["Connection"]]
+    client: Any, history: CloneHistory, connect: Callable[[], AbstractContextManager["Connection"]]
 ) -> Iterator[tuple["Connection", "Kept | None"]]:
     """`client` is a `Client` or text."""
-    template, idle = _kind_of_series(client, lineage)
+    template, idle = _kind_of_series(client, history)
     if not idle:
         with connect() as connection:
             yield connection, None
@@ -133,13 +131,13 @@ def connection_for(
             series.end()
 
 
-def _kind_of_series(client: Any, lineage: Lineage) -> tuple[object, float]:
+def _kind_of_series(client: Any, history: CloneHistory) -> tuple[object, float]:
     """Its template if that is known, and the seconds to wait for another fit; 0 for a lone fit."""
-    if lineage.depth == 1 and not isinstance(client, str):
+    if history.depth == 1 and not isinstance(client, str):
         return None, IDLE_OF_A_LOOP  # Such as `validation_curve`, which has no template.
-    if lineage.depth < 2:
+    if history.depth < 2:
         return None, 0
-    if lineage.template is None:
+    if history.template is None:
         return None, IDLE_WITHOUT_TEMPLATE
-    template = lineage.template()
+    template = history.template()
     return template, 0 if template is None else LONGEST_IDLE
