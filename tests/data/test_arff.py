@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
-from bagwood.data.formats import arff
+from bagwood.data.io.formats import arff
 from bagwood.data.load import load_dataset
 from bagwood.errors import BagwoodError
 from tests.data.tables import streamed

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from bagwood.data.dates import parse_dates, typed_days
 from bagwood.data.load import load_dataset
-from bagwood.data.numbers import parse_numbers
+from bagwood.data.parse.dates import parse_dates, typed_days
+from bagwood.data.parse.numbers import parse_numbers
 from bagwood.errors import BagwoodError
 from tests.data.tables import read_column
 

@@ -6,9 +6,10 @@ import xarray as xr
 import zarr
 
 from bagwood import RandomForestClassifier
+from bagwood.data.io.opening import open_cube
 from bagwood.data.load import load_dataset
 from bagwood.data.memory import dataset_from
-from bagwood.data.stream import open_cube, stream_table
+from bagwood.data.stream import stream_table
 from tests.data.tables import gathered, streamed
 from tests.support import bagwood, train
 

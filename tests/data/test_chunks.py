@@ -12,8 +12,8 @@ import xarray as xr
 from numpy.testing import assert_array_equal
 
 from bagwood.data.dataset import ChunkedMatrix
-from bagwood.data.grid import windows
 from bagwood.data.load import load_dataset
+from bagwood.data.raster.grid import windows
 from bagwood.errors import BagwoodError
 from tests.data.tables import assert_is_survey, gathered, survey
 

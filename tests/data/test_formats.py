@@ -10,9 +10,9 @@ import pytest
 import xarray as xr
 import zarr
 
-from bagwood.data.formats import FORMATS, excel
+from bagwood.data.io.formats import FORMATS, excel
+from bagwood.data.io.opening import open_cube
 from bagwood.data.load import load_dataset
-from bagwood.data.stream import open_cube
 from bagwood.errors import BagwoodError
 from tests.data.tables import assert_is_survey, gathered, streamed, survey
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from bagwood.data.download import PublicFile, cache_folder, fetch
+from bagwood.data.download import DatasetUnavailable, PublicFile, cache_folder, fetch
 from bagwood.data.load import load_dataset
-from bagwood.data.named import DatasetUnavailable
 from bagwood.errors import BagwoodError
 from tests.data.tables import streamed
 

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bagwood import RandomForestClassifier
-from bagwood.data.formats import delimited
+from bagwood.data.io.formats import delimited
 from bagwood.data.load import load_dataset
 from bagwood.data.memory import dataset_from, matrix_for
 from bagwood.errors import BagwoodError

@@ -6,8 +6,8 @@ import pyarrow.csv
 import pyarrow.parquet
 import pytest
 
+from bagwood.data.io.output import table_writer
 from bagwood.data.memory import dataset_from
-from bagwood.data.output import table_writer
 from bagwood.errors import BagwoodError
 from bagwood.predict.bands import find_bands
 from bagwood.predict.maps import MapFile

@@ -3,7 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from bagwood.data.formats import delimited
+from bagwood.data.io.formats import delimited
 from bagwood.data.load import load_dataset
 from bagwood.data.memory import matrix_for
 from bagwood.data.schema import Schema

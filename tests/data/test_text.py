@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from bagwood.data import limits
-from bagwood.data.formats import delimited, streams
+from bagwood.data.io.formats import delimited, streams
 from bagwood.data.load import load_dataset
 from bagwood.errors import BagwoodError
 from tests.data.tables import assert_is_survey, streamed, survey

@@ -26,7 +26,7 @@ class ChunkedMatrix:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Examples:
     X: NDArray[Any] | ChunkedMatrix
     """(row, column) of any real dtype. NaN is missing; a category is its level's index."""
     y: NDArray[Any] | None
@@ -45,9 +45,12 @@ class Dataset:
     name: str
     """Safe to store and show: no folder, credentials or query string."""
     schema: Schema
-    train: Rows
-    test: Rows | None = None
+    train: Examples
+    test: Examples | None = None
     notes: tuple[str, ...] = ()
     """What was understood of the input, as lines to print before training."""
     image_shape: tuple[int, int] | None = None
     """Set where the rows are known to be pictures. It is used for drawing only."""
+
+
+Rows = Examples

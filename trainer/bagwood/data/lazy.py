@@ -12,16 +12,16 @@ from dask.tokenize import tokenize
 from distributed import Client, Future, futures_of, get_client
 from numpy.typing import NDArray
 
-from bagwood.data.advice import FOR_ARRAYS
 from bagwood.data.dataset import ChunkedMatrix
-from bagwood.data.encoder import Encoder
+from bagwood.data.encode.advice import FOR_ARRAYS
+from bagwood.data.encode.encoder import Encoder
+from bagwood.data.infer.summary import ColumnSummary
 from bagwood.data.schema import Column, NumberColumns, made_up_names
-from bagwood.data.tally import Tally
 from bagwood.errors import BagwoodError
 
 
 @dataclass(frozen=True)
-class Conversion:
+class ChunkConverter:
     """From a computed chunk to its rows as numbers."""
 
     n_rows: int
@@ -34,7 +34,7 @@ class Conversion:
         if len(chunk) != self.n_rows:
             raise BagwoodError("A chunk of X changes each time it is computed. Persist X first.")
         if self.encoder is not None:
-            from bagwood.data.frames import frame_source
+            from bagwood.data.io.frames import frame_source
 
             chunk = self.encoder.encode(frame_source(chunk).head)
         elif np.ma.isMaskedArray(chunk):
@@ -49,7 +49,7 @@ class ComputedChunk:
     graph: dict[Any, Any]
     """Only what this chunk needs, unless a cluster holds the table."""
     key: Any
-    convert: Conversion
+    convert: ChunkConverter
     client: Client | None = None
     """Of the cluster that holds the table. Then only the driver may call this, since it waits."""
 
@@ -100,7 +100,8 @@ def chunked(X: Any) -> tuple[ChunkedMatrix, Sequence[Column], bool]:
         if np.isnan(sizes).any():
             sizes = dask.compute(*map(dask.delayed(len), pieces))
     else:
-        from bagwood.data.frames import frame_source, understand
+        from bagwood.data.infer.column_types import infer_columns
+        from bagwood.data.io.frames import frame_source
 
         layout = frame_source(np.empty((0, X.shape[1]), X.dtype) if is_array else X._meta)
         summaries = dask.compute(*map(dask.delayed(_summary), pieces))
@@ -112,11 +113,13 @@ def chunked(X: Any) -> tuple[ChunkedMatrix, Sequence[Column], bool]:
             if all(position in found for _, found, _ in summaries)
         }
         tallies = {
-            position: Tally.merge(found[position] for _, _, found in summaries if position in found)
+            position: ColumnSummary.merge(
+                found[position] for _, _, found in summaries if position in found
+            )
             for position in range(len(layout.names))
             if position not in dtypes
         }
-        columns, named = understand(layout.names, tallies), layout.named
+        columns, named = infer_columns(layout.names, tallies), layout.named
         layout = replace(layout, dtypes=dtypes)
         encoder = Encoder.plan(layout, columns, range(len(columns)), FOR_ARRAYS)
         dtype = encoder.dtype
@@ -126,7 +129,7 @@ def chunked(X: Any) -> tuple[ChunkedMatrix, Sequence[Column], bool]:
         ComputedChunk(
             graph if client else cull(graph, [piece.key])[0],
             piece.key,
-            Conversion(int(size), dtype, encoder),
+            ChunkConverter(int(size), dtype, encoder),
             client,
         )
         for piece, size in zip(pieces, sizes, strict=True)
@@ -166,8 +169,9 @@ def _shuffled_once(pieces: list[Delayed]) -> list[Delayed]:
     return [Delayed(future.key, graph) for future in futures]
 
 
-def _summary(chunk: Any) -> tuple[int, dict[int, np.dtype[Any]], dict[int, Tally]]:
-    from bagwood.data.frames import frame_source, tally_columns
+def _summary(chunk: Any) -> tuple[int, dict[int, np.dtype[Any]], dict[int, ColumnSummary]]:
+    from bagwood.data.infer.column_types import summarise_columns
+    from bagwood.data.io.frames import frame_source
 
     source = frame_source(chunk)
-    return len(chunk), dict(source.dtypes), tally_columns(source)
+    return len(chunk), dict(source.dtypes), summarise_columns(source)

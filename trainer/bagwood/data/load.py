@@ -9,6 +9,7 @@ from bagwood.data.limits import GATHER_BYTES
 from bagwood.data.named import NAMED
 from bagwood.data.names import counted
 from bagwood.errors import BagwoodError
+from bagwood.tasks import TASKS
 
 
 def load_dataset(
@@ -44,25 +45,26 @@ def load_dataset(
             return named
 
     # These bring in the table libraries, which a named data set does without.
-    from bagwood.data.location import display_name
-    from bagwood.data.marks import Marks
-    from bagwood.data.matching import open_new_data
-    from bagwood.data.opening import open_source, reading
-    from bagwood.data.request import Request
+    from bagwood.data.infer.roles import ColumnOptions
+    from bagwood.data.io.failures import reporting_errors
+    from bagwood.data.io.location import display_name
+    from bagwood.data.io.opening import open_new_data, open_source
+    from bagwood.data.io.totals import without_totals
+    from bagwood.data.parse.missing import MissingMarks
+    from bagwood.data.parse.styles import StyleOptions
     from bagwood.data.source import ReadOptions
-    from bagwood.data.styles import Styles
-    from bagwood.data.target import TASKS
-    from bagwood.data.totals import without_totals
     from bagwood.data.training import held_out_rows, training_set
 
     if task is not None and task not in TASKS:
         raise BagwoodError(f"--task is classification or regression, not {task!r}.")
-    styles = Styles(decimal, date_order)
-    request = Request(target, task, drop, keep, categorical, weight, group, styles, gather_bytes)
+    styles = StyleOptions(decimal, date_order)
+    request = ColumnOptions(
+        target, task, drop, keep, categorical, weight, group, styles, gather_bytes
+    )
     options = ReadOptions(header, sheet, encoding, target, chunk_bytes)
-    with reading(display_name(data)):
-        source = without_totals(open_source(data, options).hold())
-        source.marks = Marks.of(missing)
+    with reporting_errors(display_name(data)):
+        source = without_totals(open_source(data, options).loaded())
+        source.marks = MissingMarks.of(missing)
         dataset, target_column = training_set(source, request)
     schema = dataset.schema
     if named and schema.columns == named.schema.columns:
@@ -73,9 +75,9 @@ def load_dataset(
     test = os.fspath(test or data)
     options = replace(options, sheet=None)
     remarks: list[str] = []
-    with reading(display_name(test)):
-        source = without_totals(open_new_data(test, schema, options).hold())
-        source.marks = Marks.of(missing)
+    with reporting_errors(display_name(test)):
+        source = without_totals(open_new_data(test, schema, options).loaded())
+        source.marks = MissingMarks.of(missing)
         rows = held_out_rows(source, schema, target_column, request, remarks.append)
     note = f"{source.name}: {counted(rows.X.shape[0], 'row')} to test on"
     if rows.y is None:

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.data import answers
-from bagwood.data.dataset import ChunkedMatrix, Dataset, Rows
+from bagwood.data import arrays
+from bagwood.data.dataset import ChunkedMatrix, Dataset, Examples
 from bagwood.data.limits import check_width
 from bagwood.data.schema import Column, NumberColumns, Schema, made_up_names
 from bagwood.errors import BagwoodError
 
 if TYPE_CHECKING:
-    from bagwood.data.encoder import Encoder
-    from bagwood.data.source import Source
+    from bagwood.data.encode.encoder import Encoder
+    from bagwood.data.source import TableSource
 
 
 def dataset_from(
@@ -40,17 +40,23 @@ def dataset_from(
         raise BagwoodError(
             f"Found array with 0 sample(s) (shape={matrix.shape}) while a minimum of 1 is required."
         )
-    arrays = {what: answers.one_per_row(values, n_rows, what) for what, values in beside.items()}
+    flat_values = {
+        what: arrays.one_per_row(values, n_rows, what) for what, values in beside.items()
+    }
     encoded: NDArray[Any]
     if task == "classification":
-        encoded, classes, class_dtype = answers.encode_labels(arrays["y"], target)
+        encoded, classes, class_dtype = arrays.encode_labels(flat_values["y"], target)
     else:
-        encoded, classes, class_dtype = answers.encode_quantities(arrays["y"], "y"), (), "object"
-    rows = Rows(
+        encoded, classes, class_dtype = (
+            arrays.encode_quantities(flat_values["y"], "y"),
+            (),
+            "object",
+        )
+    rows = Examples(
         matrix,
         encoded,
-        None if sample_weight is None else answers.encode_weights(arrays["sample_weight"]),
-        None if groups is None else answers.encode_groups(arrays["groups"]),
+        None if sample_weight is None else arrays.encode_weights(flat_values["sample_weight"]),
+        None if groups is None else arrays.encode_groups(flat_values["groups"]),
     )
     return Dataset(name, Schema(columns, target, classes, class_dtype, named), rows)
 
@@ -65,17 +71,19 @@ def matrix_for(schema: Schema, X: Any, whole: bool = False) -> NDArray[Any]:
     if plain and schema.all_numbers and not schema.missing:
         return np.asarray(X)
 
-    from bagwood.data.new_styles import LEAST_WHOLE_ROWS, for_file, for_rows
-    from bagwood.data.styles import Styles
-    from bagwood.data.unseen import UnseenLevels
+    from bagwood.data.encode.encoder import UnseenLevels
+    from bagwood.data.encode.new_styles import LEAST_WHOLE_ROWS, for_file, for_rows
+    from bagwood.data.parse.styles import StyleOptions
 
     encoder, source = _new_rows(schema, X, names)
     lines: list[str] = []
     if whole and len(source.head) >= LEAST_WHOLE_ROWS:
-        matrix = for_file(encoder, source, Styles(), lines.append).encode(source.head)
+        matrix = for_file(encoder, source, StyleOptions(), lines.append).encode(source.head)
     else:
         matrix = for_rows(encoder, source.head).encode(source.head)
-    if whole and encoder.worded and np.isnan(matrix[:1]).any():  # Else each column has a level.
+    if (
+        whole and encoder.non_numeric and np.isnan(matrix[:1]).any()
+    ):  # Else each column has a level.
         (unseen := UnseenLevels(encoder)).add(source.head)
         lines += unseen.warnings()
     for line in lines:
@@ -88,7 +96,7 @@ def unseen_levels(schema: Schema, X: Any) -> list[str]:
     if schema.all_numbers or not any(column.levels for column in schema.columns):
         return []
 
-    from bagwood.data.unseen import UnseenLevels
+    from bagwood.data.encode.encoder import UnseenLevels
 
     encoder, source = _new_rows(schema, *_new_table(schema, X))
     (unseen := UnseenLevels(encoder)).add(source.head)
@@ -99,7 +107,7 @@ def _new_table(schema: Schema, X: Any) -> tuple[Any, list[str] | None]:
     """The table, and the names of an xarray object's columns."""
     names = None
     if _is(X, "xarray"):
-        from bagwood.data.cubes import flatten
+        from bagwood.data.raster.cubes import flatten
 
         flat = flatten(X.compute())
         X, names = flat.table, flat.names if flat.named else None
@@ -112,20 +120,22 @@ def _new_table(schema: Schema, X: Any) -> tuple[Any, list[str] | None]:
     return X, names
 
 
-def _new_rows(schema: Schema, X: Any, names: list[str] | None) -> "tuple[Encoder, Source]":
-    from bagwood.data.advice import FOR_ARRAYS
-    from bagwood.data.encoder import Encoder
-    from bagwood.data.frames import expect_quantities, new_frame_source
-    from bagwood.data.marks import Marks
-    from bagwood.data.matching import match_columns
+def _new_rows(schema: Schema, X: Any, names: list[str] | None) -> "tuple[Encoder, TableSource]":
+    from bagwood.data.encode.advice import FOR_ARRAYS
+    from bagwood.data.encode.encoder import Encoder
+    from bagwood.data.encode.matching import match_columns
+    from bagwood.data.io.frames import expect_quantities, new_frame_source
+    from bagwood.data.parse.missing import MissingMarks
 
     source = new_frame_source(X, schema)
-    source.marks = Marks.of(schema.missing)
+    source.marks = MissingMarks.of(schema.missing)
     if names is not None:
         source.names, source.named = names, True
     positions, _ = match_columns(schema, source)
     encoder = Encoder.plan(source, schema.columns, positions, FOR_ARRAYS)
-    expect_quantities(source, (positions[i] for i, c in encoder.worded.items() if not c.levels))
+    expect_quantities(
+        source, (positions[i] for i, c in encoder.non_numeric.items() if not c.levels)
+    )
     return encoder, source
 
 
@@ -158,7 +168,7 @@ def _array(X: Any) -> NDArray[Any]:
     try:
         if isinstance(X, list | tuple) and any(map(np.ma.isMaskedArray, X)):
             X = np.ma.stack(X)
-        array = answers.unmasked(X) if np.ma.isMaskedArray(X) else np.asarray(X)
+        array = arrays.unmasked(X) if np.ma.isMaskedArray(X) else np.asarray(X)
     except ValueError:
         raise BagwoodError("The rows of X differ in length. Give them all every column.") from None
     kind, size = array.dtype.kind, array.dtype.itemsize
@@ -184,12 +194,13 @@ def _features(
             columns = tuple(c._replace(name=n) for c, n in zip(columns, names, strict=True))
         return matrix, columns, named
 
-    from bagwood.data.advice import FOR_ARRAYS
-    from bagwood.data.encoder import Encoder
-    from bagwood.data.frames import frame_source, tally_columns, understand
+    from bagwood.data.encode.advice import FOR_ARRAYS
+    from bagwood.data.encode.encoder import Encoder
+    from bagwood.data.infer.column_types import infer_columns, summarise_columns
+    from bagwood.data.io.frames import frame_source
 
     source = frame_source(X)
-    columns = understand(names or source.names, tally_columns(source), source)
+    columns = infer_columns(names or source.names, summarise_columns(source), source)
     encoder = Encoder.plan(source, columns, range(len(columns)), FOR_ARRAYS)
     return encoder.encode(source.head), columns, source.named
 
@@ -197,17 +208,17 @@ def _features(
 def _labelled_samples(
     X: Any, beside: dict[str, Any]
 ) -> tuple[NDArray[Any] | ChunkedMatrix, Sequence[Column], bool, dict[str, Any]]:
-    from bagwood.data.cubes import as_map, flatten, has_label
-    from bagwood.data.pixels import empty_rows, left_out
+    from bagwood.data.raster.cubes import as_map, flatten, has_label
+    from bagwood.data.raster.pixels import empty_rows, left_out
 
     beside = {what: as_map(values) for what, values in beside.items()}
     flat = flatten(X, beside["y"])
     table, n_rows = _table(flat.table), flat.template.size
-    arrays = {
-        what: answers.one_per_row(flat.per_row(values, what), n_rows, what)
+    flat_values = {
+        what: arrays.one_per_row(flat.per_row(values, what), n_rows, what)
         for what, values in beside.items()
     }
-    keep = has_label(beside["y"], arrays["y"])
+    keep = has_label(beside["y"], flat_values["y"])
     if not keep.any():
         raise BagwoodError("y is no-data everywhere, so there is nothing to learn from.")
     empty = empty_rows(table, keep)
@@ -222,4 +233,4 @@ def _labelled_samples(
         from bagwood.data.lazy import keep_rows
 
         matrix = keep_rows(matrix, keep)
-    return matrix, columns, flat.named, {what: values[keep] for what, values in arrays.items()}
+    return matrix, columns, flat.named, {what: values[keep] for what, values in flat_values.items()}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.data.dataset import Dataset, Rows
+from bagwood.data.dataset import Dataset, Examples
 from bagwood.data.download import DatasetUnavailable, PublicFile, fetch
 from bagwood.data.schema import NumberColumns, Schema, made_up_names
 
@@ -106,7 +106,7 @@ def _pictures(name: str, side: int, *parts: tuple[NDArray[Any], NDArray[Any]]) -
         n_fields=len(pixels) + 1,
     )
     train, test = (
-        Rows(np.require(X.reshape(len(y), -1), requirements=["C", "W"]), y.astype(np.int32))
+        Examples(np.require(X.reshape(len(y), -1), requirements=["C", "W"]), y.astype(np.int32))
         for X, y in parts
     )
     note = (
@@ -141,7 +141,7 @@ def _digits() -> Dataset:
 def _myocarde() -> Dataset:
     table = fetch("myocarde", MYOCARDE_FILE)
     schema = Schema(NumberColumns(MYOCARDE_COLUMNS), "PRONO", MYOCARDE_CLASSES)
-    rows = Rows(table[:, :-1].copy(), table[:, -1].astype(np.int32))
+    rows = Examples(table[:, :-1].copy(), table[:, -1].astype(np.int32))
     note = f"myocarde: {len(table)} patients, 7 measurements, target PRONO (DECES or SURVIE)."
     return Dataset("myocarde", schema, rows, notes=(note,))
 

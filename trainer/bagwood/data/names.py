@@ -7,6 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from bagwood.errors import BagwoodError
 
+CLASS_NAMES = ("class", "classes", "label", "labels")
+TARGET_NAMES = (*CLASS_NAMES, "target", "outcome", "response", "y")
+
 
 def tidy(text: str) -> str:
     """Without the differences that cannot be seen: padding, kinds of space, composed accents."""

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bagwood.data.cells import as_text, flags
-from bagwood.data.marks import Marks
+from bagwood.data.parse.cells import as_text, flags
+from bagwood.data.parse.missing import MissingMarks
 from bagwood.errors import BagwoodError
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBatch:
     columns: Mapping[int, pa.Array]
     """By position in the table. It holds at least those that were asked for, bar the block's."""
     origin: str
@@ -39,21 +39,21 @@ class Batch:
         values = self.block[:, position]
         return pa.array(values.astype(values.dtype.newbyteorder("=")), from_pandas=True)
 
-    def slice(self, start: int, stop: int) -> "Batch":
+    def slice(self, start: int, stop: int) -> "RowBatch":
         if start == 0 and stop >= len(self):
             return self
         columns = {position: cells[start:stop] for position, cells in self.columns.items()}
         block = None if self.block is None else self.block[start:stop]
-        return Batch(columns, self.origin, self.lines[start:stop], block)
+        return RowBatch(columns, self.origin, self.lines[start:stop], block)
 
-    def filter(self, keep: NDArray[np.bool_]) -> "Batch":
+    def filter(self, keep: NDArray[np.bool_]) -> "RowBatch":
         if keep.all():
             return self
         bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
         mask = pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits])
         columns = {position: cells.filter(mask) for position, cells in self.columns.items()}
         block = None if self.block is None else self.block[keep]
-        return Batch(columns, self.origin, self.lines[keep], block)
+        return RowBatch(columns, self.origin, self.lines[keep], block)
 
     def place(self, row: int) -> str:
         return f"{self.origin} {self.lines[row]}"
@@ -69,24 +69,24 @@ class Part(Protocol):
     @property
     def n_rows(self) -> int: ...
 
-    def read(self, positions: Sequence[int]) -> Batch: ...
+    def read(self, positions: Sequence[int]) -> RowBatch: ...
 
 
 @dataclass(frozen=True)
-class HeldPart:
-    batch: Batch
+class MemoryPart:
+    batch: RowBatch
 
     @property
     def n_rows(self) -> int:
         return len(self.batch)
 
-    def read(self, positions: Sequence[int]) -> Batch:
+    def read(self, positions: Sequence[int]) -> RowBatch:
         wanted = {p: self.batch.columns[p] for p in positions if p in self.batch.columns}
         return replace(self.batch, columns=wanted)
 
 
 @dataclass(frozen=True)
-class KeptPart:
+class FilteredPart:
     """A part without some of its rows."""
 
     part: Part
@@ -97,11 +97,11 @@ class KeptPart:
     def of(part: Part, keep: NDArray[np.bool_]) -> Part:
         if keep.all():
             return part
-        if isinstance(part, HeldPart):
-            return HeldPart(part.batch.filter(keep))
-        return KeptPart(part, np.packbits(keep).tobytes(), int(keep.sum()))
+        if isinstance(part, MemoryPart):
+            return MemoryPart(part.batch.filter(keep))
+        return FilteredPart(part, np.packbits(keep).tobytes(), int(keep.sum()))
 
-    def read(self, positions: Sequence[int]) -> Batch:
+    def read(self, positions: Sequence[int]) -> RowBatch:
         keep = np.unpackbits(np.frombuffer(self.bits, np.uint8), count=self.part.n_rows)
         return self.part.read(positions).filter(keep.view(bool))
 
@@ -122,7 +122,7 @@ class ReadOptions:
 
 
 @dataclass(kw_only=True)
-class Source:
+class TableSource:
     name: str
     names: list[str]
     named: bool = True
@@ -140,7 +140,7 @@ class Source:
     """False where the file gives its columns no order."""
     typed_text: bool = False
     """Whether text is a type of its own, with null for a gap, and so is meant as it stands."""
-    marks: Marks | None = None
+    marks: MissingMarks | None = None
     declared: bool = False
     """Whether the file declares each column's type, so a target of numbers is a quantity."""
     is_map: bool = False
@@ -149,11 +149,11 @@ class Source:
     """The target, where the layout leaves no doubt."""
     notes: list[str] = field(default_factory=list)
 
-    def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int]) -> Iterator[RowBatch]:
         """In bounded memory, where the format allows it."""
         return (part.read(positions) for part in self.parts)
 
-    def hold(self) -> "Source":
+    def loaded(self) -> "TableSource":
         """With `parts` filled in, which for text means reading all of it."""
         return self
 
@@ -165,7 +165,7 @@ class Source:
         raise IndexError(row)
 
     @cached_property
-    def head(self) -> Batch:
+    def head(self) -> RowBatch:
         """The first rows, with every column."""
         for batch in self.batches(range(len(self.names))):
             if len(batch):

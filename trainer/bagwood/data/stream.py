@@ -8,17 +8,17 @@ from typing import Any
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bagwood.data.advice import FOR_NEW_FILES
-from bagwood.data.encoder import Encoder
-from bagwood.data.marks import Marks
-from bagwood.data.matching import match_columns, open_new_data
+from bagwood.data.encode.advice import FOR_NEW_FILES
+from bagwood.data.encode.encoder import Encoder, UnseenLevels
+from bagwood.data.encode.matching import match_columns
+from bagwood.data.encode.new_styles import for_each_batch
+from bagwood.data.io.failures import reporting_errors
+from bagwood.data.io.opening import open_cube, open_new_data
 from bagwood.data.names import find_listed
-from bagwood.data.new_styles import for_each_batch
-from bagwood.data.opening import open_cube, reading
+from bagwood.data.parse.missing import MissingMarks
+from bagwood.data.parse.styles import StyleOptions
 from bagwood.data.schema import Schema
 from bagwood.data.source import ReadOptions
-from bagwood.data.styles import Styles
-from bagwood.data.unseen import UnseenLevels
 from bagwood.errors import BagwoodError
 
 __all__ = ["open_cube", "stream_table"]
@@ -47,16 +47,16 @@ def stream_table(
         raise BagwoodError(f"A batch needs at least one row, not {batch_rows}.")
     options = ReadOptions(header, sheet, encoding)
     table = open_new_data(os.fspath(source), schema, options)
-    table.marks = Marks.of(schema.missing, missing)
-    styles = Styles(decimal, date_order, table.commas_likely)
-    with reading(table.name):
+    table.marks = MissingMarks.of(schema.missing, missing)
+    styles = StyleOptions(decimal, date_order, table.commas_likely)
+    with reporting_errors(table.name):
         positions, _ = match_columns(schema, table)
     carried = find_listed(carry, table.names, "--id")
 
     def pieces() -> Iterator[tuple[NDArray[Any], pa.Table]]:
         planned = Encoder.plan(table, schema.columns, positions, FOR_NEW_FILES)
         unseen, wanted = UnseenLevels(planned), [*positions, *carried]
-        with reading(table.name):
+        with reporting_errors(table.name):
             for encoder, batch in for_each_batch(planned, table, wanted, styles, tell):
                 X = encoder.encode(batch)
                 unseen.add(batch)

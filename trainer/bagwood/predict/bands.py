@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bagwood.data import cf, labelled
-from bagwood.data.matching import match_columns
+from bagwood.data.encode.matching import match_columns
 from bagwood.data.names import find_names, listed
+from bagwood.data.raster import cf, variables
 from bagwood.data.schema import Schema
 from bagwood.data.source import ReadOptions
 from bagwood.errors import BagwoodError
-from bagwood.predict.pixels import Recipe
+from bagwood.predict.pixels import BandsToColumns
 
 Cube = xr.DataArray | xr.Dataset
 
@@ -32,14 +32,14 @@ class Bands:
     """Of the samples."""
     layers: list[Any]
     """Dask arrays of (samples..., bands) in like chunks, with only the bands that are needed."""
-    recipe: Recipe
+    to_columns: BandsToColumns
     coords: xr.Coordinates
     attrs: dict[Any, Any]
     encoding: dict[str, Any]
 
     @property
     def may_have_gaps(self) -> bool:
-        return any(decoding.dtype.kind not in "biu" for decoding in self.recipe.decodings)
+        return any(decoding.dtype.kind not in "biu" for decoding in self.to_columns.decodings)
 
     def on_grid(self, values: Any, name: str, schema: Schema) -> xr.DataArray:
         """`values` has the samples' axes, and then perhaps one of classes."""
@@ -61,7 +61,7 @@ def find_bands(schema: Schema, cube: Cube) -> Bands:
     """Reads no pixel, and refuses a cube that lacks a band."""
     arrays = _candidates(schema, cube)
     dims = _sample_dimensions(schema, arrays)
-    layout = labelled.labelled_source("The cube", arrays, ReadOptions(), dims=dims)
+    layout = variables.xarray_source("The cube", arrays, ReadOptions(), dims=dims)
     if not (layout.named or schema.ordered):
         raise BagwoodError(
             "The cube's bands have no names, and the model's had no order in their zarr store. "
@@ -87,7 +87,7 @@ def find_bands(schema: Schema, cube: Cube) -> Bands:
     return Bands(
         dims,
         [layer.rechunk(chunks) for layer in layers],
-        Recipe(tuple(map(cf.decoding_of, used)), np.argsort(np.argsort(positions))),
+        BandsToColumns(tuple(map(cf.decoding_of, used)), np.argsort(np.argsort(positions))),
         arrays.drop_vars(set(arrays.coords) - set(kept)).coords,
         _shared_attributes(arrays, used),
         {key: value for key, value in used[0].encoding.items() if key == "grid_mapping"},
@@ -97,13 +97,13 @@ def find_bands(schema: Schema, cube: Cube) -> Bands:
 def _candidates(schema: Schema, cube: Cube) -> xr.Dataset:
     """The variables that may hold bands. A scalar one, such as the CRS, becomes a coordinate."""
     if isinstance(cube, xr.DataArray):
-        is_the_band = schema.names == [cube.name] and labelled.band_dimension(cube) is None
+        is_the_band = schema.names == [cube.name] and variables.band_dimension(cube) is None
         arrays = cube.to_dataset(name=cube.name if is_the_band else "values")
     else:
         arrays = cube.set_coords([key for key, array in cube.data_vars.items() if not array.ndim])
         if schema.target not in schema.names and schema.target in arrays.data_vars:
             arrays = arrays.drop_vars(schema.target)
-    arrays = labelled.in_numpy_types(arrays)
+    arrays = variables.in_numpy_types(arrays)
     keys = list(arrays.data_vars)
     if not keys or not any(array.ndim for array in arrays.data_vars.values()):
         raise BagwoodError("The cube has no bands to predict from.")
@@ -125,13 +125,13 @@ def _sample_dimensions(schema: Schema, arrays: xr.Dataset) -> tuple[Hashable, ..
     if find_names([str(largest.name)], schema.names) != [None] and largest.name != "values":
         return largest.dims  # Each variable is a band.
     if len(arrays.data_vars) > 1:
-        return labelled.sample_dimensions(arrays)
+        return variables.sample_dimensions(arrays)
     named = [
         dim
         for dim in largest.dims
-        if None not in find_names(schema.names, labelled.band_names(largest, dim) or [])
+        if None not in find_names(schema.names, variables.band_names(largest, dim) or [])
     ]
-    band = named[0] if named else labelled.band_dimension(largest)
+    band = named[0] if named else variables.band_dimension(largest)
     if band is None:
         sized = [dim for dim in largest.dims if largest.sizes[dim] == len(schema.names)]
         if len(sized) > 1 and largest.ndim > 2:
@@ -139,7 +139,7 @@ def _sample_dimensions(schema: Schema, arrays: xr.Dataset) -> tuple[Hashable, ..
                 f"It is unclear which of the dimensions {sized} holds the bands. Call it 'band'."
             )
         if not sized:
-            return labelled.sample_dimensions(arrays)
+            return variables.sample_dimensions(arrays)
         band = sized[-1]
     return tuple(dim for dim in largest.dims if dim != band)
 

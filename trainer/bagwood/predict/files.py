@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bagwood.data.marks import Marks
+from bagwood.data.io.opening import open_cube
+from bagwood.data.io.output import TableWriter, table_writer
 from bagwood.data.names import counted
-from bagwood.data.output import TableWriter, table_writer
+from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.schema import Schema
-from bagwood.data.stream import open_cube, stream_table
+from bagwood.data.stream import stream_table
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
-from bagwood.predict.pixels import Recipe, answer_pixels
+from bagwood.predict.pixels import BandsToColumns, predict_pixels
 from bagwood.predict.tables import (
-    Consignment,
     Outputs,
-    answer,
+    SharedModel,
+    predict_rows,
     room_for_trees,
     trees_fit,
 )
@@ -47,7 +48,7 @@ def prediction_into(
     data: str,
     n_trees: int | None = None,
     tell: Callable[[str], object] = str,
-    **reading: Any,
+    **options: Any,
 ) -> Iterator[Write]:
     """Refuses what it can before any cluster starts. The function says what it wrote."""
     model = Model(open_run(run), n_trees, kept_bytes=room_for_trees())
@@ -60,13 +61,13 @@ def prediction_into(
     rows = _TASK_ROWS if trees_fit(model, _SMALL_FOREST_BYTES) else _STREAMING_TASK_ROWS
     rows = min(rows, _TASK_CELLS // (schema.n_classes or 1))
     if (cube := _small_chunked_cube(data)) is not None:
-        if reading.get("carry"):
+        if options.get("carry"):
             raise BagwoodError("--id is for tables; a map keeps the cube's coordinates.")
-        marks = Marks.of(schema.missing, reading.get("missing"))
+        marks = MissingMarks.of(schema.missing, options.get("missing"))
         yield _map_writer(model, cube, out, [run, data], rows, marks)
         return
     with table_writer(out, inputs=[run, data]) as writer:
-        pieces = stream_table(data, schema, batch_rows=rows, tell=tell, **reading)
+        pieces = stream_table(data, schema, batch_rows=rows, tell=tell, **options)
         yield lambda runner: _write_table(model, pieces, writer, runner)
 
 
@@ -81,7 +82,7 @@ def _write_table(
     model: Model, pieces: Iterator[tuple[Any, pa.Table]], writer: TableWriter, runner: Runner
 ) -> str:
     n_rows, work = 0, ((carried, (X,)) for X, carried in pieces)
-    with closing(_in_order(model, runner, _answer_rows, work)) as results:
+    with closing(_in_order(model, runner, _predict_rows, work)) as results:
         for carried, outputs in results:
             writer.write(_table(model.manifest.schema, carried, outputs))
             n_rows += len(outputs["prediction"])
@@ -109,9 +110,9 @@ def _table(schema: Schema, carried: pa.Table, outputs: Outputs) -> pa.Table:
 
 
 def _map_writer(
-    model: Model, cube: "Cube", out: str, inputs: list[str], rows: int, marks: Marks | None
+    model: Model, cube: "Cube", out: str, inputs: list[str], rows: int, marks: MissingMarks | None
 ) -> Write:
-    from bagwood.data.opening import reading
+    from bagwood.data.io.failures import reporting_errors
     from bagwood.predict.bands import find_bands
     from bagwood.predict.maps import MapFile, pixel_windows
 
@@ -124,14 +125,14 @@ def _map_writer(
         )
 
     def work() -> Iterator[tuple[Any, tuple[Any, ...]]]:
-        with reading("The cube"):
+        with reporting_errors("The cube"):
             for window, blocks in pixel_windows(bands, 4 * rows):
                 if marks:
                     blocks = [marks.blank_array(block) for block in blocks]
-                yield window, (bands.recipe, blocks)
+                yield window, (bands.to_columns, blocks)
 
     def write(runner: Runner) -> str:
-        with closing(_in_order(model, runner, _answer_window, work())) as parts:
+        with closing(_in_order(model, runner, _predict_window, work())) as parts:
             file.write(schema, bands, 4 * rows, parts)
         return f"a map of {' x '.join(f'{size:,}' for size in bands.layers[0].shape[:-1])} pixels"
 
@@ -154,7 +155,7 @@ def _in_order(
         ):
             yield Batch(Task("predict-rows", index, function, arguments))
 
-    with runner.share(Consignment(model, capacity.worker_memory)) as shared:
+    with runner.share(SharedModel(model, capacity.worker_memory)) as shared:
         while True:
             with closing(runner.run(shared, one_round())) as results:
                 ended = {batch.final.index: outputs for batch, outputs in results}
@@ -164,11 +165,11 @@ def _in_order(
                 yield tags.pop(index), ended.pop(index)
 
 
-def _answer_rows(consignment: Consignment, X: NDArray[Any]) -> Outputs:
-    model = consignment.model
-    return answer(model, X, model.manifest.task.outputs)
+def _predict_rows(shared: SharedModel, X: NDArray[Any]) -> Outputs:
+    model = shared.model
+    return predict_rows(model, X, model.manifest.task.outputs)
 
 
-def _answer_window(consignment: Consignment, recipe: Recipe, blocks: list[Any]) -> Outputs:
-    model = consignment.model
-    return answer_pixels(model, recipe, blocks, model.manifest.task.outputs)
+def _predict_window(shared: SharedModel, to_columns: BandsToColumns, blocks: list[Any]) -> Outputs:
+    model = shared.model
+    return predict_pixels(model, to_columns, blocks, model.manifest.task.outputs)

@@ -13,7 +13,7 @@ from dask.task_spec import DataNode
 from bagwood.data.memory import matrix_for, unseen_levels
 from bagwood.data.schema import Schema
 from bagwood.predict.model import Model
-from bagwood.predict.tables import Consignment, answer_table
+from bagwood.predict.tables import SharedModel, predict_table
 
 _SENT: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()
 """The future of each model that a cluster holds, for as long as some lazy result needs it."""
@@ -23,7 +23,7 @@ def in_graph(model: Model) -> Delayed:
     """The model as one key. Under a default client it goes ahead, and graphs only refer to it."""
     client = getattr(dask.base.get_scheduler(), "__self__", None)
     if not hasattr(client, "scheduler_info"):
-        return _single_key(Consignment(model))
+        return _single_key(SharedModel(model))
     assert client is not None
     from bagwood_cluster.dask.graphs import large_graphs_allowed
 
@@ -33,20 +33,20 @@ def in_graph(model: Model) -> Delayed:
         memory = min(filter(None, (worker["memory_limit"] for worker in workers)), default=None)
         # The scheduler keeps a task's value, whereas scattered data dies with its worker.
         with large_graphs_allowed():
-            future = client.compute(_single_key(Consignment(model, memory)))
+            future = client.compute(_single_key(SharedModel(model, memory)))
         _SENT[model] = ref(future)
     return Delayed(future.key, {future.key: future})
 
 
-def _single_key(consignment: Consignment) -> Delayed:
-    key = f"bagwood-model-0{consignment.token}"
-    return Delayed(key, {key: DataNode(key, consignment)})
+def _single_key(shared: SharedModel) -> Delayed:
+    key = f"bagwood-model-0{shared.token}"
+    return Delayed(key, {key: DataNode(key, shared)})
 
 
 def over_blocks(
     function: Callable[..., Any], model: Model, layers: Sequence[da.Array], output: str, dtype: Any
 ) -> da.Array:
-    """Maps `function(consignment, output, *blocks)` over arrays of (samples..., columns)."""
+    """Maps `function(shared, output, *blocks)` over arrays of (samples..., columns)."""
     samples = tuple(range(layers[0].ndim - 1))
     classes = {len(samples): model.manifest.schema.n_classes} if output == "shares" else {}
     arguments: list[Any] = [in_graph(model), None, output, None]
@@ -64,7 +64,7 @@ def over_blocks(
     )
 
 
-def lazy_answer(model: Model, X: Any, output: str) -> Any:
+def predict_lazily(model: Model, X: Any, output: str) -> Any:
     """A Dask array for an array. For a frame, a series or frame with the same index."""
     schema = model.manifest.schema
     labelled = output == "prediction" and schema.n_classes
@@ -74,12 +74,12 @@ def lazy_answer(model: Model, X: Any, output: str) -> Any:
     if np.isnan(X.shape[1:]).any():
         X = X.copy().compute_chunk_sizes()
     matrix_for(schema, np.empty((0, *X.shape[1:])))  # Refuses a wrong shape now.
-    return over_blocks(_answer_array, model, [X], output, dtype)
+    return over_blocks(_predict_array, model, [X], output, dtype)
 
 
 def _lazy_frame(model: Model, X: Any, output: str, dtype: np.dtype[Any]) -> Any:
-    from bagwood.data.frames import new_frame_source
-    from bagwood.data.matching import match_columns
+    from bagwood.data.encode.matching import match_columns
+    from bagwood.data.io.frames import new_frame_source
 
     schema = model.manifest.schema
     if X.ndim != 2:
@@ -89,23 +89,21 @@ def _lazy_frame(model: Model, X: Any, output: str, dtype: np.dtype[Any]) -> Any:
         X = X[X.columns[list(positions)].tolist()]
     empty = np.empty((0, schema.n_classes) if output == "shares" else 0, dtype)
     meta = _indexed(schema, empty, X._meta.index, output)
-    return X.map_partitions(_answer_frame, in_graph(model), output, meta=meta)
+    return X.map_partitions(_predict_frame, in_graph(model), output, meta=meta)
 
 
-def _answer_array(consignment: Consignment, output: str, rows: Any) -> Any:
-    return answer_table(consignment.model, rows, output)
+def _predict_array(shared: SharedModel, output: str, rows: Any) -> Any:
+    return predict_table(shared.model, rows, output)
 
 
-def _answer_frame(
-    rows: Any, consignment: Consignment, output: str, partition_info: Any = None
-) -> Any:
-    model = consignment.model
+def _predict_frame(rows: Any, shared: SharedModel, output: str, partition_info: Any = None) -> Any:
+    model = shared.model
     if partition_info and partition_info["number"] == 0:  # Once, and without computing early.
         for line in unseen_levels(model.manifest.schema, rows):
             from distributed import warn  # From a worker, it reaches the user's process.
 
             warn(f"In the first partition: {line}", UserWarning)
-    return _indexed(model.manifest.schema, answer_table(model, rows, output), rows.index, output)
+    return _indexed(model.manifest.schema, predict_table(model, rows, output), rows.index, output)
 
 
 def _indexed(schema: Schema, values: Any, index: Any, output: str) -> Any:
@@ -115,3 +113,6 @@ def _indexed(schema: Schema, values: Any, index: Any, output: str) -> Any:
         return pd.DataFrame(values, index, schema.labels)
     is_text = output == "prediction" and schema.classes and isinstance(schema.classes[0], str)
     return pd.Series(values, index, "str" if is_text else None, output)
+
+
+lazy_answer = predict_lazily

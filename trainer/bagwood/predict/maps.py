@@ -17,8 +17,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from bagwood.data.grid import windows
-from bagwood.data.output import check_output
+from bagwood.data.io.output import check_output
+from bagwood.data.raster.grid import windows
 from bagwood.data.schema import Schema
 from bagwood.errors import BagwoodError
 from bagwood.predict.bands import Bands, Cube, find_bands, is_one_pixel
@@ -28,7 +28,7 @@ from bagwood.predict.pixels import map_block
 from bagwood.predict.tables import Outputs
 from bagwood.tasks import task_for
 
-Window = tuple[slice, ...]
+Slices = tuple[slice, ...]
 
 
 def lazy_map(model: Model, cube: Cube, output: str) -> xr.DataArray:
@@ -42,7 +42,7 @@ def lazy_map(model: Model, cube: Cube, output: str) -> xr.DataArray:
         legend = (
             _with_gap(schema.labels) if bands.may_have_gaps or schema.missing else schema.labels
         )
-    function = partial(map_block, bands.recipe, legend)
+    function = partial(map_block, bands.to_columns, legend)
     dtype = np.float64 if legend is None else legend.dtype
     answers = bands.on_grid(
         over_blocks(function, model, bands.layers, output, dtype), output, schema
@@ -78,7 +78,7 @@ def _stored_legend(schema: Schema) -> NDArray[Any]:
     return np.array(values, np.min_scalar_type(min(values[-1], -max(values) - 1)))
 
 
-def pixel_windows(bands: Bands, most_pixels: int) -> Iterator[tuple[Window, list[Any]]]:
+def pixel_windows(bands: Bands, most_pixels: int) -> Iterator[tuple[Slices, list[Any]]]:
     """Each window's place in the map, and its part of each layer. A chunk is read once."""
     chunks = bands.layers[0].chunks[:-1]
     starts = [np.cumsum([0, *sizes]).tolist() for sizes in chunks]
@@ -107,7 +107,7 @@ class MapFile:
         schema: Schema,
         bands: Bands,
         most_pixels: int,
-        parts: Iterator[tuple[Window, Outputs]],
+        parts: Iterator[tuple[Slices, Outputs]],
     ) -> None:
         draft = self._path.with_name(f".{self._path.name[:100]}.{secrets.token_hex(4)}.partial")
         legend = _stored_legend(schema) if schema.n_classes else None

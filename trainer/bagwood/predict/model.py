@@ -19,7 +19,7 @@ _TILE_BYTES = 2**22
 _TILE_ROWS = 2**15
 
 
-class _Ready(NamedTuple):
+class _LoadedBlock(NamedTuple):
     """A block, in the form that rows are sent down."""
 
     trees: TreeBlock
@@ -33,7 +33,7 @@ class Model:
     def __init__(self, run: Run, n_trees: int | None = None, kept_bytes: int = _KEPT_BYTES) -> None:
         self.run, self.manifest, self.n_trees = run, run.manifest, run.usable_trees(n_trees)
         self._kept_bytes = kept_bytes
-        self._kept: dict[int, _Ready] = {}
+        self._kept: dict[int, _LoadedBlock] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_kept": {}}
@@ -76,7 +76,7 @@ class Model:
         tiles = [slice(first, first + step) for first in range(0, len(X), step)]
         whole = task.tally(len(X))
 
-        def vote(rows: slice, ready: list[_Ready]) -> None:
+        def vote(rows: slice, ready: list[_LoadedBlock]) -> None:
             tile, tally = np.ascontiguousarray(X[rows]), whole.part(rows)
             for _, router, add_votes in ready:
                 add_votes(tally, router.leaves(tile))
@@ -88,7 +88,7 @@ class Model:
                 ready.clear()  # Before the next block is read.
         return whole
 
-    def _ready(self, each: Any) -> Iterator[list[_Ready]]:
+    def _ready(self, each: Any) -> Iterator[list[_LoadedBlock]]:
         """In order: the kept blocks together, then the others one at a time."""
         blocks = list(self.manifest.layout.blocks(self.n_trees))
         if self.run.in_memory and len(self._kept) < len(blocks):
@@ -103,6 +103,8 @@ class Model:
                 self._kept[block[0]] = loaded[0]
             yield loaded
 
-    def _load(self, block: tuple[int, int]) -> _Ready:
+    def _load(self, block: tuple[int, int]) -> _LoadedBlock:
         trees, settings = self.run.read_trees(*block), self.manifest.settings
-        return _Ready(trees, settings.learner.router(trees), self.manifest.task.vote_adder(trees))
+        return _LoadedBlock(
+            trees, settings.learner.router(trees), self.manifest.task.vote_adder(trees)
+        )

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.data.answers import absent, unmasked
-from bagwood.data.decoding import Decoding
-from bagwood.data.marks import Marks
+from bagwood.data.arrays import absent, unmasked
 from bagwood.data.memory import matrix_for
+from bagwood.data.parse.missing import MissingMarks
+from bagwood.data.raster.decoding import Decoding
 from bagwood.predict.model import Model
-from bagwood.predict.tables import Consignment, Outputs, answer
+from bagwood.predict.tables import Outputs, SharedModel, predict_rows
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BandsToColumns:
     """How layers of (pixels..., bands) become a model's columns."""
 
     decodings: tuple[Decoding, ...]
@@ -24,19 +24,19 @@ class Recipe:
     """Per column, its place among all the layers' bands."""
 
 
-def answer_pixels(
-    model: Model, recipe: Recipe, blocks: Sequence[Any], wanted: Sequence[str]
+def predict_pixels(
+    model: Model, to_columns: BandsToColumns, blocks: Sequence[Any], wanted: Sequence[str]
 ) -> Outputs:
     """Where every band is missing, a class index is -1 and all else is NaN."""
-    layers = [_rows(*layer) for layer in zip(blocks, recipe.decodings, strict=True)]
-    if marks := Marks.of(model.manifest.schema.missing):
+    layers = [_rows(*layer) for layer in zip(blocks, to_columns.decodings, strict=True)]
+    if marks := MissingMarks.of(model.manifest.schema.missing):
         layers = [unmasked(marks.blank_array(layer)) for layer in layers]
     present = ~np.logical_and.reduce([absent(layer).all(axis=1) for layer in layers])
     if not present.all():
         layers = [layer[present] for layer in layers]
-    X = matrix_for(model.manifest.schema, _table(layers, recipe.order))
+    X = matrix_for(model.manifest.schema, _table(layers, to_columns.order))
     outputs = {}
-    for name, values in answer(model, X, wanted).items():
+    for name, values in predict_rows(model, X, wanted).items():
         gap = np.nan if values.dtype.kind == "f" else -1
         whole = np.full((len(present), *values.shape[1:]), gap, values.dtype)
         whole[present] = values
@@ -45,14 +45,14 @@ def answer_pixels(
 
 
 def map_block(
-    recipe: Recipe,
+    to_columns: BandsToColumns,
     legend: NDArray[Any] | None,
-    consignment: Consignment,
+    shared: SharedModel,
     output: str,
     *blocks: Any,
 ) -> NDArray[Any]:
     """`legend` gives the value for each class index."""
-    values = answer_pixels(consignment.model, recipe, blocks, [output])[output]
+    values = predict_pixels(shared.model, to_columns, blocks, [output])[output]
     return values if legend is None else legend[values]
 
 

@@ -20,7 +20,7 @@ _MEMORY_SHARE = 16
 """Trees that are held take several times their stored size while they travel and are linked."""
 
 
-def answer(model: Model, X: NDArray[Any], wanted: Sequence[str], threads: int = 1) -> Outputs:
+def predict_rows(model: Model, X: NDArray[Any], wanted: Sequence[str], threads: int = 1) -> Outputs:
     """A class is given as its index. Votes are counted in slabs, since classes can be many."""
     step = _SLAB_CELLS // max(2, model.manifest.schema.n_classes)
     tallies = (model.tally(X[at : at + step], threads) for at in range(0, len(X) or 1, step))
@@ -30,14 +30,14 @@ def answer(model: Model, X: NDArray[Any], wanted: Sequence[str], threads: int = 
     return {name: np.concatenate([slab[name] for slab in slabs]) for name in wanted}
 
 
-def answer_table(
+def predict_table(
     model: Model, X: Any, output: str, threads: int = 1, whole: bool = False
 ) -> NDArray[Any]:
     """One output for an array or a frame, with labels as they were given."""
     from bagwood.data.memory import matrix_for
 
     schema = model.manifest.schema
-    values = answer(model, matrix_for(schema, X, whole), [output], threads)[output]
+    values = predict_rows(model, matrix_for(schema, X, whole), [output], threads)[output]
     return model.manifest.task.labelled(values, schema.labels) if output == "prediction" else values
 
 
@@ -58,7 +58,7 @@ def trees_fit(model: Model, room: int) -> bool:
     return True
 
 
-class Consignment:
+class SharedModel:
     """A model for tasks. A worker is sent its trees if they fit, or else their store's address."""
 
     def __init__(self, model: Model, worker_memory: int | None = None) -> None:
@@ -93,3 +93,6 @@ class Consignment:
                 )
             self._store_seen = True
         return self._model
+
+
+answer_table = predict_table

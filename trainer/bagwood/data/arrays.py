@@ -1,0 +1,130 @@
+"""Targets, weights and groups that are given as arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.data.limits import check_classes
+from bagwood.errors import BagwoodError
+
+
+def one_per_row(values: Any, n_rows: int, what: str) -> NDArray[Any]:
+    """It is a masked array if some value is masked."""
+    if hasattr(values, "__dask_graph__") and hasattr(values, "compute"):
+        values = values.compute()
+    array: NDArray[Any] = values if np.ma.is_masked(values) else np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.shape != (n_rows,):
+        raise BagwoodError(
+            f"{what} has the shape {array.shape}, but X has {n_rows:,} rows. Give one value a row."
+        )
+    return array
+
+
+def unmasked(values: NDArray[Any]) -> NDArray[Any]:
+    """A plain array with NaN, NaT or None under the mask."""
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
+    kind, mask = values.dtype.kind, np.ma.getmaskarray(values)
+    dtype = np.result_type(values.dtype, np.float32) if kind in "biufc" else object
+    filled = np.asarray(values).astype(values.dtype if kind in "mM" else dtype)
+    filled[mask] = np.nan if kind in "biufc" else None
+    return filled
+
+
+def for_scoring(values: Any, what: str) -> Any:
+    """A target or weights for scikit-learn's metrics, which would look under a mask."""
+    if np.ma.isMaskedArray(getattr(values, "_meta", None)):
+        values = values.compute()
+    return _complete(values, what) if np.ma.isMaskedArray(values) else values
+
+
+def absent(values: NDArray[Any]) -> NDArray[np.bool_]:
+    if np.ma.isMaskedArray(values):
+        return np.ma.getmaskarray(values) | absent(np.asarray(values))
+    if values.dtype.kind in "fmM":
+        return np.isnan(values)
+    if values.dtype.kind != "O":
+        return np.zeros(values.shape, bool)
+    import pandas as pd
+
+    return np.asarray(pd.isna(values))
+
+
+def encode_labels(y: NDArray[Any], target: str) -> tuple[NDArray[np.int32], tuple[Any, ...], str]:
+    """Indices, classes that JSON can hold, and the dtype that turns these back into the labels."""
+    y = _complete(y, "y")
+    if y.dtype.kind == "f" and np.isinf(y).any():
+        raise BagwoodError("Input y contains infinity, which is no class.")
+    labels, codes = _distinct(y)
+    check_classes(len(labels), target)
+    try:
+        order = np.argsort(labels)
+    except TypeError:
+        raise BagwoodError(
+            "The labels in y are of mixed types. Convert them to one type."
+        ) from None
+    labels = labels[order]
+    kind = labels.dtype.kind
+    storable = (
+        labels.astype(np.int64) if kind in "mM" else labels.astype(str) if kind == "S" else labels
+    )
+    classes = tuple(v.item() if isinstance(v, np.generic) else v for v in storable.tolist())
+    if odd := [label for label in classes if not isinstance(label, str | int | float)]:
+        raise BagwoodError(
+            f"Unknown label type: {type(odd[0]).__name__}. Give the labels as text or numbers."
+        )
+    dtype = "T" if kind == "T" else str(labels.dtype)
+    return np.argsort(order).astype(np.int32)[codes], classes, dtype
+
+
+def encode_quantities(values: NDArray[Any], what: str) -> NDArray[np.float64]:
+    values = _complete(values, what)
+    try:
+        if values.dtype.kind in "cmM":
+            raise TypeError(f"it is {values.dtype}")
+        numbers = np.ascontiguousarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise BagwoodError(f"{what} must hold real numbers: {error}.") from None
+    if not (finite := np.isfinite(numbers)).all():
+        raise BagwoodError(
+            f"Input {what} contains infinity or NaN, first in row {np.argmin(finite)}. Correct it."
+        )
+    return numbers
+
+
+def encode_weights(values: NDArray[Any]) -> NDArray[np.float64]:
+    weights = encode_quantities(values, "sample_weight")
+    if (weights < 0).any():
+        raise BagwoodError(f"sample_weight is negative in row {np.argmax(weights < 0)}.")
+    if not weights.any():
+        raise BagwoodError("Every sample weight is zero. Some must be positive.")
+    return weights
+
+
+def encode_groups(values: NDArray[Any]) -> NDArray[np.int32]:
+    """Numbered in order of appearance, as a file's groups are."""
+    _, codes = _distinct(_complete(values, "groups"))
+    _, firsts = np.unique(codes, return_index=True)
+    return np.argsort(np.argsort(firsts)).astype(np.int32)[codes]
+
+
+def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    if values.dtype.kind != "O":
+        labels = np.unique(values)
+        return labels, np.searchsorted(labels, values)
+    import pandas as pd  # Hashing is far quicker than sorting Python objects.
+
+    codes, labels = pd.factorize(values)
+    return np.asarray(labels, object), codes
+
+
+def _complete(values: NDArray[Any], what: str) -> NDArray[Any]:
+    if (gaps := absent(values)).any():
+        raise BagwoodError(
+            f"Input {what} contains NaN or another missing value, first in row "
+            f"{np.argmax(gaps)}. Leave those rows out, or fill them in."
+        )
+    return np.asarray(values)

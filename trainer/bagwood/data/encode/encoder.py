@@ -1,0 +1,181 @@
+"""Cells to numbers, as the schema says. Training, chunk loaders and prediction all use this."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from bagwood.data.encode.advice import Advice, explain
+from bagwood.data.names import listed
+from bagwood.data.parse.cells import (
+    BadCell,
+    as_floats,
+    as_text,
+    check_flat,
+    flags,
+    is_date,
+    is_number,
+    plain,
+)
+from bagwood.data.parse.dates import typed_days
+from bagwood.data.parse.levels import UNSEEN, codes_of
+from bagwood.data.parse.missing import MissingMarks
+from bagwood.data.parse.styles import parse, styles_of
+from bagwood.data.schema import Column
+from bagwood.data.source import Part, RowBatch, TableSource
+
+BAND = 64
+"""Columns are laid into the rows this many at a time, which is kind to the processor's cache."""
+
+
+_FIRST_LOOK = 64
+
+
+def encode_cells(column: Column, cells: pa.Array) -> NDArray[np.float64]:
+    """Raises BadCell. A level that training never saw is missing."""
+    check_flat(column.name, cells)
+    if column.levels:
+        codes = codes_of(column, cells)
+        return np.where(codes < 0, np.nan, codes)
+    cells = plain(cells)
+    if column.kind == "number" and (is_number(cells.type) or pa.types.is_boolean(cells.type)):
+        return as_floats(cells)
+    if column.kind == "date" and is_date(cells.type):
+        return typed_days(cells)
+    text = as_text(cells)
+    values, bad = parse(column, text, column.style)
+    if not column.style:
+        _check_unambiguous(column, text, values)
+    if bad.any():
+        cell = text.slice(int(np.argmax(bad)), 1)
+        mixed = any(not parse(column, cell, style)[1][0] for style in styles_of(column))
+        raise BadCell(
+            column.name, cell[0].as_py(), f"mixed {column.kind}s" if mixed else column.kind
+        )
+    return values
+
+
+def _check_unambiguous(column: Column, text: pa.Array, values: NDArray[np.float64]) -> None:
+    """The rows that were surveyed needed no style, but a later one may."""
+    if column.kind == "date":
+        other, _ = parse(column, text, "mdy")
+        unsure, fault = ~np.isnan(other) & (other != values), "order"
+    else:
+        unsure, fault = flags(pc.match_substring(text, ",")) & ~np.isnan(values), "decimal"
+    if unsure.any():
+        raise BadCell(column.name, text[np.argmax(unsure)].as_py(), fault)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    positions: Sequence[int]
+    """Where each of the schema's columns is in the table."""
+    non_numeric: Mapping[int, Column]
+    """By index in the schema: the columns that are not simply stored numbers."""
+    dtype: np.dtype[Any]
+    advice: Advice
+    marks: MissingMarks | None = None
+
+    @classmethod
+    def plan(
+        cls,
+        source: TableSource,
+        columns: Sequence[Column],
+        positions: Sequence[int],
+        advice: Advice,
+    ) -> "Encoder":
+        non_numeric = {
+            index: column
+            for index, (column, position) in enumerate(zip(columns, positions, strict=True))
+            if column.kind != "number" or column.unit or position not in source.dtypes
+        }
+        kinds: set[np.dtype[Any]] = (
+            {np.dtype(np.float64)} if non_numeric else {source.dtypes[p] for p in positions}
+        )
+        if source.marks and len(source.marks.numbers):
+            kinds.add(np.dtype(np.float32))
+        run = range(positions[0], positions[0] + len(positions))
+        positions = run if list(run) == list(positions) else positions
+        return cls(positions, non_numeric, np.result_type(*kinds), advice, source.marks)
+
+    def encode(self, batch: RowBatch) -> NDArray[Any]:
+        where = np.asarray(self.positions)
+        in_block = where < batch.block_width
+        in_block[list(self.non_numeric)] = False
+        if batch.block is not None and in_block.all():
+            run = self.positions
+            chosen = slice(run.start, run.stop) if isinstance(run, range) else where
+            return np.ascontiguousarray(self._blanked(batch.block[:, chosen]), self.dtype)
+        X = np.empty((len(batch), len(where)), self.dtype)
+        if batch.block is not None:
+            X[:, in_block] = self._blanked(batch.block[:, where[in_block]])
+        rest = np.flatnonzero(~in_block)
+        width = max(1, min(BAND, (1 << 18) // max(1, len(batch))))
+        for start in range(0, len(rest), width):
+            band = rest[start : start + width]
+            X[:, band] = np.array([self._column(int(i), batch) for i in band], self.dtype).T
+        return X
+
+    def cells(self, index: int, batch: RowBatch) -> pa.Array:
+        """Of the schema's column `index`."""
+        check_flat(self.non_numeric[index].name, cells := batch.column(self.positions[index]))
+        return self.marks.blank_cells(cells) if self.marks else cells
+
+    def _column(self, index: int, batch: RowBatch) -> NDArray[np.float64]:
+        position = self.positions[index]
+        if index not in self.non_numeric:
+            return self._blanked(as_floats(batch.column(position)))
+        column = self.non_numeric[index]
+        try:
+            values = encode_cells(column, self.cells(index, batch))
+        except BadCell as cell:
+            raise explain(cell, position, [batch], self.advice) from None
+        return values if column.levels else self._blanked(values, column.kind == "date")
+
+    def _blanked(self, values: NDArray[Any], dates: bool = False) -> NDArray[Any]:
+        return self.marks.blank_values(values, dates) if self.marks else values
+
+
+@dataclass(frozen=True)
+class ChunkLoader:
+    part: Part
+    encoder: Encoder
+
+    def __call__(self) -> NDArray[Any]:
+        return self.encoder.encode(self.part.read(self.encoder.positions))
+
+
+class UnseenLevels:
+    """Such a column counts as missing throughout, which mostly means that it is coded otherwise."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+        self._examples = {
+            index: "" for index, column in encoder.non_numeric.items() if column.levels
+        }
+        """For the columns that have shown no known level so far."""
+
+    @property
+    def positions(self) -> Sequence[int]:
+        return [self._encoder.positions[index] for index in self._examples]
+
+    def add(self, batch: RowBatch) -> None:
+        for index in list(self._examples):
+            column, cells = self._encoder.non_numeric[index], self._encoder.cells(index, batch)
+            codes = codes_of(column, cells[:_FIRST_LOOK])
+            if (codes >= 0).any() or ((codes := codes_of(column, cells)) >= 0).any():
+                del self._examples[index]
+            elif not self._examples[index] and (unseen := codes == UNSEEN).any():
+                self._examples[index] = as_text(cells)[np.argmax(unseen)].as_py()
+
+    def warnings(self) -> list[str]:
+        found = [(self._encoder.non_numeric[i], text) for i, text in self._examples.items() if text]
+        return [
+            f"Every level of {column.name!r} is unseen in training, so the column counts as "
+            f"missing. It holds {text[:60]!r}, where training had {listed(column.levels, 4)}."
+            for column, text in found
+        ]

@@ -1,0 +1,64 @@
+"""Finds a schema's columns in new data."""
+
+from collections.abc import Sequence
+
+from bagwood.data.names import counted, find_names, listed
+from bagwood.data.parse.cells import as_text, quantity_text
+from bagwood.data.schema import Schema, made_up_names
+from bagwood.data.source import TableSource
+from bagwood.errors import BagwoodError
+
+
+def match_columns(schema: Schema, source: TableSource) -> tuple[Sequence[int], int | None]:
+    """The positions of the features, and of the target if it is there."""
+    if source.named:
+        *found, target = find_names([*schema.names, schema.target], source.names)
+        if None not in found:
+            positions = [position for position in found if position is not None]
+            return positions, None if target in positions else target
+        if schema.named:
+            absent = [name for name, at in zip(schema.names, found, strict=True) if at is None]
+            raise BagwoodError(
+                f"{source.name} lacks {counted(len(absent), 'column')} that the model was "
+                f"trained on: {listed(absent, 20)}. It has {listed(source.names)}."
+            )
+    return _by_position(schema, source)
+
+
+def _by_position(schema: Schema, source: TableSource) -> tuple[Sequence[int], int | None]:
+    width, n_features = len(source.names), len(schema.columns)
+    layouts: dict[int, tuple[Sequence[int], int | None]] = {n_features: (range(n_features), None)}
+    if source.label in source.names and source.names[-1] == source.label:
+        layouts[n_features + 1] = range(n_features), n_features
+    elif schema.n_fields:
+        fields = {name: position for position, name in enumerate(made_up_names(schema.n_fields))}
+        positions, target = [fields[name] for name in schema.names], fields[schema.target]
+        layouts[schema.n_fields - 1] = [p - (p > target) for p in positions], None
+        layouts[schema.n_fields] = positions, target
+    fits = [layouts[width]] if width in layouts else []
+    if width - 1 in layouts and _ends_in_separator(source):
+        fits.append(layouts[width - 1])
+    if not fits:
+        hint = f", or {schema.n_fields:,} as in the training file" if schema.n_fields else ""
+        raise BagwoodError(
+            f"{source.name} has {counted(width, 'column')}, but the model takes {n_features:,}"
+            f"{hint}. Without names on both sides, columns are matched by position."
+        )
+    if list(fits[0][0]) != list(fits[-1][0]):
+        raise BagwoodError(
+            f"The last column of {source.name} is empty, so it is unclear whether the target is "
+            "among the others. Remove the separator that ends each line, or write NA after it."
+        )
+    return fits[0]
+
+
+def _ends_in_separator(source: TableSource) -> bool:
+    last = len(source.names) - 1
+    if last in source.dtypes:
+        return False
+    cells = source.head.column(last)
+    if quantity_text(cells).null_count < len(cells):
+        return False
+    return all(
+        text is not None and not text.strip() for text in as_text(cells).unique().to_pylist()
+    )

@@ -1,0 +1,109 @@
+"""What the user asked of a table, and which columns that means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from bagwood.data.infer.categories import SpellingRules
+from bagwood.data.infer.column_types import infer_column
+from bagwood.data.infer.summary import ColumnSummary
+from bagwood.data.infer.target import FEW_CLASSES
+from bagwood.data.limits import GATHER_BYTES
+from bagwood.data.names import TARGET_NAMES, find_listed, find_name, fold, listed
+from bagwood.data.parse.numbers import read_numbers
+from bagwood.data.parse.styles import StyleOptions
+from bagwood.data.source import TableSource
+from bagwood.errors import BagwoodError
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    """What the user asked for; `load_dataset` describes it."""
+
+    target: str | None = None
+    task: str | None = None
+    drop: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    weight: str | None = None
+    group: str | None = None
+    styles: StyleOptions = field(default_factory=StyleOptions)
+    gather_bytes: int = GATHER_BYTES
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Positions in the table."""
+
+    target: int
+    why: str
+    """The reason for that target, if the user named none."""
+    features: list[int]
+    drop: list[int]
+    keep: set[int]
+    categorical: set[int]
+    weight: int | None
+    group: int | None
+
+
+def assign_roles(source: TableSource, request: ColumnOptions) -> Roles:
+    names = source.names
+    drop = _positions(request.drop, source, "--drop")
+    keep = _positions(request.keep, source, "--keep")
+    categorical = _positions(request.categorical, source, "--categorical")
+    weight = None if request.weight is None else find_name(request.weight, names, "--weight")
+    group = None if request.group is None else find_name(request.group, names, "--group")
+    taken = drop | {position for position in (weight, group) if position is not None}
+    if request.target is None:
+        target, why = choose_target(source, taken)
+    else:
+        target, why = find_name(request.target, names, "--target"), ""
+    if clash := ({target} & taken) | (keep & drop):
+        raise BagwoodError(f"The column {names[min(clash)]!r} is given two roles. Pick one.")
+    features = [p for p in range(len(names)) if p != target and (p not in taken or p in keep)]
+    return Roles(target, why, features, sorted(drop), keep, categorical, weight, group)
+
+
+def _positions(names: Sequence[str], source: TableSource, option: str) -> set[int]:
+    return set(find_listed(names, source.names, option))
+
+
+def choose_target(source: TableSource, taken: set[int]) -> tuple[int, str]:
+    """The target's position and the reason, where one column stands out."""
+    free = [position for position in range(len(source.names)) if position not in taken]
+    if source.label in source.names:
+        return source.names.index(source.label), "the data's own label"
+    folded = {fold(source.names[position]): position for position in free}
+    if "x" in folded:
+        folded.pop("y", None)  # A coordinate.
+    if len(named := [folded[name] for name in TARGET_NAMES if name in folded]) == 1:
+        return named[0], "chosen by its name"
+    head = source.head.slice(0, 1000)
+    worded = []
+    for position in (p for p in free if p not in source.dtypes):
+        cells = head.column(position)
+        if pa.types.is_nested(cells.type):
+            worded.append(position)
+            continue
+        cells = source.marks.blank_cells(cells) if source.marks else cells
+        parsed = read_numbers((summary := ColumnSummary.of([cells])).texts)
+        if not parsed.present.any():
+            free.remove(position)
+        elif 2 * summary.counts[parsed.bad].sum() > summary.counts[parsed.present].sum():
+            worded.append(position)
+    if free and not worded and not source.named:
+        first, last = (len(head.column(p).unique()) for p in (free[0], free[-1]))
+        if not last <= FEW_CLASSES < first:  # Otherwise the last looks more like the labels.
+            return free[0], "the first column of a table with no header"
+    if len(worded) == 1 and worded[0] in (free[0], free[-1]):
+        cells = head.column(worded[0])
+        if not pa.types.is_nested(cells.type):
+            levels = infer_column(
+                "", ColumnSummary.of([cells]), SpellingRules.of(source)
+            ).column.levels
+            if 0 < 2 * len(levels) <= len(head):
+                return worded[0], "the only column of words"
+    raise BagwoodError(
+        f"Name the column to predict with --target. {source.name} has {listed(source.names, 100)}."
+    )

@@ -1,0 +1,161 @@
+"""Which column of a file is the target, what task it sets, and its values as numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from bagwood.data.encode.encoder import encode_cells
+from bagwood.data.infer.categories import SpellingRules, category
+from bagwood.data.infer.column_types import InferredColumn, infer_column
+from bagwood.data.infer.summary import ColumnSummary
+from bagwood.data.limits import check_classes
+from bagwood.data.names import CLASS_NAMES, counted, fold
+from bagwood.data.parse.cells import BadCell, as_text, flags, is_date, is_number, plain
+from bagwood.data.parse.levels import ABSENT, UNSEEN, level_codes
+from bagwood.data.parse.missing import MissingMarks
+from bagwood.data.parse.numbers import read_numbers
+from bagwood.data.parse.styles import parse
+from bagwood.data.schema import Column, Schema
+from bagwood.errors import BagwoodError
+
+FEW_CLASSES = 20
+
+_PLAIN_NUMBER = r"^\s*[-+]?[\d.,]+([eE][-+]\d+)?\s*$"
+
+
+@dataclass(frozen=True)
+class Target:
+    y: NDArray[Any]
+    """For the rows that have a target."""
+    present: NDArray[np.bool_]
+    classes: tuple[Any, ...]
+    class_dtype: str
+    task: str
+    """In words, with the reason."""
+
+
+def infer_target(
+    name: str, summary: ColumnSummary, task: str | None, how: SpellingRules
+) -> InferredColumn:
+    inferred = _infer_target(name, summary, task, how)
+    check_classes(len(inferred.column.levels), name)
+    return inferred
+
+
+def _infer_target(
+    name: str, summary: ColumnSummary, task: str | None, how: SpellingRules
+) -> InferredColumn:
+    try:
+        inferred = infer_column(name, summary, how)
+    except BadCell:
+        if task != "classification":
+            raise
+        return infer_column(name, summary, how, categorical=True)
+    kind = inferred.column.kind
+    if task == "regression" and kind != "number":
+        numbers = read_numbers(summary.texts)
+        if numbers.bad.all():
+            raise BagwoodError(f"Regression needs numbers, and the target {name!r} has none.")
+        return InferredColumn(Column(name), numbers)
+    if kind == "date" and task is None:
+        raise BagwoodError(
+            f"The target {name!r} holds dates. Turn them into numbers for regression, "
+            "or give --task classification."
+        )
+    # Codes such as 007, or of more digits than a float holds, must come back as they were.
+    pattern = r"^\s*(0\d+|\d{16,})\s*$"
+    codes = task != "regression" and flags(pc.match_substring_regex(summary.texts, pattern)).any()
+    few = len(summary.texts) <= FEW_CLASSES or fold(name) in CLASS_NAMES
+    worded = not is_number(summary.kind) or (few and pa.types.is_integer(summary.kind))
+    if kind == "date" or (codes and (task or worded)):
+        return infer_column(name, summary, how, categorical=True)
+    return inferred
+
+
+def as_written(column: Column, summary: ColumnSummary, how: SpellingRules) -> Column | None:
+    """Classes such as 5%, 08:00 or 1.10 beside 1.1 as words, since numbers would change them.
+
+    So is NA beside 1 and 2, where the usual marks do not apply.
+    """
+    if column.kind != "number" or is_number(summary.kind):
+        return None
+    values = encode_cells(column, summary.texts)
+    known = ~np.isnan(values)
+    if not how.usual_marks:
+        known = flags(pc.not_equal(pc.utf8_trim_whitespace(summary.texts), ""))
+    texts = summary.texts.filter(known)
+    fractional = values % 1 > 0
+    spellings = {text.strip() for text in summary.texts.filter(fractional).to_pylist()}
+    merged = len(set(values[fractional])) < len(spellings)
+    if not merged and flags(pc.match_substring_regex(texts, _PLAIN_NUMBER)).all():
+        return None
+    return category(column.name, ColumnSummary(texts, summary.counts[known], summary.kind), how)[0]
+
+
+def read_target(
+    column: Column, chunks: Sequence[pa.Array], task: str | None, marks: MissingMarks | None
+) -> Target:
+    values = np.concatenate([encode_cells(column, cells) for cells in chunks])
+    values = marks.blank_values(values) if marks and not column.levels else values
+    present = ~np.isnan(values)
+    if not present.any():
+        raise BagwoodError(f"The target {column.name!r} has no values (--missing sets the marks).")
+    values = values[present]
+    if np.isinf(values).any():
+        raise BagwoodError(
+            f"The target {column.name!r} is infinite in data row "
+            f"{np.flatnonzero(present)[np.isinf(values)][0] + 1}. Correct or empty that cell."
+        )
+    distinct = np.unique(values)
+    whole = not (distinct % 1).any() and np.abs(distinct).max() < 2**63
+    if task:
+        reason = "as asked"
+    elif column.levels:
+        task, reason = "classification", "as it holds words"
+    elif not whole:
+        task, reason = "regression", "as it holds fractions"
+    elif fold(column.name) in CLASS_NAMES:
+        task, reason = "classification", "as its name says"
+    else:
+        few = len(distinct) <= min(FEW_CLASSES, max(2, len(values) // 2))
+        task = "classification" if few else "regression"
+        reason = f"as it holds {counted(len(distinct), 'different whole number')}"
+    if task == "regression":
+        return Target(values, present, (), "object", f"regression, {reason}")
+    check_classes(len(distinct), column.name)
+    labels: NDArray[Any] = distinct.astype(np.int64) if whole else distinct
+    if column.levels:
+        labels = np.array(column.levels, object)[labels]
+        kinds = {plain(cells[:0]).type for cells in chunks}
+        if all(map(pa.types.is_boolean, kinds)):
+            labels = labels == "true"
+        elif all(map(pa.types.is_integer, kinds)):
+            numbers = list(map(int, labels))
+            labels = np.array(numbers, np.int64 if max(numbers) < 2**63 else np.uint64)
+    order = np.argsort(labels)
+    y = np.argsort(order).astype(np.int32)[np.searchsorted(distinct, values)]
+    words = f"classification into {counted(len(labels), 'class', 'classes')}, {reason}"
+    return Target(y, present, tuple(labels[order].tolist()), str(labels.dtype), words)
+
+
+def encode_test_target(
+    schema: Schema, column: Column, cells: pa.Array, marks: MissingMarks | None
+) -> NDArray[Any]:
+    """A test set's targets, as `Examples.y` describes them."""
+    if not schema.classes:
+        values = encode_cells(column, cells)
+        values = marks.blank_values(values) if marks else values
+        return np.where(np.isinf(values), np.nan, values)
+    levels = tuple(as_text(pa.array(schema.labels)).to_pylist())
+    cells = plain(cells)
+    if column.kind == "number" and not (is_number(cells.type) or is_date(cells.type)):
+        values, bad = parse(column, text := as_text(cells), column.style)
+        # A word is a class that training never saw.
+        cells = pc.if_else(bad, text, as_text(pa.array(values, from_pandas=True)))
+    codes = level_codes(cells, levels)
+    return np.select([codes == ABSENT, codes == UNSEEN], [-1, len(levels)], codes).astype(np.int32)

@@ -1,0 +1,142 @@
+"""xarray objects that are given to an estimator, as rows of samples or labelled pixels."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from bagwood.data.arrays import absent, one_per_row
+from bagwood.data.limits import CHUNK_BYTES
+from bagwood.data.raster.cf import decoded, decoding_of
+from bagwood.data.raster.variables import (
+    band_dimension,
+    in_numpy_types,
+    sample_dimensions,
+    xarray_source,
+)
+from bagwood.data.source import ReadOptions
+from bagwood.errors import BagwoodError
+
+
+@dataclass(frozen=True)
+class FlatCube:
+    table: Any
+    """An array, NumPy's or Dask's, or a DataFrame where some variable is not numeric."""
+    names: list[str]
+    named: bool
+    template: xr.DataArray
+    """Has the samples' dimensions and coordinates."""
+
+    def per_row(self, values: Any, what: str) -> Any:
+        """A map of labels, weights or groups, in the order of the table's rows."""
+        if not isinstance(values, xr.DataArray):
+            is_map = np.ndim(values) > 1 and np.shape(values) == self.template.shape
+            return np.reshape(values, -1) if is_map else values
+        try:
+            if set(values.dims) != set(self.template.dims):
+                raise ValueError(values.dims)
+            shared = {
+                d: self.template[d]
+                for d in values.dims
+                if d in values.indexes
+                and d in self.template.indexes
+                and not values.indexes[d].equals(self.template.indexes[d])
+            }
+            values, _ = xr.align(values.sel(shared), self.template, join="exact")
+        except (KeyError, ValueError):
+            raise BagwoodError(
+                f"{what} is not on the grid of X: their dimensions or coordinates differ. "
+                "Align it first, as with reindex_like."
+            ) from None
+        return values.transpose(*self.template.dims).values.reshape(-1)
+
+
+def as_map(values: Any) -> Any:
+    """Labels, weights or groups. A raster of them is opened with a dimension for its one band."""
+    if not isinstance(values, xr.DataArray):
+        return values
+    band = band_dimension(values)
+    lone = band is not None and values.sizes[band] == 1 and values.ndim > 1
+    values = values.isel({band: 0}, drop=True) if lone else values
+    values = in_numpy_types(values.to_dataset(name="values"))["values"].rename(values.name)
+    decoding = decoding_of(values)
+    if values.dtype.kind in "iu" and not (decoding.is_packed or decoding.time):
+        # Classes stay integers, so `has_label` finds their gaps.
+        return values.copy(deep=False, data=decoding.numbers(values.data))
+    return decoded(values)
+
+
+def scored_pixels(
+    prediction: xr.DataArray, y: Any, sample_weight: Any
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]:
+    """The truth, the answers and the weights, where there is both a label and an answer."""
+    grid, y = FlatCube(None, [], False, prediction), as_map(y)
+
+    def flat(values: Any, what: str) -> NDArray[Any]:
+        return one_per_row(grid.per_row(as_map(values), what), prediction.size, what)
+
+    truth, answers = flat(y, "y"), prediction.values.reshape(-1)
+    keep = has_label(y, truth) & ~absent(answers)
+    weights = None if sample_weight is None else flat(sample_weight, "sample_weight")[keep]
+    return truth[keep], answers[keep], weights
+
+
+def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> FlatCube:
+    arrays = in_numpy_types(X.to_dataset(name="values") if isinstance(X, xr.DataArray) else X)
+    if isinstance(X, xr.Dataset) and isinstance(y, xr.DataArray) and y.name in X.data_vars:
+        arrays = _without_labels(arrays, y)
+    if not arrays.data_vars:
+        raise BagwoodError("X has no variable to learn from.")
+    dims = sample_dimensions(arrays)
+    if isinstance(y, xr.DataArray) and y.ndim and set(y.dims) <= set(arrays.dims):
+        largest = max(arrays.data_vars.values(), key=lambda array: array.ndim)
+        dims = tuple(sorted(y.dims, key=lambda dim: (*largest.dims, dim).index(dim)))
+    layout = xarray_source("X", arrays, ReadOptions(), dims=dims)
+    fitting = [
+        a for a in arrays.data_vars.values() if set(dims) <= set(a.dims) and a.ndim <= len(dims) + 1
+    ]
+    fitting.sort(key=lambda array: -array.ndim)
+    blocks = [_rows(array, dims) for array in fitting]
+    if len(blocks) == 1:
+        table = blocks[0]
+    elif all(block.dtype.kind in "iuf" for block in blocks):
+        table = np.concatenate(blocks, axis=1)
+    else:
+        table = pd.DataFrame(dict(enumerate(c for block in blocks for c in np.asarray(block).T)))
+    template = fitting[0].isel({d: 0 for d in fitting[0].dims if d not in dims}, drop=True)
+    return FlatCube(table, layout.names, layout.named, template.transpose(*dims))
+
+
+def _without_labels(arrays: xr.Dataset, y: xr.DataArray) -> xr.Dataset:
+    """A result inherits its input's name, so y may be the variable of its name or made from it."""
+    same = (as_map(arrays[y.name]) == y) | y.isnull()
+    if same.ndim != y.ndim or not same.all():
+        raise BagwoodError(
+            f"y is named {y.name!r}, like a variable of X with other values. If that variable "
+            "gives the answers away, drop it from X; if it is a feature, use y.rename('label')."
+        )
+    return arrays.drop_vars([y.name])
+
+
+def has_label(y: Any, values: NDArray[Any]) -> NDArray[np.bool_]:
+    present = ~absent(values)
+    if isinstance(y, xr.DataArray) and values.dtype.kind in "iu":
+        present &= ~decoding_of(y).gaps(values)
+    if values.dtype.kind in "OUT":
+        present[present] = values[present] != ""
+    return present
+
+
+def _rows(array: xr.DataArray, dims: tuple[Hashable, ...]) -> Any:
+    data = array.transpose(*dims, ...).data
+    if array.chunks is not None and len(dims) > 1:  # Whole scan lines keep the rows in order.
+        lines = data.chunks[0] if data.dtype.hasobject else "auto"  # Objects have no known size.
+        data = data.rechunk(
+            {0: lines, **dict.fromkeys(range(1, data.ndim), -1)}, block_size_limit=CHUNK_BYTES
+        )
+    data = decoding_of(array).lazily(data)
+    return data.reshape(-1, data.shape[-1] if data.ndim > len(dims) else 1)
