@@ -32,7 +32,7 @@ def table(folder):
 
 
 def unpickled(folder, name):
-    return pickle.loads((folder / f"{name}.pkl").read_bytes())
+    return load(folder / f"{name}.pkl")
 
 
 def assert_as_it_was(model, folder, name):

@@ -11,6 +11,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+import bagwood
 from bagwood.data.answers import for_scoring
 from bagwood.data.memory import matrix_for
 from bagwood.data.schema import Schema
@@ -19,6 +20,7 @@ from bagwood.ensemble.settings import Settings
 from bagwood.estimators import inputs, resources
 from bagwood.estimators.cautions import warn_about
 from bagwood.estimators.fitted import Fitted
+from bagwood.estimators.pickles.state import from_state, to_state
 from bagwood.parameters import FLAG, Allowed, Parameter, parameter, whole
 from bagwood.predict.model import Model
 from bagwood.predict.tables import answer_table
@@ -72,6 +74,12 @@ class TreeEstimator(BaseEstimator):
     if TYPE_CHECKING:  # `with_parameters` makes the real constructor.
 
         def __init__(self, *n_estimators: int, **parameters: Any) -> None: ...
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A pickle names a class by its module, and only the public one is sure to stay."""
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("bagwood.") and cls.__name__ in dir(bagwood):
+            cls.__module__ = "bagwood"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the trees.
@@ -267,11 +275,21 @@ class TreeEstimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A search's processes reach the cluster by its address; a fitted model needs none."""
         state = dict(super().__getstate__())
+        lineage = state.pop("_lineage", None)
         if "_fitted" in state:
-            state.pop("_lineage", None)
+            state["_fitted"] = to_state(self._fitted)
+        elif lineage:
+            state["_lineage"] = lineage.depth
         client = resources.portable_client(self.client)
         state["client"] = None if client is not self.client and "_fitted" in state else client
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(state.get("_fitted"), dict):
+            state = state | {"_fitted": from_state(state["_fitted"])}
+        if "_lineage" in state:
+            state = state | {"_lineage": resources.Lineage(state["_lineage"])}
+        super().__setstate__(state)
 
 
 class Classifier(ClassifierMixin, TreeEstimator):

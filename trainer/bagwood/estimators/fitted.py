@@ -1,7 +1,7 @@
 """What a fit leaves behind: a model, and what is worked out from it when first asked for."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,14 +20,11 @@ from bagwood_cluster.threads import ThreadRunner
 _MOST_WHOLE_BYTES = 2**28
 
 
+@dataclass(eq=False, repr=False)
 class Fitted:
-    def __init__(self, model: Model, scores: dict[str, Scores] | None = None) -> None:
-        self.model, self._scores = model, scores
-        self.custom_oob_score: float | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The run gives the scores again, and leaves their targets out of a pickle."""
-        return {**vars(self), "model": whole_if_small(self.model), "_scores": None}
+    model: Model
+    _scores: dict[str, Scores] | None = None
+    custom_oob_score: float | None = None
 
     @cached_property
     def importances(self) -> Importances:

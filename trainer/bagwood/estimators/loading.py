@@ -1,13 +1,18 @@
-"""Opens a stored run as a fitted estimator."""
+"""Opens a stored run, or a pickle, as an estimator."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from bagwood.engine.driver import Address
+from bagwood.errors import BagwoodError
 from bagwood.estimators import ensembles
 from bagwood.estimators.base import TreeEstimator
 from bagwood.estimators.fitted import Fitted, whole_if_small
+from bagwood.estimators.pickles.reading import read_pickle
 from bagwood.estimators.single import CartClassifier, OBSTreeClassifier
 from bagwood.predict.model import Model
+from bagwood.store.run import MemoryRun
 from bagwood.store.stored import open_run
 
 _SINGLE_TREES = {kind._method: kind for kind in (CartClassifier, OBSTreeClassifier)}
@@ -18,28 +23,47 @@ _ENSEMBLES = {
 }
 
 
-def load(path: Address, n_estimators: int | None = None) -> Any:
-    """Open what an estimator's `save`, or `bagwood train`, wrote.
+def load(path: Address, n_estimators: int | None = None, *, trusted: bool = False) -> Any:
+    """Open what an estimator's `save` or `bagwood train` wrote, or a pickle of an estimator.
 
     A small model is read whole. A huge one stays in its store, and is read as it is needed.
+    A pickle or joblib file may come from any release, and no code in it is run.
 
     Parameters
     ----------
     path : str or path-like
-        A folder, or an s3:// address.
+        A run's folder or s3:// address, or a pickle or joblib file on this machine.
     n_estimators : int, optional
         Use only the first trees.
+    trusted : bool, default=False
+        Let a pickle hold anything, such as a pipeline, a search or a function of your own. The
+        file can then run any code, as it can with `pickle.load`.
 
     Returns
     -------
     estimator
-        Fitted, and with the parameters that would grow the same model again.
+        From a run, it has the parameters that would grow the same model again. From a pickle, it
+        is the object that was pickled.
     """
     if n_estimators is not None:
         counted = ensembles.RandomForestClassifier._declared["n_estimators"]
         n_estimators = counted.checked(n_estimators)
+    if os.path.isfile(file := os.path.expanduser(path)):
+        found = read_pickle(Path(file), trusted)
+        return _first_trees(found, n_estimators) if n_estimators else found
     model = whole_if_small(Model(open_run(path), n_estimators))
     return _unfitted(model)._adopt(Fitted(model))
+
+
+def _first_trees(estimator: Any, n_trees: int) -> TreeEstimator:
+    if not isinstance(estimator, TreeEstimator) or not hasattr(estimator, "_fitted"):
+        raise BagwoodError("n_estimators needs a file that holds just a fitted Bagwood estimator.")
+    if n_trees == estimator.model_.n_trees:
+        return estimator
+    model = Model(run := estimator.model_.run, n_trees)
+    estimator._fitted = Fitted(Model(MemoryRun.copy_of(run, n_trees)) if run.in_memory else model)
+    # A scoring function's result was for all the trees, so the usual score takes its place.
+    return estimator.set_params(n_estimators=n_trees, oob_score=model.manifest.settings.oob)
 
 
 def _unfitted(model: Model) -> TreeEstimator:

@@ -14,6 +14,8 @@ from bagwood.store.manifest import Manifest
 from bagwood.tasks.base import Ballot, join_ballots, part_of
 from bagwood.trees import Tree, TreeBlock
 
+FORMAT = 2
+"""Of what a store or a pickle holds."""
 ALL_ROWS = slice(None)
 
 
@@ -150,33 +152,36 @@ class MemoryRun(Run):
             copy._scores[side] = Scores(tally, known.truth, known.rows, kept.losses)
         return copy
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle is a model to hand on: it holds no target, and nothing of the test rows."""
-        state = {"manifest": self.manifest, "blocks": [b for _, b in sorted(self._trees.items())]}
+    def to_arrays(self) -> dict[str, Any]:
+        """The model to hand on, as named arrays. It has no target, and nothing of the test rows."""
+        blocks = [block for _, block in sorted(self._trees.items())]
+        named: dict[str, Any] = {
+            "model": [{"arrays": b.arrays, "starts": b.starts} for b in blocks]
+        }
         if oob := self._scores.get("oob"):
-            rows = None if len(oob.rows) == self.manifest.n_rows else oob.rows
-            voters = oob.tally.voters.astype(np.min_scalar_type(self.finished))
-            state["oob"] = rows, oob.tally.totals, voters, oob.losses
-        return state
+            named["oob"] = {
+                "sample": None if len(oob.rows) == self.manifest.n_rows else oob.rows,
+                "totals": oob.tally.totals,
+                "voters": oob.tally.voters.astype(np.min_scalar_type(self.finished)),
+                "losses": oob.losses,
+            }
+        return named
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        manifest = state["manifest"]
-        if "_blocks" in state:  # Version 0.1 pickled every vote.
-            run = MemoryRun(manifest, state["_answers"], state["trees"])
-            for block, content in state["_blocks"].items():
-                run.commit(block, 0, content)
-            run.finished = state["finished"]
-        else:
-            run = MemoryRun.of_trees(manifest, state["blocks"])
-        if "oob" in state:
-            rows, totals, voters, losses = state["oob"]
+    @classmethod
+    def from_arrays(cls, manifest: Manifest, named: dict[str, Any]) -> "MemoryRun":
+        run = cls.of_trees(manifest, (TreeBlock(b["arrays"], b["starts"]) for b in named["model"]))
+        if oob := named.get("oob"):
+            n_rows = len(oob["totals"])
             run._scores["oob"] = Scores(
-                manifest.task.tally(len(totals)).restore(totals, voters),
-                manifest.task.unknown_targets(len(totals)),
-                np.arange(len(totals)) if rows is None else rows,
-                losses,
+                manifest.task.tally(n_rows).restore(oob["totals"], oob["voters"]),
+                manifest.task.unknown_targets(n_rows),
+                np.arange(n_rows) if oob["sample"] is None else oob["sample"],
+                oob["losses"],
             )
-        vars(self).update(vars(run))
+        return run
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_arrays, (self.manifest, self.to_arrays())
 
     def read_trees(self, block: int, count: int) -> TreeBlock:
         return self._trees[block].first(count)
