@@ -13,11 +13,14 @@ from bagwood.data.load import load_dataset
 from bagwood.data.schema import Column
 from bagwood.learners.nodes import to_nodes
 from bagwood.predict.model import Model
+from bagwood.report.drawing import text
+from bagwood.report.drawing.projection import fit_plane, project, restore, sample_of, take_rows
+from bagwood.report.drawing.surface_grid import SurfaceGrid
+from bagwood.report.drawing.tree_layout import arrange, top_levels
 from bagwood.report.intervals import proportion, regression_scores
-from bagwood.report.plots import lettering
-from bagwood.report.plots.projection import fit_plane, project, restore, sample_of, take
-from bagwood.report.plots.surface_grid import survey
-from bagwood.report.plots.tree_layout import arrange, crown
+from bagwood.report.tasks.class_surface import class_regions
+from bagwood.report.tasks.classification import class_weights_below
+from bagwood.report.tasks.regression import mean_below
 from tests.support import chunked, dataset_of, toy, train
 
 
@@ -90,7 +93,7 @@ def test_a_sample_of_sorted_chunks_is_spread_out_and_reads_few():
     loaders = [lambda load=load: opened.append(load) or load() for load in whole.loaders]
     rows, y = sample_of(Rows(replace(whole, loaders=loaders), np.arange(2000)))
     assert (rows[:, 0] == y).all() and y.min() < 20 and y.max() >= 1980 and len(opened) == 8
-    assert take(whole, np.array([1999, 0, 21])).ravel().tolist() == [1999, 0, 21]
+    assert take_rows(whole, np.array([1999, 0, 21])).ravel().tolist() == [1999, 0, 21]
 
 
 def test_the_half_contour_parts_the_models_classes():
@@ -99,23 +102,26 @@ def test_the_half_contour_parts_the_models_classes():
     plane = fit_plane(X, dataset.schema)
     y = (project(plane, X)[:, 0] > 0.5).astype(int)
     model = Model(train(dataset_of(X, y), 21).run)
-    land = survey(model, plane, plane.bounds, 60)
-    cell = np.array([[land.xs[7], land.ys[41]]])
-    assert land.share[41, 7] == model.tally(restore(plane, cell, 4)).shares.max()
-    line = np.concatenate(land.half_contours())
+    regions = class_regions(SurfaceGrid(model, plane, plane.bounds))
+    cell = np.array([[regions.xs[7], regions.ys[41]]])
+    assert regions.share[41, 7] == model.tally(restore(plane, cell, 4)).shares.max()
+    line = np.concatenate(regions.half_contours())
     assert abs(np.median(line[abs(line[:, 1]) < 0.5, 0]) - 0.5) < 0.3
-    x, _, depth = land.heartland(1)
+    x, _, depth = regions.innermost_point(1)
     assert x > 0.5 and depth > 3
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
-def test_a_crown_is_the_top_of_the_whole_tree(n_classes):
+def test_the_top_levels_are_those_of_the_whole_tree(n_classes):
     tree = Model(train(with_categories(n_classes), 1, min_samples_leaf=3).run).tree(0)
-    pairs, categories = [(crown(tree, n_classes, 4), to_nodes(tree, n_classes), 0)], 0
+    pairs, categories = [(top_levels(tree, 4), to_nodes(tree, n_classes), 0)], 0
     for ours, theirs, level in pairs:
-        assert ours.leaves == sum(node.is_leaf for node in theirs.preorder())
-        for name in ("weight", "class_weights" if n_classes else "mean"):
-            np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-6)
+        assert ours.n_leaves == sum(node.is_leaf for node in theirs.preorder())
+        assert ours.weight == pytest.approx(theirs.weight)
+        if n_classes:
+            assert class_weights_below(tree, ours, n_classes) == pytest.approx(theirs.class_weights)
+        else:
+            assert mean_below(tree, ours) == pytest.approx(theirs.mean)
         assert bool(ours.children) == (level < 4 and not theirs.is_leaf)
         if ours.children:
             for name in ("feature", "threshold", "levels", "missing_left"):
@@ -128,7 +134,7 @@ def test_a_crown_is_the_top_of_the_whole_tree(n_classes):
 def test_boxes_never_overlap_and_parents_are_centred():
     model, random = Model(train(toy(), 5).run), np.random.default_rng(0)
     for index in range(5):
-        root = crown(model.tree(index), 3, 30)
+        root = top_levels(model.tree(index), 30)
         widths = {node: random.uniform(0.2, 3) for node in root.preorder()}
         places = arrange(root, widths.get)
         assert min(x - widths[node] / 2 for node, (x, _) in places.items()) == pytest.approx(0)
@@ -159,12 +165,12 @@ def test_regression_intervals_cover_the_truth_95_times_in_100():
 
 @pytest.mark.parametrize(("low", "high"), [(0, 1), (1e9, 1e9 + 0.01), (-3e-12, 0), (5e20, 6e20)])
 def test_tick_labels_say_their_values(low, high):
-    values, labels = lettering.ticks(low, high)
+    values, labels = text.ticks(low, high)
     read = [float(label.replace(",", "")) for label in labels]
     assert len(values) > 1 and read == pytest.approx(values, rel=0, abs=(high - low) / 1000)
 
 
 def test_a_shortened_label_keeps_both_ends():
-    short = lettering.fitted("Question about the " + "very " * 40 + "last item 17", 2)
+    short = text.shortened("Question about the " + "very " * 40 + "last item 17", 2)
     assert short.startswith("Question") and short.endswith("item 17")
-    assert lettering.width_of(short) <= 2
+    assert text.width_of(short) <= 2

@@ -9,12 +9,12 @@ import xarray as xr
 from bagwood.cli import main
 from bagwood.data.dataset import Rows
 from bagwood.report import plot_disputed, write_report
-from bagwood.report.plots.projection import project
+from bagwood.report.drawing.projection import project
 from bagwood.store.audit import audit
-from bagwood.store.picture_data import read_exhibits
+from bagwood.store.picture_data import read_picture_data
 from bagwood.store.stored import open_run
 from tests.docs.test_guides import run_python
-from tests.report.looking import LABELS, NAMES, TEXTS_THAT_COLLIDE, hostile, reported, strokes
+from tests.report.support import LABELS, NAMES, TEXTS_THAT_COLLIDE, hostile, reported, strokes
 from tests.support import chunked, dataset_of, files_of, toy, train
 
 
@@ -78,7 +78,7 @@ def test_show_prints_a_tree_without_terminal_codes(run, command):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_run_with_no_exhibits_gets_a_report_and_still_opens(tmp_path):
+def test_a_run_with_no_picture_data_gets_a_report_and_still_opens(tmp_path):
     train(toy(0), 4, out := tmp_path / "run.zarr")
     assert write_report(out) == f"{out}/report/index.html"
     page = (out / "report/index.html").read_text()
@@ -93,29 +93,31 @@ def test_no_row_of_a_table_is_kept(tmp_path):
     kept = [stored.read_whole(path).ravel() for path in stored.checksums if "report/" in path]
     raw = np.append(dataset.train.X, dataset.train.y)
     assert not np.isclose(np.concatenate(kept)[:, None], raw, rtol=1e-7, atol=0).any()
-    exhibits = read_exhibits(stored)
-    exact = project(exhibits.plane, dataset.train.X)
-    nearest = np.abs(exhibits.points.position[:, None] - exact).max(axis=2).min(axis=1)
+    picture_data = read_picture_data(stored)
+    exact = project(picture_data.plane, dataset.train.X)
+    nearest = np.abs(picture_data.points.position[:, None] - exact).max(axis=2).min(axis=1)
     assert nearest.min() > 0 and nearest.max() < 0.03
 
 
 def test_points_that_would_be_the_rows_themselves_are_not_kept(tmp_path):
     rows = toy().train
     page = reported(dataset_of(rows.X[:, :2], rows.y), 3, out := tmp_path / "run.zarr")
-    assert read_exhibits(open_run(out)).points is None and "Decision surface" in page.read_text()
+    assert (
+        read_picture_data(open_run(out)).points is None and "Decision surface" in page.read_text()
+    )
 
 
 def test_only_the_images_shown_are_kept_and_never_shown_for_other_rows(tmp_path):
     dataset = strokes()
     reported(dataset, 2, out := tmp_path / "run.zarr")
-    kept = read_exhibits(open_run(out)).disputed
+    kept = read_picture_data(open_run(out)).disputed
     assert len(kept.key) == 8 and (kept.pixels == dataset.test.X[kept.key]).all()
     assert len(plot_disputed(out).axes[0].images) == 8
     train(dataset, 30, out)
     assert not any(axes.images for axes in plot_disputed(out).axes)
 
 
-def test_damaged_exhibits_are_noticed_and_mended(tmp_path, command):
+def test_damaged_picture_data_is_noticed_and_mended(tmp_path, command):
     reported(toy(), 1, out := tmp_path / "run.zarr", "cart", xval=2)
     (out / "report/plane_axes/c/0/0").unlink()
     code, said = command("report", out)

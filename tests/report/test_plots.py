@@ -1,3 +1,7 @@
+import doctest
+import inspect
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,16 +12,18 @@ from bagwood import CartClassifier, OBSTreeClassifier, RandomForestClassifier, r
 from bagwood.errors import BagwoodError
 from bagwood.learners.obstree.rules import matches, rules
 from bagwood.predict.model import Model
-from bagwood.report.plots.confusion import confusion_table, outcomes_of
+from bagwood.report.inputs import ReportInputs
 from bagwood.report.plots.disputed import most_disputed
 from bagwood.report.plots.rules import matching_images, pixel_states
-from bagwood.report.subject import Subject
-from tests.report.looking import LABELS, NAMES, collisions, hostile, strokes, words
+from bagwood.report.tasks import view_of
+from bagwood.report.tasks.confusion import confusion_of, confusion_table
+from bagwood.tasks import TASKS, task_for
+from tests.report.support import LABELS, NAMES, collisions, hostile, strokes, words
 from tests.support import toy, train
 
 
-def subject_of(dataset, trees, **options):
-    return Subject(Model(train(dataset, trees, **options).run))
+def inputs_of(dataset, trees, **options):
+    return ReportInputs(Model(train(dataset, trees, **options).run))
 
 
 @pytest.fixture(scope="module")
@@ -49,11 +55,11 @@ def test_names_stay_text(forest):
 @pytest.mark.parametrize("n_classes", [0, 2, 40])
 def test_nothing_overlaps(n_classes):
     dataset = hostile(n_classes) if n_classes < 4 else toy(n_classes)
-    subject = subject_of(dataset, 6, permutation_importance=True)
+    inputs = inputs_of(dataset, 6, permutation_importance=True)
     scores = report.plot_confusion if n_classes else report.plot_predictions
-    figures = [draw(subject) for draw in (scores, report.plot_disputed, report.plot_importances)]
+    figures = [draw(inputs) for draw in (scores, report.plot_disputed, report.plot_importances)]
     y = dataset.schema.labels[dataset.train.y] if n_classes else dataset.train.y
-    figures.append(report.plot_surface(subject.model, dataset.train.X, y))
+    figures.append(report.plot_surface(inputs.model, dataset.train.X, y))
     assert [collisions(figure) for figure in figures] == [[]] * 4
 
 
@@ -61,7 +67,7 @@ def test_confusion_is_scikit_learns_with_new_and_missing_labels(forest, frame):
     X, y = frame[0] + 0.5, frame[1].astype(object)
     y[:3], y[3:5] = "zebra", None
     counts, right, labels = confusion_table(
-        outcomes_of(Subject.of(forest, X, y), None)[1], tuple(forest.classes_)
+        confusion_of(ReportInputs.of(forest, X, y), None)[1], tuple(forest.classes_)
     )
     known = pd.notna(y)
     oracle = confusion_matrix(y[known].astype(str), forest.predict(X)[known])
@@ -70,16 +76,16 @@ def test_confusion_is_scikit_learns_with_new_and_missing_labels(forest, frame):
 
 
 def test_pooled_classes_lose_no_row_and_no_error():
-    subject = subject_of(toy(40), 5)
-    found, scores = outcomes_of(subject, "oob")[1], subject.scores["oob"]
-    counts, right, labels = confusion_table(found, subject.schema.classes)
+    inputs = inputs_of(toy(40), 5)
+    found, scores = confusion_of(inputs, "oob")[1], inputs.scores["oob"]
+    counts, right, labels = confusion_table(found, inputs.schema.classes)
     assert counts.shape == (26, 26) and labels[-1] == "(15 others)"
     assert counts.sum() == scores.scored.sum() and right.sum() == scores.confusion.trace()
 
 
 def test_a_lone_trees_training_confusion_comes_from_its_leaves(frame):
     cart = CartClassifier(xval=3).fit(*frame)
-    side, found = outcomes_of(Subject.of(cart), None)
+    side, found = confusion_of(ReportInputs.of(cart), None)
     oracle = confusion_matrix(frame[1], cart.predict(frame[0]))
     assert side == "training"
     assert confusion_table(found, tuple(cart.classes_))[0].tolist() == oracle.tolist()
@@ -104,7 +110,7 @@ def test_the_curve_ends_at_the_models_error(forest, frame):
 
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_the_most_disputed_rows_come_first(n_classes):
-    scores = subject_of(toy(n_classes), 15).scores["test"]
+    scores = inputs_of(toy(n_classes), 15).scores["test"]
     dispute = -scores.tally.margin if n_classes else scores.tally.spread
     assert dispute[most_disputed(scores, 5)].tolist() == sorted(dispute, reverse=True)[:5]
 
@@ -123,11 +129,11 @@ def test_a_rule_is_shown_beside_rows_that_it_matches():
 
 
 def test_an_importance_map_has_each_pixel_in_its_place():
-    subject = subject_of(strokes(), 10)
-    figure = report.plot_importances(subject)
+    inputs = inputs_of(strokes(), 10)
+    figure = report.plot_importances(inputs)
     lightness = figure.axes[0].images[0].get_array()[..., 1]  # Green rises along viridis.
     assert lightness.shape == (4, 6) and not collisions(figure)
-    assert lightness.argmax() == subject.model.importances().impurity.argmax()
+    assert lightness.argmax() == inputs.model.importances().impurity.argmax()
 
 
 @pytest.mark.parametrize(
@@ -148,3 +154,18 @@ def test_an_importance_map_has_each_pixel_in_its_place():
 def test_a_picture_that_cannot_be_had_says_why(forest, frame, draw, message):
     with pytest.raises(BagwoodError, match=message):
         draw(forest, frame[0])
+
+
+def test_each_task_has_a_view_of_its_own():
+    assert len({view_of(task_for(name)) for name in TASKS}) == len(TASKS)
+
+
+@pytest.mark.parametrize("name", report.__all__)
+def test_a_docstring_lists_the_parameters_and_its_example_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    function = getattr(report, name)
+    listed = re.findall(r"^ *(\w+) : ", function.__doc__, re.MULTILINE)
+    assert listed == list(inspect.signature(function).parameters)
+    [example] = doctest.DocTestFinder().find(function)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed

@@ -10,7 +10,7 @@ from bagwood.studies import write_up
 from bagwood.studies.references import fit, reference_error
 from bagwood.studies.reproduce import prepare_folder, reproduce
 from bagwood_cluster.threads import ThreadRunner
-from tests.report.looking import TEXTS_THAT_COLLIDE
+from tests.report.support import TEXTS_THAT_COLLIDE
 from tests.support import BAGWOOD, toy
 
 FULL_RUN_SECONDS = 2400

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from bagwood.trees import Tree, stored_gains
 
 @dataclass(eq=False)
 class Node:
+    """A split or a leaf. Its answer is its `class_weights` if it has any, and else its `mean`."""
+
     feature: int = -1
     """-1 for a leaf."""
     threshold: float = math.nan
@@ -20,17 +23,17 @@ class Node:
     levels: frozenset[int] | None = None
     """For a split on a category: the levels that go the opposite way to a missing value."""
     missing_left: bool = False
-    left: "Node | None" = field(default=None, repr=False)
-    right: "Node | None" = field(default=None, repr=False)
+    left: Self | None = field(default=None, repr=False)
+    right: Self | None = field(default=None, repr=False)
     leaf: int = -1
     """A leaf's number within its tree."""
     weight: float = 0.0
     class_weights: NDArray[np.float64] | None = None
-    """Per class; None in regression."""
     mean: float = math.nan
-    """In regression."""
     gain: float = 0.0
     """A split's weighted fall in impurity. A stored tree keeps only each feature's total."""
+    gaps: bool = False
+    """Whether this split met missing values in training. Only a CART tree records that."""
 
     @property
     def is_leaf(self) -> bool:
@@ -38,20 +41,25 @@ class Node:
 
     @property
     def levels_left(self) -> bool:
-        """Whether `levels` go left."""
         return not self.missing_left
 
-    def preorder(self) -> Iterator["Node"]:
+    @property
+    def children(self) -> list[Self]:
+        return [child for child in (self.left, self.right) if child is not None]
+
+    def preorder(self) -> Iterator[Self]:
         pending = [self]
         while pending:
-            node = pending.pop()
-            yield node
+            yield (node := pending.pop())
             if not node.is_leaf:
-                pending += [child for child in (node.right, node.left) if child is not None]
+                pending += reversed(node.children)
 
 
 def to_nodes(tree: Tree, n_classes: int) -> Node:
-    """The root. Each split's weights and mean are those of the leaves below it."""
+    """Link a stored tree's nodes and return the root.
+
+    Each split's weights and mean are those of the leaves below it.
+    """
     leaves = _leaf_nodes(tree, n_classes)
     thresholds, missing_left = tree["threshold"].tolist(), tree["missing_left"].tolist()
     level_sets = np.split(tree["levels"], np.cumsum(tree["level_count"]))[:-1]
@@ -90,7 +98,10 @@ def _leaf_nodes(tree: Tree, n_classes: int) -> list[Node]:
 
 
 def from_nodes(root: Node, n_classes: int) -> Tree:
-    """Reads a split's test and `gain`, and a leaf's `class_weights`, or `mean` and `weight`."""
+    """Convert linked nodes to a tree's stored arrays.
+
+    A split needs its test and `gain`. A leaf needs `class_weights`, or `mean` and `weight`.
+    """
     nodes = list(root.preorder())
     splits = [node for node in nodes if not node.is_leaf]
     level_sets = [sorted(node.levels) for node in splits if node.levels is not None]

@@ -1,12 +1,14 @@
-"""Plots and HTML. Reads runs, never trains.
+"""Pictures of a model, its trees as text, and its report as a web page.
 
-Each function takes a fitted estimator or the address of a run. docs/reports.md describes them.
+Each function takes a fitted estimator or the address of a run. The `plot_` functions return a
+matplotlib `Figure`, and none of them uses pyplot. Labels are drawn as plain text, and long ones
+lose their middle. A PNG or PDF has only the characters of the font DejaVu Sans.
 """
 
 from importlib import import_module
 from typing import Any
 
-_HOMES = {
+_MODULES = {
     "plot_confusion": "plots.confusion",
     "plot_cp": "plots.curves",
     "plot_disputed": "plots.disputed",
@@ -19,13 +21,13 @@ _HOMES = {
     "tree_text": "listing",
     "write_report": "html.page",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

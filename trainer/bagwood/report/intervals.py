@@ -24,7 +24,10 @@ def proportion(hits: float, rows: float) -> Estimate:
 
 
 def regression_scores(truth: NDArray[Any], prediction: NDArray[Any]) -> dict[str, Estimate]:
-    """By the delta method on the logarithm of each mean loss. R² is left out where it has none."""
+    """Estimate each score by the delta method on the logarithm of its mean loss.
+
+    R² is left out if the target does not vary.
+    """
     errors = prediction - truth
     squares, variation = np.square(errors), np.square(truth - truth.mean())
     found = {}
@@ -38,7 +41,7 @@ def regression_scores(truth: NDArray[Any], prediction: NDArray[Any]) -> dict[str
 
 
 def _ratio(above: NDArray[Any], below: NDArray[Any]) -> Estimate:
-    """Of two means over the same rows."""
+    """Estimate the ratio of two means over the same rows."""
     value = float(above.mean() / below.mean())
     if len(above) < 2 or not value:
         return Estimate(value, math.nan, math.nan)

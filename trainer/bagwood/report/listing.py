@@ -1,65 +1,62 @@
 """One of a model's trees as text. Importing this does not import matplotlib."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bagwood.learners.nodes import Node
-from bagwood.learners.obstree.rules import Rule
-from bagwood.learners.text import describe as text
-from bagwood.report.subject import Subject
+from bagwood.learners.text.describe import describe_tree
+from bagwood.learners.text.words import Vocabulary
+from bagwood.report.inputs import ReportInputs
 
 _DAY = 86_400
 _LAST_DAY = 3_000_000
 
 
-@dataclass(frozen=True)
-class Vocabulary:
-    """The features that a model's trees see, in the user's words."""
+def vocabulary_of(inputs: ReportInputs) -> Vocabulary:
+    """Collect the user's words for the features that the model's trees see."""
+    names, schema = inputs.model.feature_names, inputs.schema
+    if inputs.model.manifest.settings.image:
+        return Vocabulary(names, [()] * len(names), schema.classes)
 
-    names: list[str]
-    levels: list[tuple[str, ...]]
-    dates: frozenset[int]
-    gaps: list[bool]
-
-    @classmethod
-    def of(cls, subject: Subject) -> "Vocabulary":
-        names, columns = subject.model.feature_names, subject.schema.columns
-        gaps = np.zeros(len(names), bool)
-        if subject.model.manifest.settings.image:
-            return cls(names, [()] * len(names), frozenset(), gaps.tolist())
-        if subject.exhibits.gaps:
-            gaps[subject.exhibits.gaps.column] = True
-        dates = frozenset(j for j, column in enumerate(columns) if column.kind == "date")
-        return cls(names, [column.levels for column in columns], dates, gaps.tolist())
-
-    def value(self, column: int, days: float) -> str | None:
-        if column not in self.dates or not abs(days) < _LAST_DAY:
+    def as_date(column: int, days: float) -> str | None:
+        if schema.columns[column].kind != "date" or not abs(days) < _LAST_DAY:
             return None
         moment = str(np.datetime64(round(days * _DAY), "s"))
         return moment.replace("T", " ").removesuffix(":00").removesuffix(" 00:00")
 
-    def goes_left(self, node: Node, gaps: bool = False) -> str:
-        gaps = gaps or self.gaps[node.feature]
-        return text.condition(node, True, self.names, self.levels, self.value, gaps)
-
-    def conditions(self, rule: Rule) -> list[str]:
-        return text.rule_conditions(rule, self.names, self.levels, self.value)
+    levels, gaps = [column.levels for column in schema.columns], inputs.picture_data.gaps
+    return Vocabulary(names, levels, schema.classes, as_date, {*gaps.column} if gaps else ())
 
 
 def tree_text(model: Any, index: int = 0, depth: int | None = None) -> str:
-    """`depth` counts levels, or an OBSTree's rules. A deep tree shows four levels by default."""
-    subject = Subject.of(model)
-    words = Vocabulary.of(subject)
-    return text.describe(
-        subject.model.manifest.settings.learner,
-        subject.model.tree(index),
-        words.names,
-        words.levels,
-        subject.schema.classes,
-        format_value=words.value,
-        max_depth=depth,
-        max_rules=depth,
-        gaps=words.gaps,
-    )
+    """Describe one of a model's trees in text, as ``bagwood show`` does.
+
+    A CART tree is listed with its cp table, and an OBSTree as its rules.
+
+    Parameters
+    ----------
+    model : estimator, str or path
+        A fitted Bagwood estimator, or the address of a run.
+    index : int, default=0
+        Which tree, counting from 0.
+    depth : int, optional
+        How many levels to list, or how many of an OBSTree's rules. By default, a CART tree or an
+        OBSTree is listed whole, and any other tree down to four levels.
+
+    Returns
+    -------
+    str
+        The listing, with a line for each node or two for each rule.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from bagwood import CartClassifier
+    >>> from bagwood.report import tree_text
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = CartClassifier(random_state=0).fit(X, y)
+    >>> listing = tree_text(model, depth=2)
+    """
+    inputs = ReportInputs.of(model)
+    words, learner = vocabulary_of(inputs), inputs.model.manifest.settings.learner
+    return describe_tree(inputs.model.tree(index), learner, inputs.task, words, depth)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bagwood.report.summary import aligned
+from bagwood.report.summary import labelled_lines
 from bagwood.store.audit import audit
 from bagwood.store.lease import live_holders
 from bagwood.store.stored import StoredRun
@@ -47,7 +47,7 @@ def status_text(facts: dict[str, Any]) -> str:
         "Trees": f"{facts['trees_done']:,} of {facts['trees']:,} ({state})",
         "Integrity": damage if facts["damage"] else "every checksum holds",
     }
-    return aligned(lines)
+    return labelled_lines(lines)
 
 
 def _listed(settings: dict[str, Any]) -> str:

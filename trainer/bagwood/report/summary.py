@@ -3,21 +3,19 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from bagwood.ensemble.scores import Scores
+from bagwood.learners.text.words import aligned, counted, printable
 from bagwood.store.run import Run
 
 SIDE_WORDS = {"test": "test", "oob": "out-of-bag"}
-_MOST_CLASSES_SHOWN = 26
 
 
 def facts(run: Run, n_trees: int, scores: dict[str, Scores]) -> dict[str, Any]:
-    """Ready for JSON. A score that cannot be had is None."""
-    manifest, schema = run.manifest, run.manifest.schema
-    metric = manifest.task.metric_key
+    """Collect a run's scores in a form that is ready for JSON. An undefined score is None."""
+    manifest, task = run.manifest, run.manifest.task
+    metric = task.metric_key
     found: dict[str, Any] = {"dataset": manifest.dataset, "method": manifest.settings.method}
-    found |= {"trees": n_trees, "voting": manifest.settings.voting if schema.n_classes else None}
+    found |= {"trees": n_trees, "voting": manifest.settings.voting if task.has_voting else None}
     for side in SIDE_WORDS:
         scored = scores.get(side)
         found |= {
@@ -25,25 +23,15 @@ def facts(run: Run, n_trees: int, scores: dict[str, Scores]) -> dict[str, Any]:
             f"{side}_single_tree_{metric}": scored and _number(scored.single_tree_score),
             f"{side}_rows": scored.n_scored if scored else 0,
         }
-    sides = [side for side in SIDE_WORDS if side in scores and scores[side].scored.any()]
-    if schema.n_classes and "oob" in sides:
-        oob = scores["oob"]
-        unscored = np.setdiff1d(np.arange(schema.n_classes), oob.truth[oob.scored])
-        found["oob_unscored_classes"] = [str(schema.classes[index]) for index in unscored]
-    shown = sides[0] if sides else None
-    if shown and 0 < schema.n_classes <= _MOST_CLASSES_SHOWN:
-        counts = scores[shown].confusion.tolist()
-        labels = [str(label) for label in schema.classes]
-        found["confusion"] = {"side": shown, "classes": labels, "counts": counts}
-    return {**found, "run": run.name}
+    usable = {side: scores[side] for side in SIDE_WORDS if side in scores}
+    usable = {side: scored for side, scored in usable.items() if scored.scored.any()}
+    return {**found, **task.summary_facts(usable, manifest.schema.classes), "run": run.name}
 
 
 def text(run: Run, found: dict[str, Any]) -> str:
     metric = run.manifest.task.metric
     key, trees = run.manifest.task.metric_key, found["trees"]
-    lines = {
-        "Trained": f"{found['method']}, {trees:,} tree{'s' * (trees > 1)}, on {found['dataset']}"
-    }
+    lines = {"Trained": f"{found['method']}, {counted(trees, 'tree')}, on {found['dataset']}"}
     if found["voting"] == "soft" and trees > 1:
         lines["Voting"] = "soft, the mean of the leaves' probabilities, not the majority vote"
     for side, words in SIDE_WORDS.items():
@@ -65,28 +53,21 @@ def text(run: Run, found: dict[str, Any]) -> str:
     if "report" in found:
         lines["Report"] = found["report"]
     table = _confusion(**found["confusion"]) + "\n\n" if "confusion" in found else ""
-    return f"\n{table}{aligned(lines)}"
+    return f"\n{table}{labelled_lines(lines)}"
 
 
-def aligned(lines: dict[str, str]) -> str:
+def labelled_lines(lines: dict[str, str]) -> str:
+    """Put each name and its value on a line, with the values aligned."""
     width = max(map(len, lines)) + 2
     return "\n".join(f"{name:<{width}}{printable(value)}" for name, value in lines.items())
-
-
-def printable(text: str) -> str:
-    """A label cannot move the cursor or recolour the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _confusion(side: str, classes: list[str], counts: list[list[int]]) -> str:
     names = [printable(name) for name in classes]
     rows = [["", *names]]
     rows += [[name, *map(str, row)] for name, row in zip([*names, "(new)"], counts, strict=False)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.rjust, row, widths)) for row in rows)
-    return "\n".join(
-        [f"Confusion on {SIDE_WORDS[side]} rows (true down, predicted across)", *lines]
-    )
+    title = f"Confusion on {SIDE_WORDS[side]} rows (true down, predicted across)"
+    return "\n".join([title, *aligned(rows)])
 
 
 def _number(value: float) -> float | None:

@@ -1,6 +1,6 @@
-"""The little of the data that pictures need, in the run's group `report`.
+"""The small part of the training data that a report draws, kept in the run's group `report`.
 
-Runs are shared, so this group adds no row of a table. docs/reports.md lists what a run reveals.
+Runs are shared, so this group adds no row of a table. The manual lists what a run reveals.
 """
 
 from dataclasses import dataclass, fields
@@ -15,7 +15,7 @@ GROUP = "report"
 
 
 @dataclass(frozen=True)
-class Plane:
+class PcaPlane:
     """Two principal components. A term is a numeric column, or one level of a category."""
 
     column: NDArray[np.int64]
@@ -32,14 +32,18 @@ class Plane:
 
 
 @dataclass(frozen=True)
-class Points:
+class PlanePoints:
+    """Some rows' positions on a `PcaPlane`, and their targets."""
+
     position: NDArray[np.float64]
     """(point, component)."""
     truth: NDArray[Any]
 
 
 @dataclass(frozen=True)
-class Images:
+class ExampleImages:
+    """A few images that a picture shows in full."""
+
     key: NDArray[np.int64]
     """The row that each shows, or the rule that it matches."""
     pixels: NDArray[np.float32]
@@ -47,26 +51,28 @@ class Images:
 
 
 @dataclass(frozen=True)
-class Gaps:
+class IncompleteColumns:
     column: NDArray[np.int64]
-    """Those with missing values, for which a condition should say where they go."""
+    """The columns that had missing values, so that a condition can say where those go."""
 
 
 @dataclass(frozen=True)
-class Exhibits:
-    plane: Plane | None = None
-    points: Points | None = None
-    disputed: Images | None = None
-    matches: Images | None = None
-    gaps: Gaps | None = None
+class PictureData:
+    """A part is None if it does not apply to the run. The names are those of the stored arrays."""
+
+    plane: PcaPlane | None = None
+    points: PlanePoints | None = None
+    disputed: ExampleImages | None = None
+    matches: ExampleImages | None = None
+    gaps: IncompleteColumns | None = None
 
 
-_Part = TypeVar("_Part", Plane, Points, Images, Gaps)
+_Part = TypeVar("_Part", PcaPlane, PlanePoints, ExampleImages, IncompleteColumns)
 
 
-def write_exhibits(run: StoredRun, exhibits: Exhibits) -> None:
+def write_picture_data(run: StoredRun, picture_data: PictureData) -> None:
     arrays: Named = {}
-    for name, part in vars(exhibits).items():
+    for name, part in vars(picture_data).items():
         for field, values in vars(part).items() if part else ():
             dimensions = tuple(f"{name}_{field}_{axis}" for axis in range(values.ndim))
             arrays[f"{GROUP}/{name}_{field}"] = dimensions, values
@@ -74,15 +80,15 @@ def write_exhibits(run: StoredRun, exhibits: Exhibits) -> None:
     run.replace_wholes(arrays)
 
 
-def read_exhibits(run: StoredRun) -> Exhibits:
+def read_picture_data(run: StoredRun) -> PictureData:
     def read(name: str, kind: type[_Part]) -> _Part | None:
         paths = [f"{GROUP}/{name}_{field.name}" for field in fields(kind)]
         return kind(*map(run.read_whole, paths)) if set(paths) <= set(run.checksums) else None
 
-    return Exhibits(
-        read("plane", Plane),
-        read("points", Points),
-        read("disputed", Images),
-        read("matches", Images),
-        read("gaps", Gaps),
+    return PictureData(
+        read("plane", PcaPlane),
+        read("points", PlanePoints),
+        read("disputed", ExampleImages),
+        read("matches", ExampleImages),
+        read("gaps", IncompleteColumns),
     )

@@ -8,8 +8,8 @@ import numpy as np
 
 from bagwood.learners.obstree.rules import Feature, Rule, matches
 from bagwood.predict.model import Model
-from bagwood.report.plots.confusion import training_outcomes
-from bagwood.report.plots.projection import fit_plane
+from bagwood.report.drawing.projection import fit_plane
+from bagwood.report.tasks.confusion import training_confusion
 from bagwood.studies import published
 from bagwood.studies.schedule import Results
 from bagwood.studies.toy import planted_rules_found
@@ -71,7 +71,7 @@ def _usps(results: Results) -> Iterator[Facts]:
         ("penalty", "OBSTree, penalty", (150, 25, 0.1425)),
     ):
         models = results.models(f"obstree-{kind}")
-        wrong = [int(o.rows[~o.right].sum()) for o in map(training_outcomes, models) if o]
+        wrong = [int(o.rows[~o.right].sum()) for o in map(training_confusion, models) if o]
         for measure, theirs, ours, form in (
             ("branches", branches, [_leaves(model) - 1 for model in models], "g"),
             ("training errors", training_errors, wrong, "g"),

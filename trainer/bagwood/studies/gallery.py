@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bagwood.report.gather import gather_exhibits
-from bagwood.report.plots.canvas import BLUE, EDGE, FAINT, RULE, Picture, Style, mark
-from bagwood.report.plots.confusion import plot_confusion
+from bagwood.report.drawing.canvas import BLUE, EDGE, FAINT, RULE, Picture, Style, label_axis
+from bagwood.report.drawing.text import ticks, widest
+from bagwood.report.inputs import ReportInputs
+from bagwood.report.picture_data import inputs_after_training
 from bagwood.report.plots.curves import plot_error_curve
 from bagwood.report.plots.disputed import plot_disputed
-from bagwood.report.plots.lettering import ticks, widest
 from bagwood.report.plots.rules import plot_rules
 from bagwood.report.plots.surface import plot_surface
 from bagwood.report.plots.tree import plot_tree
-from bagwood.report.subject import Subject
+from bagwood.report.tasks.confusion import plot_confusion
 from bagwood.studies.figures import IMAGE_CAVEAT, Facts
 from bagwood.studies.schedule import Results
 
-Shelf = tuple[str, list[Picture]]
+Section = tuple[str, list[Picture]]
 """Pictures under one heading."""
 _SOURCES: dict[str, Style] = {
     "quoted": {"marker": "s", "color": FAINT, "markerfacecolor": "white", "markersize": 5.5},
@@ -24,35 +24,33 @@ _SOURCES: dict[str, Style] = {
 }
 
 
-def _subject(results: Results, trial: str) -> Subject:
-    subject = Subject(results.models(trial)[0])
-    subject.scores = results.trainings[trial][0].scores
-    subject.exhibits = gather_exhibits(subject, results.datasets[subject.model.manifest.dataset])
-    return subject
+def _inputs(results: Results, trial: str) -> ReportInputs:
+    model, scores = results.models(trial)[0], results.trainings[trial][0].scores
+    return inputs_after_training(model, scores, results.datasets[model.manifest.dataset])
 
 
-def ensembles(results: Results) -> Iterator[Shelf]:
+def ensembles(results: Results) -> Iterator[Section]:
     if "usps" not in results.datasets:
         return
-    cart, bagging, forest = (_subject(results, name) for name in ("cart", "bagging", "forest"))
+    cart, bagging, forest = (_inputs(results, name) for name in ("cart", "bagging", "forest"))
     yield "One CART tree (V2 is the first pixel)", [plot_tree(cart), plot_confusion(cart)]
     yield "Two of the bagged trees", [plot_tree(bagging, index, 3) for index in (0, 1)]
     yield "How 20 bagged trees vote", [plot_error_curve(bagging), plot_disputed(bagging)]
     yield "The random forest", [plot_error_curve(forest), plot_confusion(forest)]
 
 
-def obstree(results: Results) -> Iterator[Shelf]:
+def obstree(results: Results) -> Iterator[Section]:
     titles = {"toy-obstree": "OBSTree", "toy-cart": "An ordinary tree"}
     toys = [plot_tree(results.models(name)[0], title=title) for name, title in titles.items()]
     yield "The toy table, where class A is X1 and X2, and class B is X3 and X4", toys
     if "usps" in results.datasets:
         for kind, heading in (("plain", "OBSTree"), ("penalty", "OBSTree with the penalty")):
-            subject = _subject(results, f"obstree-{kind}")
-            confusions = [plot_confusion(subject, side=side) for side in ("training", "test")]
-            yield heading, [plot_rules(subject, count=4), *confusions]
+            inputs = _inputs(results, f"obstree-{kind}")
+            confusions = [plot_confusion(inputs, side=side) for side in ("training", "test")]
+            yield heading, [plot_rules(inputs, count=4), *confusions]
 
 
-def myocarde(results: Results) -> Iterator[Shelf]:
+def myocarde(results: Results) -> Iterator[Section]:
     if "myocarde" not in results.datasets:
         return
     trees = [
@@ -63,7 +61,9 @@ def myocarde(results: Results) -> Iterator[Shelf]:
     patients = results.datasets["myocarde"].train
     surfaces = [
         plot_surface(
-            Subject(results.models(f"myocarde-{name}")[0], patients), limits=(-5, 5), title=title
+            ReportInputs(results.models(f"myocarde-{name}")[0], patients),
+            limits=(-5, 5),
+            title=title,
         )
         for name, title in {
             "minsplit20": "One tree, minsplit 20",
@@ -81,7 +81,9 @@ def plot_error_table(rows: list[Facts]) -> Picture:
     note = f"* {IMAGE_CAVEAT}" if any(name.endswith("*") for name in names) else ""
     picture = Picture(left + wide + 0.3, tall + 1.0, "Test error on USPS", note)
     words = {"quoted": "Quoted from the study", "run here": "Run here: median and range over seeds"}
-    picture.key(left, tall + 1.0, [(words[source], style) for source, style in _SOURCES.items()])
+    picture.draw_legend(
+        left, tall + 1.0, [(words[source], style) for source, style in _SOURCES.items()]
+    )
     axes: Any = picture.panel(left, 0.5, wide, tall)
     for place, row in enumerate(rows):
         axes.plot([100 * row["low"], 100 * row["high"]], [place] * 2, color=BLUE, linewidth=1.5)
@@ -89,6 +91,6 @@ def plot_error_table(rows: list[Facts]) -> Picture:
     highest = 105 * max(row["high"] for row in rows)
     axes.set(xlim=(0, highest), ylim=(len(rows) - 0.5, -0.5), axisbelow=True)
     axes.grid(color=RULE, linewidth=0.5)
-    mark(axes.xaxis, "Error on the 2,007 test digits", ticks(0, highest, unit="%"))
-    mark(axes.yaxis, "", (range(len(rows)), names))
+    label_axis(axes.xaxis, "Error on the 2,007 test digits", ticks(0, highest, unit="%"))
+    label_axis(axes.yaxis, "", (range(len(rows)), names))
     return picture

@@ -21,8 +21,8 @@ SETTINGS: dict[str, dict[str, Any]] = {
 
 def reference_error(name: str, seed: int, dataset: Dataset, runner: Runner, folder: Path) -> float:
     """The test error, from a task on the cluster or from an earlier call's note of it."""
-    mark = digest_of([dataset.name, SETTINGS[name], version("scikit-learn")])[:8]
-    note = folder / f"{name}-seed{seed}-{mark}.json"
+    digest = digest_of([dataset.name, SETTINGS[name], version("scikit-learn")])[:8]
+    note = folder / f"{name}-seed{seed}-{digest}.json"
     try:
         return float(json.loads(note.read_bytes())["test_error"])
     except (OSError, ValueError, KeyError, TypeError):

@@ -11,7 +11,7 @@ from bagwood.data.load import load_dataset
 from bagwood.errors import BagwoodError
 from bagwood.report.html.markup import check_replaceable, save_page
 from bagwood.studies import figures, write_up
-from bagwood.studies.schedule import Workshop
+from bagwood.studies.schedule import TrialSchedule
 from bagwood.studies.toy import toy_table
 from bagwood.studies.trials import TRIALS, Trial
 from bagwood_cluster.tasks import Runner
@@ -45,7 +45,7 @@ def reproduce(
             unavailable[name] = str(error)
             say(str(error))
     with threadpool_limits(1, "blas"):  # Every core has a job of its own.
-        results = Workshop(new_runner, folder, datasets, trials).run(range(n_seeds), say)
+        results = TrialSchedule(new_runner, folder, datasets, trials).run(range(n_seeds), say)
     facts = {
         "seeds": list(range(n_seeds)),
         "unavailable": unavailable,

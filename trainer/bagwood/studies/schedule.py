@@ -36,7 +36,7 @@ class Results:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class TrialSchedule:
     new_runner: Callable[[], Runner]
     """Each job gets its own, on the same cluster."""
     folder: Path
@@ -56,7 +56,9 @@ class Workshop:
         drivers = min(self.new_runner().capacity().threads, _MOST_AT_ONCE)
         done = {}
         for some, at_once in (([job for job in jobs if job not in alone], drivers), (alone, 1)):
-            batches = [Batch(Task("drive", i, Workshop._do, job)) for i, job in enumerate(some)]
+            batches = [
+                Batch(Task("drive", i, TrialSchedule._do, job)) for i, job in enumerate(some)
+            ]
             with closing(ThreadRunner(at_once).run(self, batches)) as finished:
                 for batch, outcome in finished:
                     name, seed = batch.final.args

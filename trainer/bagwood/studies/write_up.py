@@ -1,7 +1,8 @@
 """The figures as tables, for the page and for the terminal."""
 
 from bagwood.learners.text.words import aligned
-from bagwood.report.html.markup import Table, render
+from bagwood.report.html.markup import render
+from bagwood.report.table import ReportTable
 from bagwood.studies import gallery, published
 from bagwood.studies.figures import Facts
 from bagwood.studies.schedule import Results
@@ -13,7 +14,7 @@ def _range(row: Facts, form: str) -> str:
     return f"{row['low']:{form}} to {row['high']:{form}}" if len(row["values"]) > 1 else ""
 
 
-def figure_table(facts: Facts, study: str | None = None) -> Table:
+def figure_table(facts: Facts, study: str | None = None) -> ReportTable:
     rows = [
         [
             row["label"],
@@ -26,10 +27,10 @@ def figure_table(facts: Facts, study: str | None = None) -> Table:
     ]
     header = ["Figure", "In R" if study == "myocarde" else "Published", "Ours", "Range over seeds"]
     columns = 4 if any(row[-1] for row in rows) else 3
-    return Table("", header[:columns], [row[:columns] for row in rows])
+    return ReportTable("", header[:columns], [row[:columns] for row in rows])
 
 
-def rule_table(facts: Facts) -> Table:
+def rule_table(facts: Facts) -> ReportTable:
     def counts(by_digit: dict[int, int]) -> str:
         return ", ".join(f"{rows} of “{digit}”" for digit, rows in by_digit.items())
 
@@ -42,10 +43,12 @@ def rule_table(facts: Facts) -> Table:
         for row in facts["rules"]
     ]
     caption = "The study's own rules, and the training digits that they match. Pixels count from 1."
-    return Table(caption, ["Rule", "Present", "Absent", "Published", "Ours"], rows, range(3, 5))
+    return ReportTable(
+        caption, ["Rule", "Present", "Absent", "Published", "Ours"], rows, range(3, 5)
+    )
 
 
-def error_table(facts: Facts) -> Table:
+def error_table(facts: Facts) -> ReportTable:
     rows = [
         [
             row["machine"],
@@ -57,7 +60,7 @@ def error_table(facts: Facts) -> Table:
         for row in facts["error_table"]
     ]
     header = ["Machine", "Source", "Test error", "Range over seeds", "Note"]
-    return Table("", header, rows, range(2, 4))
+    return ReportTable("", header, rows, range(2, 4))
 
 
 def page(facts: Facts, results: Results) -> bytes:
@@ -71,7 +74,7 @@ def page(facts: Facts, results: Results) -> bytes:
         rules=rule_table(facts),
         errors=error_table(facts),
         error_picture=gallery.plot_error_table(facts["error_table"]),
-        shelves={
+        sections={
             "ensembles": gallery.ensembles(results),
             "obstree": gallery.obstree(results),
             "myocarde": gallery.myocarde(results),

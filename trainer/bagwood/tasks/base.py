@@ -38,6 +38,9 @@ class Task(ABC):
     abstention: ClassVar[float]
     """A tree's vote on a row that it learned from."""
 
+    has_voting: ClassVar[bool] = False
+    """Whether the setting `voting` affects how the trees are combined."""
+
     n_classes: int = 0
     soft: bool = False
     """Whether trees vote with their leaves' probabilities."""
@@ -73,6 +76,14 @@ class Task(ABC):
     def labelled(self, predictions: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
         """Predictions in the user's own terms."""
         return predictions
+
+    def encoded(self, y: NDArray[Any], missing: NDArray[np.bool_], schema: Any) -> NDArray[Any]:
+        """Convert a user's targets to the form in which they are scored. It undoes `labelled`."""
+        return np.where(missing, self.unknown, y).astype(self.dtype)
+
+    def summary_facts(self, scores: dict[str, Any], classes: Sequence[Any]) -> dict[str, Any]:
+        """What a run's summary says beside its metric, given the `Scores` of each scored side."""
+        return {}
 
     def centre(self, truth: NDArray[Any]) -> float:
         """A number near the targets, which scoring subtracts so that no precision is lost."""

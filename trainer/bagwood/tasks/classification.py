@@ -5,13 +5,14 @@ shares. A soft ballot therefore also has `leaves`, the number of each row's leaf
 store holds `shares` in their place, with a third axis of classes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bagwood.errors import BagwoodError
 from bagwood.kernels.predict import tally as sums
 from bagwood.kernels.predict.leaf_shares import LeafShares, add_leaves, brier_loss, fill_shares
 from bagwood.kernels.simd.span import frozen
@@ -19,12 +20,14 @@ from bagwood.tasks.base import Ballot, Leaves, Losses, Tally, Task
 from bagwood.trees import TreeBlock
 
 _SLAB_CELLS = 2**20
+_MOST_CLASSES_IN_SUMMARY = 26
 
 
 class Classification(Task):
     name, metric, metric_key = "classification", "accuracy", "accuracy"
     outputs = ("prediction", "shares", "margin")
     dtype, unknown, abstention = "int32", -1, -2
+    has_voting = True
 
     def tally(self, n_rows: int) -> "ClassTally":
         totals = np.zeros((n_rows, self.n_classes), np.float64 if self.soft else np.int32)
@@ -55,6 +58,28 @@ class Classification(Task):
 
     def labelled(self, predictions: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
         return labels[predictions]
+
+    def encoded(self, y: NDArray[Any], missing: NDArray[np.bool_], schema: Any) -> NDArray[Any]:
+        """A label that training never saw gets the index after the last class."""
+        import pandas as pd
+
+        places = pd.Index(schema.labels, dtype=object).get_indexer(pd.Index(y, dtype=object))
+        if (places < 0).all() and not missing.all():
+            raise BagwoodError(
+                f"No label in y is one of the model's classes, such as {schema.classes[0]!r}."
+            )
+        return super().encoded(np.where(places < 0, self.n_classes, places), missing, schema)
+
+    def summary_facts(self, scores: dict[str, Any], classes: Sequence[Any]) -> dict[str, Any]:
+        facts: dict[str, Any] = {}
+        if oob := scores.get("oob"):
+            unscored = np.setdiff1d(np.arange(self.n_classes), oob.truth[oob.scored])
+            facts["oob_unscored_classes"] = [str(classes[index]) for index in unscored]
+        if scores and self.n_classes <= _MOST_CLASSES_IN_SUMMARY:
+            side = next(iter(scores))
+            counts = scores[side].confusion.tolist()
+            facts["confusion"] = {"side": side, "classes": [*map(str, classes)], "counts": counts}
+        return facts
 
     def cast(self, trees: TreeBlock, leaves: Leaves) -> Ballot:
         ballot = super().cast(trees, leaves)

@@ -8,27 +8,21 @@ import numpy as np
 
 from bagwood.learners.cart.nodes import CartNode, best_row, cart_nodes, cp_table
 from bagwood.learners.nodes import Node, to_nodes
-from bagwood.learners.text.words import ValueFormatter, Words, aligned, amount, printable
+from bagwood.learners.text.words import Vocabulary, aligned, amount, printable
+from bagwood.tasks.base import Task
 from bagwood.trees import Tree
 
 _ALL_CLASSES_UP_TO, _LIKELIEST = 5, 3
 
 
-def condition(
-    node: Node,
-    left: bool,
-    names: Sequence[str],
-    levels: Sequence[Sequence[str]],
-    format_value: ValueFormatter | None = None,
-    gaps: bool = False,
-) -> str:
-    """What sends a row from a split to its left or right child.
+def condition(node: Node, left: bool, words: Vocabulary) -> str:
+    """Say what sends a row from a split to its left or right child.
 
-    With `gaps`, or where a CART node met missing values, it says which way they go.
+    If the column is known to have missing values, it says which way they go.
     """
-    words, takes_missing = Words(names, levels, format_value), left == node.missing_left
+    takes_missing = left == node.missing_left
     if node.levels is not None:
-        others = set(range(len(levels[node.feature]))) - node.levels
+        others = set(range(len(words.levels[node.feature]))) - node.levels
         if not others or not node.levels:
             return words.gap(node.feature, missing=takes_missing)
         if takes_missing and len(others) <= max(len(node.levels), 4):
@@ -39,24 +33,15 @@ def condition(
         return words.gap(node.feature, missing=takes_missing)
     else:
         text = words.comparison(node.feature, node.threshold, above=not left)
-    gaps = gaps or (isinstance(node, CartNode) and node.gaps)
-    return f"{text} or missing" if gaps and takes_missing else text
+    has_gaps = node.gaps or node.feature in words.incomplete
+    return f"{text} or missing" if has_gaps and takes_missing else text
 
 
-def tree_text(
-    tree: Tree,
-    names: Sequence[str],
-    levels: Sequence[Sequence[str]],
-    labels: Sequence[Any],
-    format_value: ValueFormatter | None = None,
-    max_depth: int | None = None,
-    gaps: Sequence[bool] | None = None,
-) -> str:
-    """One line per node, where node `i` has children `2i` and `2i + 1`. No labels: regression."""
-    root = cart_nodes(tree, len(labels)) if "node_rows" in tree else to_nodes(tree, len(labels))
-    size = "rows" if isinstance(root, CartNode) else "weight"
-    answer = ["wrong", "class", _probability_heading(labels)] if len(labels) else ["mean"]
-    rows, hidden = [["node", size, *answer]], False
+def nodes_text(tree: Tree, task: Task, words: Vocabulary, max_depth: int | None = None) -> str:
+    """List the nodes, one on each line. Node `i` has the children `2i` and `2i + 1`."""
+    root = (cart_nodes if "node_rows" in tree else to_nodes)(tree, task.n_classes)
+    size, answer = "rows" if isinstance(root, CartNode) else "weight", _ANSWERS[task.name]
+    rows, hidden = [["node", size, *answer(root, words.classes)]], False
     pending: list[tuple[Node, int, str]] = [(root, 1, "all rows")]
     while pending:
         node, number, text = pending.pop()
@@ -64,37 +49,39 @@ def tree_text(
         if not node.is_leaf and depth == max_depth:
             mark, hidden = " ...", True
         elif node.left and node.right:
-            has_gaps = gaps is not None and bool(gaps[node.feature])
-            for child, left in ((node.right, False), (node.left, True)):
-                test = condition(node, left, names, levels, format_value, has_gaps)
-                pending.append((child, 2 * number + (not left), test))
+            pending.append((node.right, 2 * number + 1, condition(node, False, words)))
+            pending.append((node.left, 2 * number, condition(node, True, words)))
         count = f"{node.rows:,}" if isinstance(node, CartNode) else amount(node.weight)
-        rows.append([f"{'  ' * depth}{number}) {text}{mark}", count, *_answer(node, labels)])
-    n_leaves = len(tree["leaf_value"])
-    key = f"* leaf ({n_leaves:,} in all)" + ("; ... splits further" if hidden else "")
+        cells = answer(node, words.classes).values()
+        rows.append([f"{'  ' * depth}{number}) {text}{mark}", count, *cells])
+    key = f"* leaf ({len(tree['leaf_value']):,} in all)" + "; ... splits further" * hidden
     return "\n".join([*aligned(rows, left=(0, 3, 4)), key])
 
 
-def _probability_heading(labels: Sequence[Any]) -> str:
-    if len(labels) > _ALL_CLASSES_UP_TO:
-        return "highest probabilities"
-    return f"probability of {', '.join(map(printable, labels))}"
+def _mean_answer(node: Node, labels: Sequence[Any]) -> dict[str, str]:
+    whole_digits = len(f"{abs(node.mean):.0f}")
+    return {"mean": f"{node.mean:.{max(6, whole_digits + 2)}g}"}
 
 
-def _answer(node: Node, labels: Sequence[Any]) -> list[str]:
-    if node.class_weights is None:
-        whole_digits = len(f"{abs(node.mean):.0f}")
-        return [f"{node.mean:.{max(6, whole_digits + 2)}g}"]
+def _class_answer(node: Node, labels: Sequence[Any]) -> dict[str, str]:
+    assert node.class_weights is not None
     shares = node.class_weights / (node.weight or 1)
     # Stored shares are float32, whose rounding must not break a tie.
     exact = isinstance(node, CartNode) or node.is_leaf
     order = np.argsort(-(shares if exact else shares.round(6)), kind="stable")
     if len(labels) > _ALL_CLASSES_UP_TO:
+        heading = "highest probabilities"
         likeliest = (i for i in order[:_LIKELIEST] if shares[i])
         chances = ", ".join(f"{printable(labels[i])}: {shares[i]:.2f}" for i in likeliest)
     else:
+        heading = f"probability of {', '.join(map(printable, labels))}"
         chances = " ".join(f"{share:.3f}" for share in shares)
-    return [amount(node.class_weights[order[1:]].sum()), printable(labels[order[0]]), chances]
+    wrong = amount(node.class_weights[order[1:]].sum())
+    return {"wrong": wrong, "class": printable(labels[order[0]]), heading: chances}
+
+
+_ANSWERS = {"classification": _class_answer, "regression": _mean_answer}
+"""For each task, a function that gives the columns of a node's answer, by their headings."""
 
 
 def cp_table_text(tree: Tree) -> str:

@@ -1,22 +1,15 @@
 """An OBSTree's rules in words."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from bagwood.learners.obstree.rules import Feature, Rule, rules
-from bagwood.learners.text.words import ValueFormatter, Words, printable
+from bagwood.learners.text.words import Vocabulary, counted, printable
 from bagwood.trees import Tree
 
 
-def rule_conditions(
-    rule: Rule,
-    names: Sequence[str],
-    levels: Sequence[Sequence[str]],
-    format_value: ValueFormatter | None = None,
-) -> list[str]:
-    """All of these must hold. They come column by column, and the last rule has none."""
-    words = Words(names, levels, format_value)
+def rule_conditions(rule: Rule, words: Vocabulary) -> list[str]:
+    """List the conditions that a row must all meet, column by column. The last rule has none."""
     columns = defaultdict[int, tuple[list[Feature], list[Feature]]](lambda: ([], []))
     for side, features in enumerate((rule.present, rule.absent)):
         for feature in features:
@@ -25,7 +18,7 @@ def rule_conditions(
 
 
 def _column(
-    words: Words, column: int, present: list[Feature], absent: list[Feature]
+    words: Vocabulary, column: int, present: list[Feature], absent: list[Feature]
 ) -> Iterator[str]:
     for feature in present:
         if feature.kind == "above":
@@ -44,32 +37,23 @@ def _column(
     yield from (f"({text} or missing)" if lets_gaps_in else text for text in texts)
 
 
-def rules_text(
-    tree: Tree,
-    names: Sequence[str],
-    levels: Sequence[Sequence[str]],
-    labels: Sequence[Any],
-    format_value: ValueFormatter | None = None,
-    max_rules: int | None = None,
-) -> str:
-    *branches, rest = rules(tree, len(labels))
+def rules_text(tree: Tree, words: Vocabulary, max_rules: int | None = None) -> str:
+    *branches, rest = rules(tree, len(words.classes))
     lines = ["A row takes the first rule that it meets."]
     for number, rule in enumerate(branches[:max_rules], 1):
-        tests = " and ".join(rule_conditions(rule, names, levels, format_value))
-        lines += [
-            f"{number}) if {tests}",
-            f"{' ' * len(str(number))}  then {_answer(rule, labels)}",
-        ]
+        lines.append(f"{number}) if {' and '.join(rule_conditions(rule, words))}")
+        lines.append(f"{' ' * len(str(number))}  then {_answer(rule, words)}")
     if hidden := branches[max_rules:] if max_rules is not None else []:
         rows = sum(rule.rows for rule in hidden)
-        lines.append(f"... {_count(len(hidden), 'more rule')} for {_count(rows, 'row')}")
-    return "\n".join([*lines, f"otherwise {_answer(rest, labels)}"])
+        lines.append(f"... {counted(len(hidden), 'more rule')} for {counted(rows, 'row')}")
+    return "\n".join([*lines, f"otherwise {_answer(rest, words)}"])
 
 
-def _answer(rule: Rule, labels: Sequence[Any]) -> str:
-    share = rule.class_weights[rule.label] / (rule.class_weights.sum() or 1)
-    return f"{printable(labels[rule.label])} ({_count(rule.rows, 'row')}, probability {share:.3f})"
+def purity(rule: Rule) -> float:
+    """The share of the rule's training weight that belongs to its class."""
+    return float(rule.class_weights[rule.label] / (rule.class_weights.sum() or 1))
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def _answer(rule: Rule, words: Vocabulary) -> str:
+    label = printable(words.classes[rule.label])
+    return f"{label} ({counted(rule.rows, 'row')}, probability {purity(rule):.3f})"

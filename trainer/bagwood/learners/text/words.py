@@ -1,28 +1,31 @@
 """Columns, values and classes in words, for every kind of tree."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-ValueFormatter = Callable[[int, float], str | None]
-"""Given a column and a threshold: its text, such as a date and time, or None for a plain number."""
 
 _MOST_LEVELS = 12
 
 
 @dataclass(frozen=True)
-class Words:
+class Vocabulary:
+    """The user's words for the features that a tree tests and the classes that it predicts."""
+
     names: Sequence[str]
     levels: Sequence[Sequence[str]]
-    """Per column; empty for numbers and dates."""
-    format_value: ValueFormatter | None = None
+    """The levels of each column. A column of numbers or dates has none."""
+    classes: Sequence[Any] = ()
+    format_value: Callable[[int, float], str | None] | None = None
+    """Given a column and a threshold, it returns text such as a date, or None for a number."""
+    incomplete: Container[int] = ()
+    """The columns that had missing values in training, which a deep tree does not record."""
 
     def name(self, column: int) -> str:
         return printable(self.names[column])
 
     def comparison(self, column: int, threshold: float, *, above: bool) -> str:
-        """`x > threshold` or its opposite, true even of a value equal to the number shown."""
+        """Word `x > threshold` or its opposite, so that it holds for the rounded number too."""
         if levels := self.levels[column]:
             level = levels[int(min(max(threshold, 0), len(levels) - 1))]
             return f"{self.name(column)} {'>' if above else '<='} {printable(level)}"
@@ -44,17 +47,22 @@ class Words:
 
 
 def printable(value: Any) -> str:
-    """A line break or terminal code in a user's text is spelled out."""
+    """Spell out line breaks and terminal codes, so that a user's text cannot move the cursor."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
+def counted(count: int, noun: str) -> str:
+    plural = {"leaf": "leaves", "class": "classes"}.get(noun, f"{noun}s")
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
 def amount(weight: float) -> str:
-    """A count of rows, or a weight."""
+    """Format a count of rows, or a weight."""
     return f"{weight:,.0f}" if weight >= 1000 else f"{weight:.4g}"
 
 
 def aligned(rows: Sequence[Sequence[str]], left: Sequence[int] = ()) -> list[str]:
-    """A table's lines. Columns are flush right, but for those in `left`."""
+    """Return a table's lines. Columns are flush right, except those in `left`."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(

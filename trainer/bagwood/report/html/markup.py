@@ -3,7 +3,6 @@
 import io
 import os
 import warnings
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,9 +13,9 @@ from markupsafe import Markup
 from matplotlib import rc_context
 
 from bagwood.errors import BagwoodError
-from bagwood.report.plots.canvas import Picture
-from bagwood.report.plots.lettering import FONT
-from bagwood.report.summary import printable
+from bagwood.learners.text.words import printable
+from bagwood.report.drawing.canvas import Picture
+from bagwood.report.drawing.text import FONT
 
 SIGNATURE = b'<meta name="generator" content="Bagwood">'
 _SVG = {
@@ -28,17 +27,8 @@ _SVG = {
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
-@dataclass(frozen=True)
-class Table:
-    caption: str
-    header: list[str]
-    rows: list[list[str]]
-    numeric: range = range(1, 99)
-    """The columns that are set flush right."""
-
-
 def svg_of(picture: Picture) -> Markup:
-    """Text stays text, so that a browser can search it and find fonts for any script."""
+    """Render a picture as SVG. Text stays text, so a browser can search it and supply fonts."""
     content = io.StringIO()
     with rc_context(_SVG), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from")
@@ -48,21 +38,12 @@ def svg_of(picture: Picture) -> Markup:
     return Markup('<svg role="img" aria-label="{}"').format(picture.title) + Markup(svg)
 
 
-def _shown(value: object) -> object:
-    return printable(value) if type(value) is str else value
-
-
-@cache
-def template(name: str) -> jinja2.Template:
-    return _environment().get_template(name)
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bagwood", "."),
         autoescape=True,
-        finalize=_shown,
+        finalize=lambda value: printable(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -72,11 +53,12 @@ def _environment() -> jinja2.Environment:
 
 
 def render(name: str, **content: Any) -> bytes:
-    """`name` is a template's path within the package."""
-    return template(name).render(**content).encode()
+    """Fill in a template. `name` is its path within the package."""
+    return _environment().get_template(name).render(**content).encode()
 
 
 def check_replaceable(path: Path) -> None:
+    """Raise an error if `path` holds anything other than an earlier report or an empty file."""
     try:
         if not os.path.lexists(path):
             return
@@ -91,7 +73,7 @@ def check_replaceable(path: Path) -> None:
 
 
 def save_page(path: Path, page: bytes) -> None:
-    """Whole or not at all, and over nothing but an earlier page of ours."""
+    """Write the whole page or nothing. The only file that it replaces is an earlier report."""
     check_replaceable(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,10 +7,11 @@ from matplotlib import colormaps
 from numpy.typing import NDArray
 
 from bagwood.ensemble.importance import Importances
-from bagwood.report.plots import canvas
-from bagwood.report.plots.canvas import BLUE, EDGE, FAINT, INK, RULE, Picture, mark, show
-from bagwood.report.plots.lettering import fitted, padded, ticks, widest
-from bagwood.report.subject import Subject
+from bagwood.report.drawing import canvas
+from bagwood.report.drawing.canvas import BLUE, EDGE, FAINT, INK, RULE, Picture, label_axis
+from bagwood.report.drawing.text import padded, shortened, ticks_across, widest
+from bagwood.report.inputs import ImageShape, ReportInputs
+from bagwood.report.tasks import view_of
 
 _MOST_BARS = 20
 _BAR, _BARS_WIDE, _MAP, _BOTTOM = 0.21, 3.2, 3.4, 0.5
@@ -18,32 +19,57 @@ _IMPURITY = "Share of the fall in impurity (%)"
 
 
 def plot_importances(
-    model: Any, *, image_shape: tuple[int, int] | None = None, trees: int | None = None
+    model: Any, *, image_shape: ImageShape | None = None, trees: int | None = None
 ) -> Picture:
-    """By impurity, and by out-of-bag permutation too if the model was trained with that."""
-    subject = Subject.of(model, image_shape=image_shape)
-    part = subject.first(trees)
-    found, note = part.importances(), subject.about(part)
-    classifies = bool(subject.schema.n_classes)
+    """Draw the 20 most important features, or a map of the pixels' importance.
+
+    Importance is measured by the fall in impurity. If the model was trained with permutation
+    importance, that is drawn too.
+
+    Parameters
+    ----------
+    model : estimator, str or path
+        A fitted Bagwood estimator, or the address of a run.
+    image_shape : (int, int), optional
+        The height and width of an image, if the columns are its pixels and the model does not
+        record that.
+    trees : int, optional
+        Use only this many of the first trees. The picture says so.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Save it with ``savefig``. A notebook shows it as the value of a cell.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from bagwood import RandomForestClassifier
+    >>> from bagwood.report import plot_importances
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = RandomForestClassifier(random_state=0).fit(X, y)
+    >>> figure = plot_importances(model)
+    """
+    inputs = ReportInputs.of(model, image_shape=image_shape)
+    part, view = inputs.first_trees(trees), view_of(inputs.task)
+    found, note, unit = part.importances(), inputs.first_trees_note(part), view.permutation_scale
     measures = {_IMPURITY: 100 * found.impurity}
-    unit = 100 if classifies else 1
     if found.permutation is not None:
-        score = "error" if part.manifest.algorithm == 1 else "Brier score"
-        rise = f"{score} (points)" if classifies else "squared error"
-        measures[f"Rise in {rise} when shuffled"] = unit * found.permutation
-    if not subject.image_shape:
+        loss = view.permutation_loss(part.manifest.algorithm)
+        measures[f"Rise in {loss} when shuffled"] = unit * found.permutation
+    if not inputs.image_shape:
         return _bars(measures, found, unit, part.feature_names, note)
     if layer := part.manifest.settings.image:
         measures = {label: layer.pixel_map(values) for label, values in measures.items()}
         note = f"A feature's importance is shared among the pixels that it reads. {note}"
-    return _maps(measures, subject.image_shape, note)
+    return _maps(measures, inputs.image_shape, note)
 
 
 def _bars(
     measures: dict[str, NDArray[Any]], found: Importances, unit: int, names: list[str], note: str
 ) -> Picture:
     order = np.argsort(-list(measures.values())[-1], kind="stable")[:_MOST_BARS]
-    labels = [fitted(names[feature], 2.4) for feature in order]
+    labels = [shortened(names[feature], 2.4) for feature in order]
     if len(order) < len(names):
         note = f"The top {len(order)} of {len(names):,} features. {note}"
     if found.permutation is not None:
@@ -67,8 +93,7 @@ def _bars(
         axes.set(xlim=ends, ylim=(len(order) - 0.4, -0.6))
         axes.grid(axis="x", color=RULE, linewidth=0.5)
         axes.spines["left"].set_position(("data", 0))
-        most = int(np.clip(_BARS_WIDE / (widest(ticks(*ends)[1]) + 0.25), 2, 6))
-        mark(axes.xaxis, label, ticks(*ends, most))
+        label_axis(axes.xaxis, label, ticks_across(*ends, _BARS_WIDE))
         axes.set_yticks([])
     for place, name in enumerate(labels):
         y = _BOTTOM + height * (1 - (place + 0.6) / (len(order) + 0.2))
@@ -87,10 +112,10 @@ def _maps(measures: dict[str, NDArray[Any]], shape: tuple[int, int], note: str) 
         left, (low, high) = 0.65 + each * column, ranges[column]
         axes = picture.panel(left, _BOTTOM + (_MAP - tall) / 2, wide, tall)
         heights = (values.reshape(shape) - low) / (high - low)
-        show(axes, colours(heights), (0.5, shape[1] + 0.5, shape[0] + 0.5, 0.5))
+        canvas.draw_image(axes, colours(heights), (0.5, shape[1] + 0.5, shape[0] + 0.5, 0.5))
         axes.spines[:].set(visible=True, color=FAINT)
         for axis, words, size in ((axes.xaxis, "column", shape[1]), (axes.yaxis, "row", shape[0])):
             marks = sorted({1, size})
-            mark(axis, f"Pixel {words}", (marks, list(map(str, marks))))
+            label_axis(axis, f"Pixel {words}", (marks, list(map(str, marks))))
         picture.scale_bar((left + wide + 0.15, _BOTTOM, 0.14, _MAP), colours, low, high, label)
     return picture

@@ -1,4 +1,7 @@
-"""What a picture is of: a model, and perhaps some rows that the caller brought."""
+"""What every picture and table is made from: a model, its scores, and any rows of the caller's.
+
+A side is a set of rows that the trees voted on: "test", "oob", "training" or "given".
+"""
 
 import os
 from collections.abc import Iterator
@@ -16,13 +19,17 @@ from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
 from bagwood.report.summary import SIDE_WORDS
-from bagwood.store.picture_data import Exhibits, read_exhibits
+from bagwood.store.manifest import Manifest
+from bagwood.store.picture_data import PictureData, read_picture_data
 from bagwood.store.stored import StoredRun, open_run
+from bagwood.tasks.base import Task
 from bagwood_cluster.machine import usable_cores
 from bagwood_cluster.threads import ThreadRunner
 
 SIDES = {**SIDE_WORDS, "given": "given", "training": "training"}
 _VOTE_BYTES = 2**24
+ImageShape = tuple[int, int]
+"""The height and the width, in pixels."""
 
 
 def model_of(source: Any, trees: int | None = None) -> Model:
@@ -39,16 +46,19 @@ def model_of(source: Any, trees: int | None = None) -> Model:
 
 
 @dataclass
-class Subject:
+class ReportInputs:
+    """A model, with the rows and the image shape that the caller gave, if any."""
+
     model: Model
     given: Rows | None = None
-    declared_shape: tuple[int, int] | None = None
+    declared_shape: ImageShape | None = None
 
     @classmethod
     def of(
-        cls, source: Any, X: Any = None, y: Any = None, image_shape: tuple[int, int] | None = None
-    ) -> "Subject":
-        if isinstance(source, Subject):
+        cls, source: Any, X: Any = None, y: Any = None, image_shape: ImageShape | None = None
+    ) -> "ReportInputs":
+        """Check the arguments of a public function. `source` may already be a `ReportInputs`."""
+        if isinstance(source, ReportInputs):
             return source
         model = model_of(source)
         schema = model.manifest.schema
@@ -59,30 +69,35 @@ class Subject:
             )
         if X is None and y is not None:
             raise BagwoodError("y needs the rows X that it belongs to.")
-        return cls(model, None if X is None else _rows(schema, X, y), image_shape)
+        return cls(model, None if X is None else _rows(model.manifest, X, y), image_shape)
 
     @property
     def schema(self) -> Schema:
         return self.model.manifest.schema
 
     @property
-    def image_shape(self) -> tuple[int, int] | None:
+    def task(self) -> Task:
+        return self.model.manifest.task
+
+    @property
+    def image_shape(self) -> ImageShape | None:
         return self.declared_shape or self.model.manifest.image_shape
 
     @cached_property
     def scores(self) -> dict[str, Scores]:
-        """By side: of the given rows, or else of the rows whose votes the run keeps."""
+        """The scores of the given rows, or else of each side whose votes the run keeps."""
         if self.given:
             return {"given": _score(self.model, self.given)}
         return reduce_votes(self.model.run, self.model.n_trees, ThreadRunner(usable_cores()))
 
     @property
     def scored_sides(self) -> list[str]:
+        """The sides on which some row has both a vote and a known target."""
         return [side for side, scores in self.scores.items() if scores.scored.any()]
 
     @property
     def curve_sides(self) -> list[str]:
-        """A saved model knows its scores, though not the answers that they were scored against."""
+        """The sides that have an error curve. A saved model keeps it, but not the targets."""
         return [side for side, scores in self.scores.items() if scores.n_scored]
 
     @property
@@ -95,6 +110,7 @@ class Subject:
         return self.voted_sides[0] if self.model.n_trees > 1 and self.voted_sides else None
 
     def side(self, wanted: str | None, with_truth: bool = True) -> str:
+        """Check the side that the caller asked for, or choose the first that can be drawn."""
         sides = self.scored_sides if with_truth else self.voted_sides
         if not sides:
             raise BagwoodError(
@@ -106,37 +122,42 @@ class Subject:
         return wanted or sides[0]
 
     @cached_property
-    def exhibits(self) -> Exhibits:
+    def picture_data(self) -> PictureData:
         run = self.model.run
-        return read_exhibits(run) if isinstance(run, StoredRun) else Exhibits()
+        return read_picture_data(run) if isinstance(run, StoredRun) else PictureData()
 
-    def first(self, trees: int | None) -> Model:
+    def first_trees(self, trees: int | None) -> Model:
         if trees is None or trees >= self.model.n_trees:
             return self.model
         return Model(self.model.run, trees)
 
-    def about(self, part: Model) -> str:
+    def first_trees_note(self, part: Model) -> str:
         """A sentence for a picture that was made from only some of the trees."""
         if part.n_trees == self.model.n_trees:
             return ""
         return f"From the first {part.n_trees:,} of {self.model.n_trees:,} trees."
 
 
+def check_positive(name: str, value: int | None) -> None:
+    if value is not None and value < 1:
+        raise BagwoodError(f"{name} must be at least 1, not {value}.")
+
+
 def features_of(model: Model, X: NDArray[Any]) -> NDArray[Any]:
-    """Raw rows as the trees see them."""
+    """Convert raw rows to the features that the trees see."""
     image = model.manifest.settings.image
     return image.describe(X, 1) if image else X
 
 
-def spans(n_rows: int, step: int) -> Iterator[slice]:
+def row_slices(n_rows: int, step: int) -> Iterator[slice]:
     step = max(1, step)
     return (slice(first, first + step) for first in range(0, n_rows, step))
 
 
-def _rows(schema: Schema, X: Any, y: Any) -> Rows:
+def _rows(manifest: Manifest, X: Any, y: Any) -> Rows:
     from bagwood.data.memory import matrix_for
 
-    matrix = matrix_for(schema, X, whole=True)
+    matrix = matrix_for(manifest.schema, X, whole=True)
     if not len(matrix):
         raise BagwoodError("X has no rows.")
     answers = np.full(len(matrix), np.nan) if y is None else np.asarray(y).ravel()
@@ -144,16 +165,7 @@ def _rows(schema: Schema, X: Any, y: Any) -> Rows:
         raise BagwoodError(f"X has {len(matrix):,} rows, and y has {len(answers):,}.")
     import pandas as pd
 
-    missing = pd.isna(answers)
-    if not schema.n_classes:
-        return Rows(matrix, np.where(missing, np.nan, answers).astype(np.float64))
-    places = pd.Index(schema.labels, dtype=object).get_indexer(pd.Index(answers, dtype=object))
-    if (places < 0).all() and not missing.all():
-        raise BagwoodError(
-            f"No label in y is one of the model's classes, such as {schema.classes[0]!r}."
-        )
-    truth = np.where(missing, -1, np.where(places < 0, schema.n_classes, places))
-    return Rows(matrix, truth.astype(np.int32))
+    return Rows(matrix, manifest.task.encoded(answers, pd.isna(answers), manifest.schema))
 
 
 def _score(model: Model, rows: Rows) -> Scores:
@@ -162,7 +174,7 @@ def _score(model: Model, rows: Rows) -> Scores:
     task, centre = manifest.task, manifest.task.centre(truth)
     step = _VOTE_BYTES // (manifest.layout.block_trees * 16)
     tallies, losses = [], []
-    for span in spans(len(X), step):
+    for span in row_slices(len(X), step):
         features = features_of(model, X[span])
         tallies.append(tally := task.tally(len(features)))
         sums = []

@@ -1,4 +1,7 @@
-"""A figure laid out in inches from measured text, which is several times quicker than solving."""
+"""A matplotlib figure that is laid out in inches, and the colours and axes that pictures share.
+
+Placing measured text directly is several times quicker than matplotlib's layout engines.
+"""
 
 import io
 from collections.abc import Sequence
@@ -15,7 +18,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 from numpy.typing import NDArray
 
-from bagwood.report.plots.lettering import FONT, LINE, SIZE, ticks, widest, width_of, wrapped
+from bagwood.report.drawing.text import FONT, LINE, SIZE, ticks, widest, width_of, wrapped
 
 INK, FAINT, RULE = "#1a1a1a", "#595959", "#d9d9d9"
 BLUE, RED, ORANGE = "#0072b2", "#d55e00", "#e69f00"
@@ -41,13 +44,20 @@ def palette(count: int) -> Sequence[str]:
 
 
 def tint(colour: Any, strength: Any) -> NDArray[np.float64]:
-    """From white at 0 to the colour at 1."""
+    """Mix a colour with white. A strength of 0 gives white, and 1 gives the colour."""
     rgb = np.asarray(to_rgb(colour) if isinstance(colour, str) else colour)
     return 1 - (1 - rgb) * np.asarray(strength)[..., None]
 
 
+def class_fill(label: int, class_weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Colour a node by its class, more strongly if it is purer, but pale enough to write on."""
+    count = len(class_weights)
+    hue = palette(count)[label] if count <= MOST_COLOURS else BLUE
+    return tint(hue, 0.05 + 0.4 * class_weights[label] / (class_weights.sum() or 1))
+
+
 class Picture(Figure):
-    """`width` by `height` inches to draw on, measured from the bottom left, below a title."""
+    """A figure with a title above `width` by `height` inches, measured from the bottom left."""
 
     def __init__(self, width: float, height: float, title: str, note: str = "") -> None:
         width = max(width, 1.15 * width_of(title, SIZE + 1) + 2 * EDGE, 3.6 if note else 0.0)
@@ -63,7 +73,7 @@ class Picture(Figure):
             self.write(EDGE, whole - 0.37 - LINE * place, line, size=SIZE - 1, color=FAINT)
 
     def _repr_png_(self) -> bytes:
-        """A notebook shows it without pyplot."""
+        """Let a notebook show the figure without pyplot."""
         self.savefig(content := io.BytesIO(), format="png")
         return content.getvalue()
 
@@ -75,7 +85,7 @@ class Picture(Figure):
         self.add_artist(Line2D(xs, ys, transform=self.inches, **style))
 
     def boxes(self, boxes: Sequence[Sequence[float]], colours: Any, **style: Any) -> None:
-        """Each is left, bottom, width and height."""
+        """Draw rectangles, each given by its left, bottom, width and height."""
         corners = [[(x, y), (x + w, y), (x + w, y + h), (x, y + h)] for x, y, w, h in boxes]
         style = {"linewidths": 0, "zorder": 3, "facecolors": colours, **style}
         self.add_artist(PolyCollection(corners, transform=self.inches, **style))
@@ -87,15 +97,15 @@ class Picture(Figure):
             spine.set(visible=side in ("left", "bottom"), color=FAINT, linewidth=0.7)
         return axes
 
-    def board(self) -> Axes:
-        """Bare axes over the whole figure, in inches, for placing images."""
+    def image_axes(self) -> Axes:
+        """Add invisible axes over the whole figure, in inches, on which to place images."""
         axes = self.add_axes((0, 0, 1, 1), xlim=(0, self._extent[0]), ylim=(0, self._extent[1]))
         axes.set_axis_off()
         axes.set_autoscale_on(False)
         return axes
 
-    def key(self, x: float, top: float, entries: Sequence[tuple[str, Style]]) -> None:
-        """A legend, downwards. Each entry is a label and the style of its line or marker."""
+    def draw_legend(self, x: float, top: float, entries: Sequence[tuple[str, Style]]) -> None:
+        """Draw a legend below `top`. An entry is a label and the style of its line or marker."""
         for place, (label, style) in enumerate(entries):
             y = top - 0.1 - 0.2 * place
             xs = [x + 0.12] if "marker" in style else [x, x + 0.24]
@@ -105,14 +115,14 @@ class Picture(Figure):
     def scale_bar(
         self, box: Sequence[float], colours: Colormap, low: float, high: float, label: str
     ) -> None:
-        """It needs `scale_bar_width` inches from the left of `box`."""
+        """Draw a colour scale. It needs `scale_bar_width` inches from the left of `box`."""
         axes = self.panel(*box)
-        show(axes, colours(np.linspace(1, 0, 64)[:, None]), (0, 1, low, high))
+        draw_image(axes, colours(np.linspace(1, 0, 64)[:, None]), (0, 1, low, high))
         axes.set_xticks([])
         axes.spines[:].set_visible(True)
         axes.yaxis.tick_right()
         axes.yaxis.set_label_position("right")
-        mark(axes.yaxis, label, ticks(low, high, 5))
+        label_axis(axes.yaxis, label, ticks(low, high, 5))
 
 
 def scale_bar_width(low: float, high: float) -> float:
@@ -124,20 +134,20 @@ def margin_for(labels: Sequence[str]) -> float:
     return EDGE + 0.36 + widest(labels)
 
 
-def mark(axis: Axis, label: str, marks: Ticks, **style: Any) -> None:
+def label_axis(axis: Axis, label: str, marks: Ticks, **style: Any) -> None:
     axis.set_ticks(list(marks[0]), list(marks[1]), size=SIZE, **_PLAIN, **style)
     axis.set_tick_params(length=2.5, width=0.7, color=FAINT, pad=3)
     axis.set_label_text(label, size=SIZE, **_PLAIN)
 
 
-def show(axes: Axes, colours: NDArray[Any], extent: Sequence[float], **style: Any) -> None:
-    """(row, column, channel), top row first, over left, right, bottom and top."""
+def draw_image(axes: Axes, colours: NDArray[Any], extent: Sequence[float], **style: Any) -> None:
+    """Draw colours of shape (row, column, channel) between left, right, bottom and top."""
     style = {"interpolation": "none", "aspect": "auto", "origin": "upper", **style}
     axes.imshow(np.clip(colours, 0, 1), extent=(*extent,), **style)  # type: ignore[arg-type]
 
 
 def greys(pixels: NDArray[Any], shape: tuple[int, int]) -> NDArray[np.float64]:
-    """(image, row, column, channel): the highest value among them is black, the lowest white."""
+    """Shade images as (image, row, column, channel), with the highest value black."""
     values = pixels.astype(np.float64)
     finite = values[np.isfinite(values)]
     low, span = (finite.min(), np.ptp(finite) or 1) if finite.size else (0, 1)

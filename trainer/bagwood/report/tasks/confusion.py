@@ -1,4 +1,4 @@
-"""Which classes are taken for which."""
+"""A classifier's confusion matrix: how often each class is taken for each other."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,16 +8,17 @@ from matplotlib.colors import to_rgb
 from numpy.typing import NDArray
 
 from bagwood.errors import BagwoodError
+from bagwood.learners.text.words import counted
 from bagwood.predict.model import Model
-from bagwood.report.plots.canvas import BLUE, EDGE, FAINT, OTHER, RED, Picture, show, tint
-from bagwood.report.plots.lettering import SIZE, counted, fitted, percent, widest
-from bagwood.report.subject import SIDES, Subject
+from bagwood.report.drawing.canvas import BLUE, EDGE, FAINT, OTHER, RED, Picture, draw_image, tint
+from bagwood.report.drawing.text import SIZE, percent, shortened, widest
+from bagwood.report.inputs import SIDES, ReportInputs
 
 _MOST_CLASSES = 26
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class ConfusionCounts:
     """How many rows had each pair of true and predicted class. Pairs may repeat."""
 
     truth: NDArray[Any]
@@ -32,17 +33,17 @@ class Outcomes:
         return np.bincount(by, self.rows * only, size).astype(np.int64)
 
 
-def training_outcomes(model: Model) -> Outcomes | None:
-    """Read off the leaves of a lone tree that saw each training row once, unweighted."""
+def training_confusion(model: Model) -> ConfusionCounts | None:
+    """Read the counts from the leaves, if a lone tree saw each training row once, unweighted."""
     manifest = model.manifest
     sampling = manifest.settings.sampling
     reweighted = sampling.class_weight or "weights" in manifest.fingerprints
-    if model.n_trees > 1 or sampling.leaves_rows_out or reweighted or not manifest.schema.n_classes:
+    if model.n_trees > 1 or sampling.leaves_rows_out or reweighted:
         return None
     tree = model.tree(0)
     weights, mixed = tree["leaf_weight"].astype(np.float64), tree["mixed_leaf"]
     pure = np.setdiff1d(np.arange(len(weights)), mixed)
-    found = Outcomes(
+    found = ConfusionCounts(
         np.concatenate([tree["leaf_value"][pure], tree["mixed_class"]]),
         tree["leaf_value"][np.concatenate([pure, mixed])],
         np.rint(np.concatenate([weights[pure], weights[mixed] * tree["mixed_share"]])),
@@ -50,19 +51,18 @@ def training_outcomes(model: Model) -> Outcomes | None:
     return found if found.rows.sum() == manifest.n_rows else None
 
 
-def outcomes_of(subject: Subject, side: str | None) -> tuple[str, Outcomes]:
-    wanted = side == "training" or not (side or subject.given or subject.scored_sides)
-    if wanted and (found := training_outcomes(subject.model)):
+def confusion_of(inputs: ReportInputs, side: str | None) -> tuple[str, ConfusionCounts]:
+    """Count the rows of a side, and return them with the side that was chosen."""
+    wanted = side == "training" or not (side or inputs.given or inputs.scored_sides)
+    if wanted and (found := training_confusion(inputs.model)):
         return "training", found
-    scores = subject.scores[side := subject.side(side)]
-    scored = scores.scored
-    return side, Outcomes(
-        scores.truth[scored], scores.tally.prediction[scored], np.ones(scored.sum())
-    )
+    scores = inputs.scores[side := inputs.side(side)]
+    truth, prediction = scores.truth[scores.scored], scores.tally.prediction[scores.scored]
+    return side, ConfusionCounts(truth, prediction, np.ones(len(truth)))
 
 
 def confusion_table(
-    found: Outcomes, classes: tuple[Any, ...]
+    found: ConfusionCounts, classes: tuple[Any, ...]
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], list[Any]]:
     """Counts (true, predicted), those of each row that are right, and the labels.
 
@@ -90,15 +90,45 @@ def confusion_table(
 
 
 def plot_confusion(model: Any, X: Any = None, y: Any = None, *, side: str | None = None) -> Picture:
-    """Of `X` and `y`, or of the run's "test" or "oob" rows, or a lone tree's "training" rows."""
-    subject = Subject.of(model, X, y)
-    if not subject.schema.n_classes:
+    """Draw a classifier's confusion matrix, with the recall of each class.
+
+    If there are more than 26 classes, those involved in the fewest errors are pooled.
+
+    Parameters
+    ----------
+    model : estimator, str or path
+        A fitted Bagwood estimator, or the address of a run.
+    X : array-like or DataFrame, optional
+        The rows to draw. By default, the run's own test or out-of-bag rows are used.
+    y : array-like, optional
+        The true targets of `X`. A model that was saved or pickled keeps no targets, so it needs
+        both `X` and `y`.
+    side : {"test", "oob", "training"}, optional
+        Which of the run's own rows to use when `X` is not given. The default is the first of these
+        that the run has. Only a lone tree has scores for its training rows.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Save it with ``savefig``. A notebook shows it as the value of a cell.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from bagwood import RandomForestClassifier
+    >>> from bagwood.report import plot_confusion
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
+    >>> figure = plot_confusion(model)
+    """
+    inputs = ReportInputs.of(model, X, y)
+    if inputs.task.name != "classification":
         raise BagwoodError("A regression has no confusion matrix; use plot_predictions.")
-    side, found = outcomes_of(subject, side)
-    counts, right, labels = confusion_table(found, subject.schema.classes)
+    side, found = confusion_of(inputs, side)
+    counts, right, labels = confusion_table(found, inputs.schema.classes)
     n_true, n_predicted = counts.shape
     size = SIZE if n_true <= 12 else SIZE - 1.5
-    names = [fitted(label, 1.7, size) for label in labels]
+    names = [shortened(label, 1.7, size) for label in labels]
     wide = max(3.6 / max(n_predicted, 4), widest([f"{counts.max():,}"], size) + 0.08, 0.24)
     tall = max(3.4 / max(n_true, 5), 0.22)
     upright = widest(names[:n_predicted], size) <= wide - 0.06
@@ -107,7 +137,7 @@ def plot_confusion(model: Any, X: Any = None, y: Any = None, *, side: str | None
     width, height = wide * n_predicted, tall * n_true
     total = int(counts.sum())
     note = f"{counted(total - int(right.sum()), 'error')}. Shade: the share of the true class."
-    if subject.schema.n_classes > _MOST_CLASSES:
+    if inputs.schema.n_classes > _MOST_CLASSES:
         note += " The classes in the most errors are shown, and the others pooled."
     title = f"Confusion on {total:,} {SIDES[side]} rows"
     picture = Picture(left + width + 0.65, bottom + height + 0.12, title, note)
@@ -116,11 +146,11 @@ def plot_confusion(model: Any, X: Any = None, y: Any = None, *, side: str | None
     shares = counts / np.maximum(totals, 1)[:, None]
     diagonal = np.eye(n_true, n_predicted, dtype=bool)
     hues = np.where(diagonal[..., None], to_rgb(BLUE), to_rgb(RED))
-    if subject.schema.n_classes > _MOST_CLASSES:  # That cell holds right and wrong answers alike.
+    if inputs.schema.n_classes > _MOST_CLASSES:  # That cell holds right and wrong answers alike.
         hues[n_predicted - 1, -1] = to_rgb(OTHER)
     # The root keeps a rare error visible beside a full diagonal.
     colours = tint(hues, np.where(diagonal, 0.55, 0.8) * np.sqrt(shares))
-    show(picture.board(), colours, (left, left + width, bottom, bottom + height))
+    draw_image(picture.image_axes(), colours, (left, left + width, bottom, bottom + height))
     picture.boxes([(left, bottom, width, height)], "none", edgecolors=FAINT, linewidths=0.7)
     xs = left + wide * (np.arange(n_predicted) + 0.5)
     ys = bottom + height - tall * (np.arange(n_true) + 0.5)

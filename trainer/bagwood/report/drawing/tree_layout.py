@@ -10,21 +10,23 @@ from bagwood.trees import Tree
 
 
 @dataclass(eq=False)
-class Bough(Node):
-    """A node that knows what is below it, even where its children were cut off."""
+class DrawnNode(Node):
+    """A node that knows which leaves are below it, even if its children are not drawn."""
 
-    leaves: int = 1
-    label: int = -1
-    gaps: bool = False
-    """Whether the tree records that this split met missing values."""
+    first_leaf: int = 0
+    n_leaves: int = 1
 
     @property
-    def children(self) -> list["Bough"]:
-        return [child for child in (self.left, self.right) if isinstance(child, Bough)]
+    def leaves(self) -> slice:
+        return slice(self.first_leaf, self.first_leaf + self.n_leaves)
 
 
-def crown(tree: Tree, n_classes: int, depth: int) -> Bough:
-    """The nodes down to `depth`. It makes no object for the rest, which may be millions."""
+Places = dict[DrawnNode, tuple[float, int]]
+"""The centre and the level of each node. The root comes first."""
+
+
+def top_levels(tree: Tree, depth: int) -> DrawnNode:
+    """Link the nodes down to `depth`. It makes no object for the rest, which may be millions."""
     features, thresholds = tree["feature"], tree["threshold"]
     leaves_before = np.append(0, np.cumsum(features < 0))
     # In preorder, a subtree ends where its leaves first outnumber its splits.
@@ -32,9 +34,11 @@ def crown(tree: Tree, n_classes: int, depth: int) -> Bough:
     categories_before = np.append(0, np.cumsum(np.isnan(thresholds)))
     level_starts = np.append(0, np.cumsum(tree["level_count"]))
 
-    def build(first: int, end: int, levels_left: int) -> Bough:
-        node = _summed(tree, n_classes, int(leaves_before[first]), int(leaves_before[end]))
-        if node.leaves == 1 or not levels_left:
+    def build(first: int, end: int, levels_left: int) -> DrawnNode:
+        n_leaves = int(leaves_before[end] - leaves_before[first])
+        node = DrawnNode(first_leaf=int(leaves_before[first]), n_leaves=n_leaves)
+        node.weight = float(tree["leaf_weight"][node.leaves].astype(float).sum())
+        if n_leaves == 1 or not levels_left:
             return node
         split = first - leaves_before[first]
         node.feature, node.threshold = int(features[first]), float(thresholds[split])
@@ -51,32 +55,15 @@ def crown(tree: Tree, n_classes: int, depth: int) -> Bough:
     return build(0, len(features), depth)
 
 
-def _summed(tree: Tree, n_classes: int, first: int, end: int) -> Bough:
-    weights, values = tree["leaf_weight"][first:end].astype(float), tree["leaf_value"][first:end]
-    node = Bough(weight=float(weights.sum()), leaves=end - first)
-    if not n_classes:
-        node.mean = float(values[0] + (values - values[0]) @ weights / (node.weight or 1))
-        return node
-    own = slice(*np.searchsorted(tree["mixed_leaf"], (first, end)))
-    mixed = tree["mixed_leaf"][own] - first
-    parts = weights[mixed] * tree["mixed_share"][own]
-    weights[mixed] = 0
-    node.class_weights = np.bincount(
-        np.append(values, tree["mixed_class"][own]), np.append(weights, parts), n_classes
-    ).astype(np.float64)
-    node.label = int(values[0] if node.leaves == 1 else node.class_weights.argmax())
-    return node
-
-
-def arrange(root: Bough, width_of: Callable[[Bough], float]) -> dict[Bough, tuple[float, int]]:
-    """Each node's centre and level, with the left edge at 0.
+def arrange(root: DrawnNode, width_of: Callable[[DrawnNode], float]) -> Places:
+    """Place the nodes, with the left edge of the drawing at 0.
 
     Subtrees move together until their outlines touch on some level, as in Reingold and Tilford's
     layout, so a lopsided tree stays narrow.
     """
-    offsets: dict[Bough, float] = {}
+    offsets: dict[DrawnNode, float] = {}
 
-    def outline(node: Bough) -> list[tuple[float, float]]:
+    def outline(node: DrawnNode) -> list[tuple[float, float]]:
         own = [(-width_of(node) / 2, width_of(node) / 2)]
         if not node.children:
             return own

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bagwood.data.dataset import ChunkedMatrix, Rows
 from bagwood.data.schema import Schema
-from bagwood.store.picture_data import Plane, Points
+from bagwood.store.picture_data import PcaPlane, PlanePoints
 
 _MOST_LEVELS, _MOST_INDICATORS = 8, 20_000
 _MOST_ROWS, _MOST_ROWS_IF_WIDE, _FEWEST_ROWS = 3000, 500, 60
@@ -22,8 +22,8 @@ _MOST_CHUNKS = 8
 _OUTLIERS = 0.005
 
 
-def take(X: NDArray[Any] | ChunkedMatrix, rows: NDArray[Any]) -> NDArray[Any]:
-    """Of chunked rows, it holds one chunk at a time."""
+def take_rows(X: NDArray[Any] | ChunkedMatrix, rows: NDArray[Any]) -> NDArray[Any]:
+    """Read the rows with these numbers, loading one chunk at a time."""
     if not isinstance(X, ChunkedMatrix):
         return X[rows]
     chunks = np.searchsorted(X.starts, rows, "right") - 1
@@ -33,11 +33,11 @@ def take(X: NDArray[Any] | ChunkedMatrix, rows: NDArray[Any]) -> NDArray[Any]:
     return taken
 
 
-def sample_of(rows: Rows, most: int | None = None) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A bounded, repeatable sample, in order. Chunked rows come from a few chunks, far apart."""
+def sample_of(rows: Rows) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Draw a small, repeatable sample of rows and targets, from a few chunks that lie far apart."""
     X, (n_rows, n_columns) = rows.X, rows.X.shape
     assert rows.y is not None
-    most = most or (_MOST_ROWS_IF_WIDE if n_columns > _WIDE else _MOST_ROWS)
+    most = _MOST_ROWS_IF_WIDE if n_columns > _WIDE else _MOST_ROWS
     most = min(most, max(_FEWEST_ROWS, _MOST_CELLS // n_columns))
     random = np.random.default_rng(0)
     if isinstance(X, ChunkedMatrix) and len(X.loaders) > _MOST_CHUNKS:
@@ -47,13 +47,13 @@ def sample_of(rows: Rows, most: int | None = None) -> tuple[NDArray[Any], NDArra
         chosen = np.sort(random.choice(pool, min(most, len(pool)), replace=False))
     else:
         chosen = np.sort(random.choice(n_rows, min(most, n_rows), replace=False))
-    return take(X, chosen), rows.y[chosen]
+    return take_rows(X, chosen), rows.y[chosen]
 
 
-def fit_plane(X: NDArray[Any], schema: Schema, same_units: bool = False) -> Plane | None:
-    """None for rows that vary in fewer than two directions.
+def fit_plane(X: NDArray[Any], schema: Schema, same_units: bool = False) -> PcaPlane | None:
+    """Find two principal components, or None if the rows vary in fewer than two directions.
 
-    Pixels have the `same_units`: standardising them would blow up the nearly blank borders.
+    Pass `same_units` for pixels, since standardising them would magnify the nearly blank borders.
     """
     column, level = _terms(X, schema)
     values = _term_values(X, column, level)
@@ -75,22 +75,22 @@ def fit_plane(X: NDArray[Any], schema: Schema, same_units: bool = False) -> Plan
     if variances[1] <= 1e-10 * variances[0]:
         return None
     explained = variances / np.square(standard).sum()
-    plane = Plane(column, level, mean, scale, axes * varies, explained, np.empty(0))
+    plane = PcaPlane(column, level, mean, scale, axes * varies, explained, np.empty(0))
     return replace(plane, bounds=_window(standard @ axes.T))
 
 
-def project(plane: Plane, X: NDArray[Any]) -> NDArray[np.float64]:
-    """(row, component). A missing value counts as its column's mean."""
+def project(plane: PcaPlane, X: NDArray[Any]) -> NDArray[np.float64]:
+    """Give positions as (row, component). A missing value counts as its column's mean."""
     standard = (_term_values(X, plane.column, plane.level) - plane.mean) / plane.scale
     return np.nan_to_num(standard) @ plane.axes.T
 
 
-def points_of(plane: Plane, X: NDArray[Any], truth: NDArray[Any], most: int) -> Points:
+def points_of(plane: PcaPlane, X: NDArray[Any], truth: NDArray[Any], most: int) -> PlanePoints:
     kept = np.random.default_rng(0).permutation(len(X))[:most]
-    return Points(project(plane, X[kept]), truth[kept])
+    return PlanePoints(project(plane, X[kept]), truth[kept])
 
 
-def restore(plane: Plane, positions: NDArray[Any], n_columns: int) -> NDArray[np.float64]:
+def restore(plane: PcaPlane, positions: NDArray[Any], n_columns: int) -> NDArray[np.float64]:
     """The rows at those positions, with every other component at zero."""
     values = positions @ (plane.axes * plane.scale)
     values += plane.mean
@@ -143,7 +143,7 @@ def _leading_axes(standard: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[
 
 
 def _window(positions: NDArray[np.float64]) -> NDArray[np.float64]:
-    """It holds every row, unless a few lie far from the rest."""
+    """Choose bounds that hold every row, unless a few lie far from the rest."""
     low, high = np.quantile(positions, [_OUTLIERS, 1 - _OUTLIERS], axis=0)
     reach = np.where(high > low, (high - low) / 3, np.inf)
     low = np.maximum(positions.min(axis=0), low - reach)

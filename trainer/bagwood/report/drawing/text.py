@@ -7,11 +7,11 @@ from functools import cache
 import numpy as np
 from matplotlib import font_manager, ft2font, ticker
 
-from bagwood.report.summary import printable
+from bagwood.learners.text.words import printable
 
 FONT = "DejaVu Sans"
 """It comes with matplotlib, so text is measured alike everywhere."""
-SIZE = 9.0
+SIZE, SMALL = 9.0, 8.0
 LINE = 0.16
 """The height of a line of text, in inches."""
 
@@ -31,7 +31,7 @@ def _ems(character: str) -> float:
 
 
 def width_of(text: str, size: float = SIZE) -> float:
-    """Of the longest line, in inches."""
+    """Measure the longest line of the text, in inches."""
     return max(sum(map(_ems, line)) for line in text.split("\n")) * size / 72
 
 
@@ -39,8 +39,8 @@ def widest(texts: Iterable[str], size: float = SIZE) -> float:
     return max((width_of(text, size) for text in texts), default=0.0)
 
 
-def fitted(label: object, inches: float, size: float = SIZE) -> str:
-    """One line. The middle goes first, since long names often differ only at their ends."""
+def shortened(label: object, inches: float, size: float = SIZE) -> str:
+    """Fit a label on one line by cutting its middle. Long names often differ only at the ends."""
     text = printable(str(label))
     if width_of(text, size) <= inches:
         return text
@@ -59,23 +59,18 @@ def wrapped(text: str, inches: float, most_lines: int, size: float = SIZE) -> li
             lines[-1] += f" {word}"
         else:
             lines.append(word)
-    return [fitted(line, inches, size) for line in lines]
-
-
-def counted(count: int, noun: str) -> str:
-    plural = {"leaf": "leaves", "class": "classes"}.get(noun, f"{noun}s")
-    return f"{count:,} {noun if count == 1 else plural}"
+    return [shortened(line, inches, size) for line in lines]
 
 
 def percent(share: float) -> str:
-    """Never 0% or 100% unless it is so."""
+    """Format a share, without rounding it to 0% or 100%."""
     if 0 < share <= 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 - 1e-7 else f"{share:.0%}"
 
 
 def number(value: float, step: float) -> str:
-    """With enough digits to tell it from a value `step` away."""
+    """Format a number with enough digits to tell it from a value that is `step` away."""
     if not math.isfinite(value) or not 0 < step < math.inf:
         return f"{value:g}"
     place = math.floor(math.log10(step) + 1e-9)
@@ -86,11 +81,16 @@ def number(value: float, step: float) -> str:
 
 
 def ticks(low: float, high: float, most: int = 6, unit: str = "") -> tuple[list[float], list[str]]:
-    """Round values between the two, and their labels."""
+    """Choose round values between `low` and `high`, and return them with their labels."""
     values = np.asarray(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))
     step = float(values[1] - values[0])
     inside = values[(values >= low - step / 1e6) & (values <= high + step / 1e6)].tolist()
     return inside, [number(value, step) + unit for value in inside]
+
+
+def ticks_across(low: float, high: float, inches: float) -> tuple[list[float], list[str]]:
+    """Choose as many ticks as fit side by side on a horizontal axis of that length."""
+    return ticks(low, high, int(np.clip(inches / (widest(ticks(low, high)[1]) + 0.25), 2, 6)))
 
 
 def padded(low: float, high: float, share: float = 0.05) -> tuple[float, float]:
