@@ -169,3 +169,10 @@ def test_a_docstring_lists_the_parameters_and_its_example_runs(name, tmp_path, m
     [example] = doctest.DocTestFinder().find(function)
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted and not failed
+
+
+def test_a_surface_leaves_out_the_points_whose_class_is_not_known(forest, frame):
+    X, y = frame[0], frame[1].astype(object)
+    y[:5] = None
+    assert "195 rows" in " ".join(words(report.plot_surface(forest, X, y)))
+    assert "Points" not in " ".join(words(report.plot_surface(forest, X)))

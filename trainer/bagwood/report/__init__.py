@@ -9,12 +9,12 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
-    "plot_confusion": "plots.confusion",
+    "plot_confusion": "tasks.confusion",
     "plot_cp": "plots.curves",
     "plot_disputed": "plots.disputed",
     "plot_error_curve": "plots.curves",
     "plot_importances": "plots.importances",
-    "plot_predictions": "plots.predictions",
+    "plot_predictions": "tasks.regression",
     "plot_rules": "plots.rules",
     "plot_surface": "plots.surface",
     "plot_tree": "plots.tree",

@@ -10,7 +10,7 @@ import numpy as np
 from bagwood.data.dataset import Dataset
 from bagwood.errors import BagwoodError
 from bagwood.store.manifest import digest_of
-from bagwood_cluster.tasks import Batch, Runner, Task
+from bagwood_cluster.tasks import Batch, Runner, TaskCall
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "svm": {"C": [1, 10], "gamma": [0.004, 0.008, 0.016]},
@@ -28,7 +28,7 @@ def reference_error(name: str, seed: int, dataset: Dataset, runner: Runner, fold
     except (OSError, ValueError, KeyError, TypeError):
         pass
     with runner.share(dataset) as shared:
-        [(_, found)] = runner.run(shared, [Batch(Task(f"fit-{name}", seed, fit, (name, seed)))])
+        [(_, found)] = runner.run(shared, [Batch(TaskCall(f"fit-{name}", seed, fit, (name, seed)))])
     try:
         note.write_text(json.dumps(found))
     except OSError as error:

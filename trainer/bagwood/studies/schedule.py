@@ -12,7 +12,7 @@ from bagwood.ensemble.methods import settings_for
 from bagwood.predict.model import Model
 from bagwood.studies.references import reference_error
 from bagwood.studies.trials import Trial
-from bagwood_cluster.tasks import Batch, Runner, Task
+from bagwood_cluster.tasks import Batch, Runner, TaskCall
 from bagwood_cluster.threads import ThreadRunner
 
 _MOST_AT_ONCE = 10
@@ -57,7 +57,7 @@ class TrialSchedule:
         done = {}
         for some, at_once in (([job for job in jobs if job not in alone], drivers), (alone, 1)):
             batches = [
-                Batch(Task("drive", i, TrialSchedule._do, job)) for i, job in enumerate(some)
+                Batch(TaskCall("drive", i, TrialSchedule._do, job)) for i, job in enumerate(some)
             ]
             with closing(ThreadRunner(at_once).run(self, batches)) as finished:
                 for batch, outcome in finished:

@@ -100,5 +100,5 @@ def _plane_and_points(inputs: ReportInputs) -> tuple[PcaPlane, PlanePoints]:
         points = inputs.picture_data.points or PlanePoints(np.empty((0, 2)), np.empty(0, np.int32))
     else:
         raise BagwoodError("This model keeps no principal components; pass X and y.")
-    known = ~np.isnan(points.truth)
+    known = inputs.task.is_known(points.truth)
     return plane, PlanePoints(points.position[known], points.truth[known])

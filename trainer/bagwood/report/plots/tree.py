@@ -171,7 +171,8 @@ def _draw_rules(tree: Tree, words: Vocabulary, count: int, title: str) -> Pictur
     leaf_left = EDGE + wide + 0.55
     title += f": {counted(len(branches), 'rule')}"
     picture = Picture(leaf_left + leaf_wide + EDGE, top, title, note)
-    boxes, fills, edge = [], [], {"color": FAINT, "linewidth": 0.8}
+    boxes, edge = [], {"color": FAINT, "linewidth": 0.8}
+    fills: list[Any] = []
     for lines, tall, rule, answer in zip(tests, talls, leaves, answers, strict=True):
         boxes.append((EDGE, top - tall, wide, tall))
         fills.append("#f6f6f6")
