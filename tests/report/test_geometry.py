@@ -8,7 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import scale
 
-from bagwood.data.dataset import Rows
+from bagwood.data.dataset import Examples
 from bagwood.data.load import load_dataset
 from bagwood.data.schema import Column
 from bagwood.learners.nodes import to_nodes
@@ -40,7 +40,7 @@ def with_categories(n_classes=3):
         columns[j] = Column(f"x{j}", "category", tuple("abcde"))
     X[::7, :2] = np.nan
     schema = replace(dataset.schema, columns=tuple(columns))
-    return replace(dataset, schema=schema, train=Rows(X, dataset.train.y), test=None)
+    return replace(dataset, schema=schema, train=Examples(X, dataset.train.y), test=None)
 
 
 @pytest.mark.parametrize("shape", [(80, 7), (20, 90)])
@@ -91,7 +91,7 @@ def test_a_sample_of_sorted_chunks_is_spread_out_and_reads_few():
     X, opened = np.arange(2000.0)[:, None], []
     whole = chunked(X, list(range(0, 2001, 20)))
     loaders = [lambda load=load: opened.append(load) or load() for load in whole.loaders]
-    rows, y = sample_of(Rows(replace(whole, loaders=loaders), np.arange(2000)))
+    rows, y = sample_of(Examples(replace(whole, loaders=loaders), np.arange(2000)))
     assert (rows[:, 0] == y).all() and y.min() < 20 and y.max() >= 1980 and len(opened) == 8
     assert take_rows(whole, np.array([1999, 0, 21])).ravel().tolist() == [1999, 0, 21]
 

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 from bagwood.cli import main
-from bagwood.data.dataset import Rows
+from bagwood.data.dataset import Examples
 from bagwood.report import plot_disputed, write_report
 from bagwood.report.drawing.projection import project
 from bagwood.store.audit import audit
@@ -141,10 +141,12 @@ def awkward_tables():
         "constant target": dataset_of(X, X[:, 0] * 0),
         "large offset": dataset_of(X * 1e300, 1e12 + X[:, 0] / 100),
         "gaps": dataset_of(np.where((X > 0.5) | (np.arange(6) == 1), np.nan, X), two),
-        "no test answers": replace(plain, test=Rows(plain.test.X, None)),
-        "only new classes": replace(plain, test=Rows(plain.test.X, np.full(60, 3, np.int32))),
+        "no test answers": replace(plain, test=Examples(plain.test.X, None)),
+        "only new classes": replace(plain, test=Examples(plain.test.X, np.full(60, 3, np.int32))),
         "groups": dataset_of(X, two, weights=X[:, 0] ** 2, groups=np.arange(30, dtype="i4") // 3),
-        "chunks": replace(plain, train=Rows(chunked(plain.train.X, [0, 90, 200]), plain.train.y)),
+        "chunks": replace(
+            plain, train=Examples(chunked(plain.train.X, [0, 90, 200]), plain.train.y)
+        ),
         "strips": replace(dataset_of(X, two), image_shape=(1, 6)),
         "images": strokes(),
     }

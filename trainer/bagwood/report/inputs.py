@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.data.dataset import Rows
+from bagwood.data.dataset import Examples
 from bagwood.data.schema import Schema
 from bagwood.engine.reduce import reduce_votes
 from bagwood.ensemble.scores import Scores
@@ -50,7 +50,7 @@ class ReportInputs:
     """A model, with the rows and the image shape that the caller gave, if any."""
 
     model: Model
-    given: Rows | None = None
+    given: Examples | None = None
     declared_shape: ImageShape | None = None
 
     @classmethod
@@ -154,7 +154,7 @@ def row_slices(n_rows: int, step: int) -> Iterator[slice]:
     return (slice(first, first + step) for first in range(0, n_rows, step))
 
 
-def _rows(manifest: Manifest, X: Any, y: Any) -> Rows:
+def _rows(manifest: Manifest, X: Any, y: Any) -> Examples:
     from bagwood.data.memory import matrix_for
 
     matrix = matrix_for(manifest.schema, X, whole=True)
@@ -165,23 +165,19 @@ def _rows(manifest: Manifest, X: Any, y: Any) -> Rows:
         raise BagwoodError(f"X has {len(matrix):,} rows, and y has {len(answers):,}.")
     import pandas as pd
 
-    return Rows(matrix, manifest.task.encoded(answers, pd.isna(answers), manifest.schema))
+    return Examples(matrix, manifest.task.encoded(answers, pd.isna(answers), manifest.schema))
 
 
-def _score(model: Model, rows: Rows) -> Scores:
+def _score(model: Model, rows: Examples) -> Scores:
     X, truth, manifest = rows.X, rows.y, model.manifest
     assert isinstance(X, np.ndarray) and truth is not None
     task, centre = manifest.task, manifest.task.centre(truth)
     step = _VOTE_BYTES // (manifest.layout.block_trees * 16)
-    tallies, losses = [], []
+    tally, losses = task.tally(len(X)), []
     for span in row_slices(len(X), step):
-        features = features_of(model, X[span])
-        tallies.append(tally := task.tally(len(features)))
-        sums = []
+        features, part, sums = features_of(model, X[span]), tally.part(span), []
         for trees in model.blocks():
             ballot = task.cast(trees, manifest.settings.learner.router(trees).leaves(features))
-            sums.append(tally.add(ballot, truth[span], centre, trees))
+            sums.append(part.add(ballot, truth[span], centre, trees))
         losses.append(np.concatenate(sums))
-    return Scores(
-        tallies[0].followed_by(tallies[1:]), truth, np.arange(len(X)), np.sum(losses, axis=0)
-    )
+    return Scores(tally, truth, np.arange(len(X)), np.sum(losses, axis=0))

@@ -4,7 +4,7 @@ Runs are shared, so this group adds no row of a table. The manual lists what a r
 """
 
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,9 +67,6 @@ class PictureData:
     gaps: IncompleteColumns | None = None
 
 
-_Part = TypeVar("_Part", PcaPlane, PlanePoints, ExampleImages, IncompleteColumns)
-
-
 def write_picture_data(run: StoredRun, picture_data: PictureData) -> None:
     arrays: Named = {}
     for name, part in vars(picture_data).items():
@@ -81,14 +78,10 @@ def write_picture_data(run: StoredRun, picture_data: PictureData) -> None:
 
 
 def read_picture_data(run: StoredRun) -> PictureData:
-    def read(name: str, kind: type[_Part]) -> _Part | None:
+    parts = {}
+    for name, optional in get_type_hints(PictureData).items():
+        kind, _ = get_args(optional)
         paths = [f"{GROUP}/{name}_{field.name}" for field in fields(kind)]
-        return kind(*map(run.read_whole, paths)) if set(paths) <= set(run.checksums) else None
-
-    return PictureData(
-        read("plane", PcaPlane),
-        read("points", PlanePoints),
-        read("disputed", ExampleImages),
-        read("matches", ExampleImages),
-        read("gaps", IncompleteColumns),
-    )
+        if set(paths) <= set(run.checksums):
+            parts[name] = kind(*map(run.read_whole, paths))
+    return PictureData(**parts)

@@ -11,7 +11,7 @@ from bagwood.predict.model import Model
 from bagwood.report.drawing.projection import fit_plane
 from bagwood.report.tasks.confusion import training_confusion
 from bagwood.studies import published
-from bagwood.studies.schedule import Results
+from bagwood.studies.schedule import StudyResults
 from bagwood.studies.toy import planted_rules_found
 
 Facts = dict[str, Any]
@@ -37,8 +37,8 @@ def spread(values: Sequence[float]) -> Facts:
     return {"median": median(values), "low": min(values), "high": max(values), "values": [*values]}
 
 
-def figures(results: Results) -> dict[str, Facts]:
-    """`form` is a format for the figure."""
+def figures(results: StudyResults) -> dict[str, Facts]:
+    """Collect the figures by their keys. Each has a `form`, which is its number format."""
     rows = [*_usps(results)] if "usps" in results.datasets else []
     found = [planted_rules_found(model) for model in results.models("toy-obstree")]
     rows.append(_figure("toy_rules", "obstree", "Toy table: planted rules found", 2, found, "g"))
@@ -58,7 +58,7 @@ def _leaves(model: Model) -> int:
     return len(model.tree(0)["leaf_value"])
 
 
-def _usps(results: Results) -> Iterator[Facts]:
+def _usps(results: StudyResults) -> Iterator[Facts]:
     for trial, label, theirs, form in (
         ("cart", "One CART tree", 0.7249626, ".7f"),
         ("bagging", "20 bagged trees", 0.8844, ".4f"),
@@ -81,7 +81,7 @@ def _usps(results: Results) -> Iterator[Facts]:
             yield _figure(key, "obstree", f"{label}: {measure}", theirs, ours, form)
 
 
-def _myocarde(results: Results) -> Iterator[Facts]:
+def _myocarde(results: StudyResults) -> Iterator[Facts]:
     for rows, theirs in ((20, 3), (10, 3), (5, 5)):
         ours = [_leaves(model) for model in results.models(f"myocarde-minsplit{rows}")]
         label = f"MYOCARDE: rpart's leaves with minsplit {rows}"
@@ -96,7 +96,7 @@ def _myocarde(results: Results) -> Iterator[Facts]:
         yield _figure(key, "myocarde", label, share, [float(explained)], ".2%")
 
 
-def rule_counts(results: Results) -> list[Facts]:
+def rule_counts(results: StudyResults) -> list[Facts]:
     """The training digits that each published rule matches."""
     if "usps" not in results.datasets:
         return []
@@ -114,7 +114,7 @@ def rule_counts(results: Results) -> list[Facts]:
     return counts
 
 
-def error_table(results: Results) -> list[Facts]:
+def error_table(results: StudyResults) -> list[Facts]:
     """Test error on USPS, best first."""
     rows = [
         {"key": None, "machine": machine, "source": "quoted", "note": "", **spread([error])}

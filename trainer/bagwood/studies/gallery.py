@@ -14,7 +14,7 @@ from bagwood.report.plots.surface import plot_surface
 from bagwood.report.plots.tree import plot_tree
 from bagwood.report.tasks.confusion import plot_confusion
 from bagwood.studies.figures import IMAGE_CAVEAT, Facts
-from bagwood.studies.schedule import Results
+from bagwood.studies.schedule import StudyResults
 
 Section = tuple[str, list[Picture]]
 """Pictures under one heading."""
@@ -24,12 +24,12 @@ _SOURCES: dict[str, Style] = {
 }
 
 
-def _inputs(results: Results, trial: str) -> ReportInputs:
+def _inputs(results: StudyResults, trial: str) -> ReportInputs:
     model, scores = results.models(trial)[0], results.trainings[trial][0].scores
     return inputs_after_training(model, scores, results.datasets[model.manifest.dataset])
 
 
-def ensembles(results: Results) -> Iterator[Section]:
+def ensembles(results: StudyResults) -> Iterator[Section]:
     if "usps" not in results.datasets:
         return
     cart, bagging, forest = (_inputs(results, name) for name in ("cart", "bagging", "forest"))
@@ -39,7 +39,7 @@ def ensembles(results: Results) -> Iterator[Section]:
     yield "The random forest", [plot_error_curve(forest), plot_confusion(forest)]
 
 
-def obstree(results: Results) -> Iterator[Section]:
+def obstree(results: StudyResults) -> Iterator[Section]:
     titles = {"toy-obstree": "OBSTree", "toy-cart": "An ordinary tree"}
     toys = [plot_tree(results.models(name)[0], title=title) for name, title in titles.items()]
     yield "The toy table, where class A is X1 and X2, and class B is X3 and X4", toys
@@ -50,7 +50,7 @@ def obstree(results: Results) -> Iterator[Section]:
             yield heading, [plot_rules(inputs, count=4), *confusions]
 
 
-def myocarde(results: Results) -> Iterator[Section]:
+def myocarde(results: StudyResults) -> Iterator[Section]:
     if "myocarde" not in results.datasets:
         return
     trees = [

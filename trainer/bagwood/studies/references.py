@@ -20,7 +20,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
 
 
 def reference_error(name: str, seed: int, dataset: Dataset, runner: Runner, folder: Path) -> float:
-    """The test error, from a task on the cluster or from an earlier call's note of it."""
+    """Fit a reference on the cluster and return its test error, unless a file already has it."""
     digest = digest_of([dataset.name, SETTINGS[name], version("scikit-learn")])[:8]
     note = folder / f"{name}-seed{seed}-{digest}.json"
     try:

@@ -19,7 +19,7 @@ _MOST_AT_ONCE = 10
 
 
 @dataclass
-class Results:
+class StudyResults:
     datasets: Mapping[str, Dataset]
     trainings: dict[str, list[Training]] = field(default_factory=lambda: defaultdict(list))
     """By trial, in order of seed."""
@@ -29,7 +29,7 @@ class Results:
         return [Model(training.run, training.n_trees) for training in self.trainings[trial]]
 
     def test_errors(self, name: str) -> list[float]:
-        """Of a trial or a reference."""
+        """List the test error of a trial or a reference for each seed."""
         if name in self.references:
             return self.references[name]
         return [1 - training.scores["test"].score for training in self.trainings[name]]
@@ -37,13 +37,15 @@ class Results:
 
 @dataclass(frozen=True)
 class TrialSchedule:
+    """The trials and references to run, and the folder that keeps their results."""
+
     new_runner: Callable[[], Runner]
-    """Each job gets its own, on the same cluster."""
+    """Makes a runner for each job. All of them use the same cluster."""
     folder: Path
     datasets: Mapping[str, Dataset]
     trials: Mapping[str, Trial]
 
-    def run(self, seeds: range, say: Callable[[str], None]) -> Results:
+    def run(self, seeds: range, say: Callable[[str], None]) -> StudyResults:
         jobs = [("svm", 0), *(("neural-net", seed) for seed in seeds)] * ("usps" in self.datasets)
         jobs += [
             (name, seed)
@@ -57,20 +59,21 @@ class TrialSchedule:
         done = {}
         for some, at_once in (([job for job in jobs if job not in alone], drivers), (alone, 1)):
             batches = [
-                Batch(TaskCall("drive", i, TrialSchedule._do, job)) for i, job in enumerate(some)
+                Batch(TaskCall("drive", i, TrialSchedule._run_one, job))
+                for i, job in enumerate(some)
             ]
             with closing(ThreadRunner(at_once).run(self, batches)) as finished:
                 for batch, outcome in finished:
                     name, seed = batch.final.args
                     done[name, seed] = outcome
                     say(f"{len(done)}/{len(jobs)}  {name}, seed {seed}")
-        results = Results(self.datasets)
+        results = StudyResults(self.datasets)
         for name, seed in jobs:
             kept = results.trainings if name in self.trials else results.references
             kept[name].append(done[name, seed])
         return results
 
-    def _do(self, name: str, seed: int) -> Training | float:
+    def _run_one(self, name: str, seed: int) -> Training | float:
         if name not in self.trials:
             return reference_error(
                 name, seed, self.datasets["usps"], self.new_runner(), self.folder

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bagwood.data.dataset import Dataset, Rows
+from bagwood.data.dataset import Dataset, Examples
 from bagwood.data.schema import Column, Schema
 from bagwood.learners.obstree.rules import rules
 from bagwood.predict.model import Model
@@ -20,7 +20,7 @@ def toy_table() -> Dataset:
     X = np.array([list(map(int, row)) for rows in _ROWS.values() for row in rows], np.uint8)
     y = np.repeat(np.arange(len(_ROWS), dtype=np.int32), list(map(len, _ROWS.values())))
     columns = tuple(Column(f"X{number + 1}") for number in range(X.shape[1]))
-    return Dataset("toy", Schema(columns, "class", tuple(_ROWS)), Rows(X, y))
+    return Dataset("toy", Schema(columns, "class", tuple(_ROWS)), Examples(X, y))
 
 
 def planted_rules_found(model: Model) -> int:

@@ -14,9 +14,9 @@ class Trial:
     trees: int = 1
     options: Mapping[str, Any] = field(default_factory=dict)
     repeated: bool = True
-    """Once per seed, since chance moves a figure that is reported."""
+    """Whether it runs once for each seed, because chance affects a figure that is reported."""
     alone: bool = False
-    """Its table is large, so a worker should hold only one at a time."""
+    """Whether it runs by itself, because its table is too large for a worker to hold several."""
 
 
 # Lone trees come before the large ensembles, whose small tasks keep every core busy to the end.

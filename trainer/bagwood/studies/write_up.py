@@ -5,7 +5,7 @@ from bagwood.report.html.markup import render
 from bagwood.report.table import ReportTable
 from bagwood.studies import gallery, published
 from bagwood.studies.figures import Facts
-from bagwood.studies.schedule import Results
+from bagwood.studies.schedule import StudyResults
 
 
 def _range(row: Facts, form: str) -> str:
@@ -63,7 +63,7 @@ def error_table(facts: Facts) -> ReportTable:
     return ReportTable("", header, rows, range(2, 4))
 
 
-def page(facts: Facts, results: Results) -> bytes:
+def page(facts: Facts, results: StudyResults) -> bytes:
     return render(
         "studies/page.html",
         title="Three studies of trees, reproduced",

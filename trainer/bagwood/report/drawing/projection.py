@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.data.dataset import ChunkedMatrix, Rows
+from bagwood.data.dataset import ChunkedMatrix, Examples
 from bagwood.data.schema import Schema
 from bagwood.store.picture_data import PcaPlane, PlanePoints
 
@@ -33,7 +33,7 @@ def take_rows(X: NDArray[Any] | ChunkedMatrix, rows: NDArray[Any]) -> NDArray[An
     return taken
 
 
-def sample_of(rows: Rows) -> tuple[NDArray[Any], NDArray[Any]]:
+def sample_of(rows: Examples) -> tuple[NDArray[Any], NDArray[Any]]:
     """Draw a small, repeatable sample of rows and targets, from a few chunks that lie far apart."""
     X, (n_rows, n_columns) = rows.X, rows.X.shape
     assert rows.y is not None

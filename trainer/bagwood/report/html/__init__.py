@@ -1,1 +1,1 @@
-"""The report's page."""
+"""The report as a web page: its templates, its words, and how it is saved."""

@@ -34,7 +34,7 @@ def has_pixel_rules(inputs: ReportInputs) -> bool:
 def matching_images(
     model: Model, X: NDArray[Any], index: int = 0, count: int = SHOWN
 ) -> ExampleImages:
-    """For each of the first rules, a few of the rows that it is the first to match."""
+    """For each of the first rules, find a few rows that meet it and no earlier rule."""
     router = model.manifest.settings.learner.router(TreeBlock.of([model.tree(index)]))
     leaves = router.leaves(features_of(model, X))[0]
     rows = np.concatenate([np.flatnonzero(leaves == leaf)[:_EXAMPLES] for leaf in range(count)])

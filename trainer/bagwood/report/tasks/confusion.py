@@ -64,10 +64,10 @@ def confusion_of(inputs: ReportInputs, side: str | None) -> tuple[str, Confusion
 def confusion_table(
     found: ConfusionCounts, classes: tuple[Any, ...]
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], list[Any]]:
-    """Counts (true, predicted), those of each row that are right, and the labels.
+    """Return the counts as (true, predicted), the right answers in each row, and the labels.
 
-    Of many classes, those in the most errors are kept and the rest pooled. A last row, with no
-    column, holds the classes that training never saw.
+    If there are many classes, those in the most errors are kept and the rest are pooled. A last
+    row, which has no column, counts the classes that training never saw.
     """
     count = len(classes)
     place, labels = np.arange(count + 1), list(classes)
