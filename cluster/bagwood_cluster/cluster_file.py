@@ -1,4 +1,4 @@
-"""Reads a cluster file into a kind's `Settings`, and says what is wrong with it."""
+"""Reads a cluster file into the settings of its kind of cluster, and says what is wrong with it."""
 
 import dataclasses
 import difflib
@@ -22,7 +22,7 @@ _WORDS = {
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML reads an unquoted 1:30:00 as the number 5400, which is never what a wall time means."""
+    """Keeps an unquoted wall time such as 1:30:00 as text. YAML would read it as 5400."""
 
     def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
         return node.value if ":" in node.value else super().construct_yaml_int(node)
@@ -32,6 +32,7 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 
 
 def read_cluster_file(path: Path) -> dict[str, Any]:
+    """Return a file's settings, with names in lower case and with underscores for hyphens."""
     try:
         values = yaml.load(path.read_bytes(), _Loader)
     except OSError as error:
@@ -47,6 +48,7 @@ def read_cluster_file(path: Path) -> dict[str, Any]:
 
 
 def parse_settings(settings: type[T], values: dict[str, Any], source: str) -> T:
+    """Check `values` against the dataclass `settings`, and return an instance of it."""
     fields = {field.name: field for field in dataclasses.fields(settings)}  # type: ignore[arg-type]
     parsed = {}
     for name, value in values.items():
@@ -77,6 +79,7 @@ def _parse(value: Any, annotation: Any, name: str, source: str) -> Any:
 
 
 def memory_bytes(size: str | int) -> int:
+    """Return a worker's memory, such as "4GB", in bytes."""
     from dask.utils import parse_bytes
 
     try:

@@ -20,7 +20,7 @@ KINDS: dict[str, str | None] = {
     "slurm": "dask_jobqueue",
     "kubernetes": "dask_kubernetes",
 }
-"""Each kind, with the module that the extra of the same name installs.
+"""Each kind of cluster, with the module that the extra of the same name installs.
 
 The module `bagwood_cluster.kinds.<kind>` has a context manager `start(settings, options)` and a
 dataclass for its cluster file, which is named after the kind, as in `SlurmSettings`.
@@ -38,8 +38,26 @@ def connect(
     tls: str | os.PathLike[str] | None = None,
     preload: Sequence[str] = (),
 ) -> Iterator["Connection"]:
-    """`spec` is "local", a scheduler's address or a YAML file. What this starts, it stops."""
-    values = _describe(spec)
+    """Reach or start a cluster. Whatever this starts, it stops at the end of the context.
+
+    Parameters
+    ----------
+    spec : str
+        "local", the address of a scheduler, or the path of a cluster file in YAML.
+    workers, threads, memory_limit : optional
+        The number of workers, and the threads and memory of each. They override the file.
+    dashboard_port : int, default 8787
+        The port on this machine for Dask's dashboard. If it is busy, another is taken.
+    tls : path, optional
+        A folder of certificates, as `bagwood certs` makes.
+    preload : sequence of str
+        The modules that the workers should import ahead of their first task.
+
+    Yields
+    ------
+    Connection
+    """
+    values = _settings_of(spec)
     kind = str(values.pop("kind", "")).lower()
     if kind not in KINDS:
         raise ClusterError(f"{spec} needs a line `kind:` with one of {', '.join(KINDS)}.")
@@ -54,17 +72,19 @@ def connect(
     if not 0 <= dashboard_port < 2**16:
         raise ClusterError(f"The dashboard's port must be from 0 to 65535, not {dashboard_port}.")
 
-    from bagwood_cluster.connection import ConnectOptions, quiet_logs
+    from bagwood_cluster.connection import ConnectOptions
+    from bagwood_cluster.process_settings import quiet_logs
 
     module = importlib.import_module(f"bagwood_cluster.kinds.{kind}")
     settings = parse_settings(getattr(module, f"{kind.title()}Settings"), values, spec)
     folder = Path(tls).expanduser().absolute() if tls else None
-    request = ConnectOptions(workers, threads, memory_limit, dashboard_port, folder, tuple(preload))
-    with quiet_logs(), module.start(settings, request) as connection:
+    options = ConnectOptions(workers, threads, memory_limit, dashboard_port, folder, tuple(preload))
+    with quiet_logs(), module.start(settings, options) as connection:
         yield connection
 
 
-def _describe(spec: str) -> dict[str, Any]:
+def _settings_of(spec: str) -> dict[str, Any]:
+    """Return the settings that `spec` stands for, as a cluster file would give them."""
     if spec.lower() == "local":
         return {"kind": "local"}
     if spec.lower().endswith((".yaml", ".yml")):

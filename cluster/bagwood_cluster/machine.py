@@ -12,7 +12,7 @@ MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def memory_limit(root: Path = CGROUP_ROOT, membership: Path = MEMBERSHIP) -> int:
-    """Bytes: the machine's, or the tightest limit of this process's control groups."""
+    """Return the machine's memory in bytes, or the tightest limit of our control groups."""
     limits = [psutil.virtual_memory().total]
     for folder in _control_groups("memory", root, membership):
         limits += _numbers(folder, "memory.max", "memory.limit_in_bytes")
@@ -20,6 +20,7 @@ def memory_limit(root: Path = CGROUP_ROOT, membership: Path = MEMBERSHIP) -> int
 
 
 def usable_cores(root: Path = CGROUP_ROOT, membership: Path = MEMBERSHIP) -> int:
+    """Count the cores, within this process's affinity and its control groups' quotas."""
     pinned = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
     limits = [pinned or os.cpu_count() or 1]
     for folder in _control_groups("cpu", root, membership):
@@ -30,7 +31,7 @@ def usable_cores(root: Path = CGROUP_ROOT, membership: Path = MEMBERSHIP) -> int
 
 
 def _control_groups(controller: str, root: Path, membership: Path) -> Iterator[Path]:
-    """This process's folders and their parents, in either version of the hierarchy."""
+    """Yield this process's groups and their parents, in either version of the hierarchy."""
     for line in membership.read_text().splitlines() if membership.exists() else ():
         _, controllers, group = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
@@ -44,7 +45,7 @@ def _numbers(folder: Path, *names: str) -> list[int]:
 
 
 def layout(cores: int, workers: int | None, threads: int | None) -> tuple[int, int]:
-    """Processes, and threads in each. Few processes, since each holds a copy of the data."""
+    """Choose how many workers, and threads in each. Few are best, as each copies the data."""
     if not workers and threads:
         workers = max(1, cores // threads)
     elif not workers:

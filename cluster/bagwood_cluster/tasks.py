@@ -7,18 +7,24 @@ from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 
+FEWEST_BATCHES = 3
+"""A runner has at least this many batches in flight, so that none waits for the one before."""
+
 
 @dataclass(frozen=True)
 class TaskCall:
-    """`function(shared_value, *args)`. It may run twice, even at once, so it is idempotent."""
+    """One task: the call `function(shared_value, *args)`.
+
+    It may run twice, even at the same time, so it must be idempotent.
+    """
 
     name: str
-    """Words for the dashboard, such as "grow-tree". The runner makes the key unique."""
+    """The name on the dashboard, such as "grow-tree". The runner makes the key unique."""
     index: int
     function: Callable[..., Any]
     args: tuple[Any, ...] = ()
     chunk: Any = None
-    """On a cluster only: a Dask `Delayed` that the task depends on, and gets as a last argument."""
+    """A Dask `Delayed` whose value the task gets as a last argument. This needs a cluster."""
 
 
 @dataclass(frozen=True)
@@ -31,35 +37,44 @@ class Batch:
     final: TaskCall
     parts: Sequence[TaskCall] = ()
 
+    @property
+    def calls(self) -> tuple[TaskCall, ...]:
+        return *self.parts, self.final
+
 
 @dataclass(frozen=True)
 class Capacity:
+    """The threads and memory that a runner has at the moment."""
+
     threads: int
-    """In all workers together."""
+    """The threads of all workers together."""
     worker_threads: int
-    """Of the worker with the least memory."""
+    """The threads of the worker with the least memory."""
     worker_memory: int | None
-    """That worker's limit in bytes; None if it has none."""
+    """That worker's memory limit in bytes, or None if it has none."""
 
 
 class Runner(Protocol):
+    """Runs tasks that all need one large value, on threads or on a cluster."""
+
     remote: bool
     """Whether tasks run in other processes than the caller's."""
 
     def capacity(self) -> Capacity:
-        """Waits for the first worker, for a limited time."""
+        """Return the threads and memory at hand. This waits a limited time for a first worker."""
 
     def share(self, value: object) -> AbstractContextManager[Any]:
-        """A handle for `run`. Each worker receives the value once, and it outlives any worker."""
+        """Give a handle for `run`. Each worker receives the value once, and it outlives them."""
 
     def keep(self, key: Hashable, build: Callable[[], T], size: Callable[[T], int]) -> T:
-        """What `build` returns, now or in an earlier run of a series, such as a search.
+        """Return what `build` returns, or returned in an earlier run of a series.
 
-        It is sent once for the series, however many shared values hold it. It must not change.
+        The value is sent once for the whole series, however many shared values contain it, so
+        it must not change. `size` gives its size in bytes.
         """
 
     def run(self, shared: Any, batches: Iterable[Batch]) -> Generator[tuple[Batch, Any]]:
-        """Yields each batch with its result as it ends, holding only a few in flight.
+        """Yield each batch with its result as it ends, holding only a few in flight.
 
         Work lost with a worker runs again. An exception from a task is raised here as it is.
         Closing the generator cancels the work that has not started.

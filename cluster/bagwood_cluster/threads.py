@@ -10,15 +10,16 @@ from typing import Any
 
 from bagwood_cluster.errors import ClusterError
 from bagwood_cluster.machine import memory_limit
-from bagwood_cluster.tasks import Batch, Capacity, T
+from bagwood_cluster.tasks import FEWEST_BATCHES, Batch, Capacity, T
 
-FEWEST_BATCHES = 3
 TASKS_PER_THREAD = 2
 GRACE_SECONDS = 1.0
 """How long a run that is ending waits for its running tasks, which cannot be interrupted."""
 
 
-class _Job:
+class _RunningBatch:
+    """A batch whose parts are queued or running, with the results of those that have ended."""
+
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
         self.size = max(1, len(batch.parts))
@@ -26,19 +27,21 @@ class _Job:
         self.finished = itertools.count(1)  # `next` on it is atomic, so no lock is needed.
 
 
-class _Pool:
+class _ThreadPool:
+    """Threads that take the parts of batches from `todo`, and put outcomes in `done`."""
+
     def __init__(self, shared: Any, size: int) -> None:
         self.shared = shared
         self.size = size
-        self.todo: SimpleQueue[tuple[_Job, int] | None] = SimpleQueue()
-        self.done: SimpleQueue[tuple[_Job, Any] | BaseException] = SimpleQueue()
+        self.todo: SimpleQueue[tuple[_RunningBatch, int] | None] = SimpleQueue()
+        self.done: SimpleQueue[tuple[_RunningBatch, Any] | BaseException] = SimpleQueue()
         self.threads: list[threading.Thread] = []
         self.stopped = False
 
-    def add(self, job: _Job) -> None:
-        for position in range(job.size):
-            self.todo.put((job, position))
-        for _ in range(min(job.size, self.size - len(self.threads))):
+    def add(self, running: _RunningBatch) -> None:
+        for position in range(running.size):
+            self.todo.put((running, position))
+        for _ in range(min(running.size, self.size - len(self.threads))):
             # A daemon, so that Ctrl-C does not wait for a task of many minutes.
             thread = threading.Thread(target=self._work, name="bagwood-task", daemon=True)
             thread.start()
@@ -60,20 +63,22 @@ class _Pool:
             self.stopped = True
             self.done.put(error)
 
-    def _step(self, job: _Job, position: int) -> None:
-        final = job.batch.final
+    def _step(self, running: _RunningBatch, position: int) -> None:
+        final = running.batch.final
         args = final.args
-        if job.batch.parts:
-            part = job.batch.parts[position]
-            job.results[position] = part.function(self.shared, *part.args)
-            if next(job.finished) < job.size or self.stopped:
+        if running.batch.parts:
+            part = running.batch.parts[position]
+            running.results[position] = part.function(self.shared, *part.args)
+            if next(running.finished) < running.size or self.stopped:
                 return
             # The thread that ends the last part goes straight on, ahead of later batches.
-            args, job.results = (*args, job.results), []
-        self.done.put((job, final.function(self.shared, *args)))
+            args, running.results = (*args, running.results), []
+        self.done.put((running, final.function(self.shared, *args)))
 
 
 class ThreadRunner:
+    """Runs batches of tasks on `threads` threads. `Runner` says what its methods promise."""
+
     remote = False
 
     def __init__(self, threads: int) -> None:
@@ -91,22 +96,22 @@ class ThreadRunner:
         return build()
 
     def run(self, shared: Any, batches: Iterable[Batch]) -> Generator[tuple[Batch, Any]]:
-        pool = _Pool(shared, self.threads)
+        pool = _ThreadPool(shared, self.threads)
         waiting = iter(batches)
-        jobs = tasks = 0
+        in_flight = tasks = 0
         try:
             while True:
-                while jobs < FEWEST_BATCHES or tasks < TASKS_PER_THREAD * self.threads:
+                while in_flight < FEWEST_BATCHES or tasks < TASKS_PER_THREAD * self.threads:
                     if (batch := next(waiting, None)) is None:
                         break
-                    pool.add(job := _Job(batch))
-                    jobs, tasks = jobs + 1, tasks + job.size
-                if not jobs:
+                    pool.add(running := _RunningBatch(batch))
+                    in_flight, tasks = in_flight + 1, tasks + running.size
+                if not in_flight:
                     return
                 outcome = pool.done.get()
                 if isinstance(outcome, BaseException):
                     raise outcome
-                jobs, tasks = jobs - 1, tasks - outcome[0].size
+                in_flight, tasks = in_flight - 1, tasks - outcome[0].size
                 yield outcome[0].batch, outcome[1]
         finally:
             pool.stop()

@@ -5,7 +5,7 @@ import os
 import secrets
 import ssl
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,7 +21,7 @@ FILES = (AUTHORITY, *(f"{role}.{suffix}" for role in ROLES for suffix in ("pem",
 
 
 def make_certificates(folder: Path, days: int = 365) -> None:
-    """The authority's key is never written, so nobody can add a member later."""
+    """Write new certificates to a folder. The authority's key is dropped, so none can be added."""
     if taken := [name for name in FILES if os.path.lexists(folder / name)]:
         raise ClusterError(f"{folder} already holds {taken[0]}. Name a new folder, or delete it.")
     try:
@@ -37,7 +37,7 @@ def make_certificates(folder: Path, days: int = 365) -> None:
 
 @contextmanager
 def certificates(given: Path | None, parent: Path | None = None) -> Iterator[Path]:
-    """The given folder, or a new one inside `parent` that lasts as long as the context."""
+    """Give the folder `given`, or else a new one in `parent` that lasts as long as the context."""
     if given:
         yield given
         return
@@ -47,28 +47,28 @@ def certificates(given: Path | None, parent: Path | None = None) -> Iterator[Pat
 
 
 def temporary_security() -> "Security":
-    """New certificates that stay in memory, so that a process that is killed leaves no key."""
+    """Make certificates that stay in memory, so that a process that is killed leaves no key."""
     from distributed import Security
 
-    texts = {name: content.decode() for name, content in _issue(365).items()}
-    options: dict[str, str | bool] = {"require_encryption": True, "tls_ca_file": texts[AUTHORITY]}
-    for role in ROLES:
-        options[f"tls_{role}_cert"] = texts[f"{role}.pem"]
-        options[f"tls_{role}_key"] = texts[f"{role}.key"]
-    return Security(**options)
+    files = _issue(365)
+    return Security(**_options(ROLES, lambda name: files[name].decode()))
 
 
 def security_options(folder: os.PathLike[str], *roles: str) -> dict[str, str | bool]:
-    """Arguments for Dask's `Security`. They are paths, so they are safe on a command line."""
-    options: dict[str, str | bool] = {"require_encryption": True}
-    options["tls_ca_file"] = os.path.join(folder, AUTHORITY)
+    """Return arguments for Dask's `Security`. They are paths, so safe on a command line."""
+    return _options(roles, lambda name: os.path.join(folder, name))
+
+
+def _options(roles: Iterable[str], file: Callable[[str], str]) -> dict[str, str | bool]:
+    """Return arguments for `Security`. `file` turns a file's name into its path or its text."""
+    options: dict[str, str | bool] = {"require_encryption": True, "tls_ca_file": file(AUTHORITY)}
     for role in roles:
-        options[f"tls_{role}_cert"] = os.path.join(folder, f"{role}.pem")
-        options[f"tls_{role}_key"] = os.path.join(folder, f"{role}.key")
+        options |= {f"tls_{role}_cert": file(f"{role}.pem"), f"tls_{role}_key": file(f"{role}.key")}
     return options
 
 
 def load_security(folder: Path, *roles: str) -> "Security":
+    """Load the certificates of those roles from a folder, and check that they can be used."""
     from distributed import Security
 
     security = Security(**security_options(folder, *roles))
@@ -85,6 +85,7 @@ def load_security(folder: Path, *roles: str) -> "Security":
 
 
 def _issue(days: int) -> dict[str, bytes]:
+    """Make an authority and a certificate for each role. Return the files' contents by name."""
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes
     from cryptography.hazmat.primitives import serialization as pem

@@ -3,6 +3,8 @@
 import gc
 from typing import Any
 
+from bagwood_cluster.dask.internals import set_report_interval
+
 _SETTINGS: dict[str, Any] = {
     # Monitors that wake many times a second and take the GIL from the tasks.
     "distributed.worker.profile.enabled": False,
@@ -41,13 +43,13 @@ _REPORT_SECONDS = 0.008
 
 
 def dask_setup(worker: Any) -> None:
-    """Dask calls this in each local worker."""
-    worker.batched_stream.interval = _REPORT_SECONDS
+    """Tune a local worker. Dask calls this, since the workers preload this module."""
+    set_report_interval(worker, _REPORT_SECONDS)
     gc.set_threshold(20_000)
 
 
 def tuning_environment(role: str = "worker") -> dict[str, str]:
-    """The same settings, for processes that we do not start ourselves."""
+    """Return the settings as environment variables, for processes that others start."""
     settings = _SETTINGS | _SCHEDULER if role == "scheduler" else _SETTINGS
     return _ALLOCATOR | {
         "DASK_" + name.upper().replace(".", "__").replace("-", "_"): str(value)

@@ -31,7 +31,7 @@ def in_time(function, *args):
     return started(function, *args).result(HANG_SECONDS)
 
 
-def fittings(scheduler):
+def extensions_of(scheduler):
     """All that a run might add to a scheduler, or replace."""
     return {
         "handlers": dict(scheduler.handlers),
@@ -43,12 +43,12 @@ def fittings(scheduler):
     }
 
 
-class Ledger(SchedulerPlugin):
+class TaskLog(SchedulerPlugin):
     """The tasks that a scheduler in this process has seen to their end."""
 
     def __init__(self, scheduler):
         self.scheduler, self.ended = scheduler, []
-        scheduler.add_plugin(self, name=f"ledger-{id(self)}")
+        scheduler.add_plugin(self, name=f"task_log-{id(self)}")
 
     def transition(self, key, start, finish, *_, **__):
         if (start, finish) == ("processing", "memory"):

@@ -171,7 +171,7 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, kind):
 
 
 @pytest.mark.parametrize("text", ["soon", "0", "nan"])
-def test_a_bad_patience_is_refused(monkeypatch, text):
+def test_a_bad_stall_timeout_is_refused(monkeypatch, text):
     monkeypatch.setenv("BAGWOOD_PATIENCE", text)
     with pytest.raises(ClusterError, match="BAGWOOD_PATIENCE"):
         read_stall_timeout()

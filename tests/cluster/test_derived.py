@@ -8,7 +8,7 @@ from distributed import Client
 
 from bagwood_cluster.dask.runner import DaskRunner
 from bagwood_cluster.tasks import Batch, TaskCall
-from tests.cluster.shared import Ledger, in_time, users_cluster
+from tests.cluster.shared import TaskLog, in_time, users_cluster
 from tests.faults.processes import wait_for
 
 
@@ -34,11 +34,11 @@ def test_a_derived_value_outlives_a_worker_and_goes_with_the_run(final):
         chunks = client.persist([dask.delayed(abs)(-number) for number in range(6)])
         parts = [TaskCall("scale", i, scaled, chunk=chunk) for i, chunk in enumerate(chunks)]
         readers = [Batch(TaskCall("read", i, read)) for i in range(16)]
-        ledger = Ledger(scheduler)
+        task_log = TaskLog(scheduler)
 
         with runner.share({"table": runner.derive(10, parts, final)}) as shared:
             outcomes = in_time(list, runner.run(shared, readers))
-            assert ledger.count("scale") == 6
+            assert task_log.count("scale") == 6
             victim = max(cluster.workers.values(), key=lambda worker: len(worker.data))
             cluster.sync(scheduler.remove_worker, victim.address, stimulus_id="test")
             outcomes += in_time(list, runner.run(shared, readers))

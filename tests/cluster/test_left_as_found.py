@@ -16,7 +16,7 @@ from bagwood_cluster.connect import connect
 from bagwood_cluster.dask.runner import DaskRunner
 from bagwood_cluster.tasks import Batch, TaskCall
 from tests.cluster import jobs
-from tests.cluster.shared import fittings, users_cluster
+from tests.cluster.shared import extensions_of, users_cluster
 from tests.faults.processes import wait_for
 
 DRIVER = """
@@ -62,7 +62,7 @@ def interrupted(batches):
 
 @pytest.mark.parametrize("ending", [None, KeyError, KeyboardInterrupt])
 def test_a_scheduler_after_a_run(cluster, client, ending):
-    before, runner = fittings(cluster.scheduler), DaskRunner(client)
+    before, runner = extensions_of(cluster.scheduler), DaskRunner(client)
     batches = {
         None: jobs.squares(4, 2),
         KeyError: [Batch(TaskCall("refuse", 0, jobs.refuse, ("no",)))],
@@ -71,31 +71,31 @@ def test_a_scheduler_after_a_run(cluster, client, ending):
     runner.capacity()
     with pytest.raises(ending) if ending else ExitStack():
         jobs.run_all(runner, batches[ending])
-    assert fittings(cluster.scheduler) == before
+    assert extensions_of(cluster.scheduler) == before
     wait_for(lambda: not cluster.scheduler.tasks)
 
 
 def test_a_run_goes_on_when_one_that_began_before_it_ends(cluster, client):
-    before, first, second = fittings(cluster.scheduler), DaskRunner(client), DaskRunner(client)
+    before, first, second = extensions_of(cluster.scheduler), DaskRunner(client), DaskRunner(client)
     with ExitStack() as earlier:
         list(first.run(earlier.enter_context(first.share({"offset": 1})), jobs.squares(1, 1)))
         with second.share({"offset": 1}) as shared:
             earlier.close()
             outcomes = list(second.run(shared, jobs.squares(2, 2)))
     assert jobs.flatten(outcomes) == jobs.expected_squares(2, 2)
-    assert fittings(cluster.scheduler) == before
+    assert extensions_of(cluster.scheduler) == before
 
 
 def test_a_scheduler_after_its_driver_is_killed(cluster, tmp_path):
-    before = fittings(cluster.scheduler)
+    before = extensions_of(cluster.scheduler)
     command = [sys.executable, "-c", DRIVER, cluster.scheduler_address, tmp_path / "started"]
     with subprocess.Popen(command, cwd=Path(__file__).parents[2]) as driver:
         try:
             wait_for(lambda: (tmp_path / "started").exists() or driver.poll())
-            assert fittings(cluster.scheduler) != before
+            assert extensions_of(cluster.scheduler) != before
         finally:
             driver.kill()
-    wait_for(lambda: fittings(cluster.scheduler) == before and not cluster.scheduler.tasks, 30)
+    wait_for(lambda: extensions_of(cluster.scheduler) == before and not cluster.scheduler.tasks, 30)
 
 
 def test_this_process_after_two_local_clusters_that_overlap(client, monkeypatch):

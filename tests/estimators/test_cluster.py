@@ -36,8 +36,8 @@ def client(cluster):
 def tasks_run(client, prefix):
     """Since the first call."""
 
-    class Ledger(SchedulerPlugin):
-        name, idempotent = "ledger", True
+    class TaskLog(SchedulerPlugin):
+        name, idempotent = "task_log", True
 
         def __init__(self):
             self.ended = []
@@ -46,8 +46,8 @@ def tasks_run(client, prefix):
             if (start, finish) == ("processing", "memory"):
                 self.ended.append(str(key))
 
-    client.register_plugin(Ledger())
-    ended = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.plugins["ledger"].ended)
+    client.register_plugin(TaskLog())
+    ended = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.plugins["task_log"].ended)
     return sum(prefix in key for key in ended)
 
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from bagwood import RandomForestClassifier
 from bagwood.engine import prepare
 from bagwood_cluster.machine import memory_limit
-from tests.cluster.shared import Ledger, fittings, in_time, users_cluster
+from tests.cluster.shared import TaskLog, extensions_of, in_time, users_cluster
 from tests.faults.processes import wait_for
 
 X = np.random.default_rng(0).integers(0, 100, (300, 2000)).astype(float)
@@ -68,30 +68,32 @@ def scores(search):
 
 @pytest.mark.parametrize("how", ["client", "address", "pipeline"])
 def test_each_fold_is_encoded_and_sent_once(cluster, client, encoded, how):
-    ledger = Ledger(cluster.scheduler)
-    before, clients = fittings(cluster.scheduler), set(cluster.scheduler.clients)
+    task_log = TaskLog(cluster.scheduler)
+    before, clients = extensions_of(cluster.scheduler), set(cluster.scheduler.clients)
     found = search(cluster.scheduler_address if how == "address" else client, X, how == "pipeline")
     assert encoded == [200, 200, 200, 300]
-    assert ledger.count("shared-data", FOLD_BYTES) == 4
+    assert task_log.count("shared-data", FOLD_BYTES) == 4
     # Sooner than a search with no more fits is given up.
     wait_for(lambda: not cluster.scheduler.tasks and set(cluster.scheduler.clients) == clients, 20)
-    wait_for(lambda: fittings(cluster.scheduler) == before, 5)
+    wait_for(lambda: extensions_of(cluster.scheduler) == before, 5)
     assert scores(found) == scores(search(None, X, how == "pipeline"))
     assert b"searches" not in pickle.dumps(found.best_estimator_)
 
 
 @pytest.mark.parametrize("persisted", [False, True])
 def test_each_fold_of_a_dask_array_is_read_once(cluster, client, persisted):
-    table, ledger = da.from_array(X[:, :20], (100, 20)), Ledger(cluster.scheduler)
+    table, task_log = da.from_array(X[:, :20], (100, 20)), TaskLog(cluster.scheduler)
     found = search(client, table.persist() if persisted else table)
-    assert ledger.count("survey-chunk") == 3 * 2 + 3
-    assert ledger.count("encode-chunk") == 9 * persisted
+    assert task_log.count("survey-chunk") == 3 * 2 + 3
+    assert task_log.count("encode-chunk") == 9 * persisted
     assert scores(found) == scores(search(None, X[:, :20]))
 
 
 def test_folds_beyond_the_bound_are_sent_each_time(client, encoded, monkeypatch):
     one = prepare.encode_table(X[:200], np.zeros(2000, np.int64), 1).nbytes
-    monkeypatch.setattr("bagwood_cluster.dask.kept.MEMORY_SHARE", int(memory_limit() / (2.5 * one)))
+    monkeypatch.setattr(
+        "bagwood_cluster.dask.cache.MEMORY_SHARE", int(memory_limit() / (2.5 * one))
+    )
     encoded.clear()
     search(client, refit=False)
     assert len(encoded) == 2 + len(DEPTHS)

@@ -18,7 +18,14 @@ from sklearn.model_selection import GridSearchCV
 
 from bagwood import BagwoodError, RandomForestClassifier
 from bagwood_cluster.tls import ROLES, certificates, load_security
-from tests.cluster.shared import HANG_SECONDS, Ledger, fittings, in_time, started, users_cluster
+from tests.cluster.shared import (
+    HANG_SECONDS,
+    TaskLog,
+    extensions_of,
+    in_time,
+    started,
+    users_cluster,
+)
 from tests.estimators.tables import arrays, customers, scene, trees_of
 from tests.faults.processes import wait_for
 
@@ -85,12 +92,12 @@ HELD = [held_array, held_frame, filtered_frame, array_that_needs_all_its_chunks,
 
 @pytest.mark.parametrize("data", [*HELD, array_of_futures])
 def test_data_on_the_cluster_is_used_where_it_lies(cluster, client, data):
-    (lazy, plain), ledger = data(client), Ledger(cluster.scheduler)
-    before, expected = fittings(cluster.scheduler), forest().fit(*plain)
+    (lazy, plain), task_log = data(client), TaskLog(cluster.scheduler)
+    before, expected = extensions_of(cluster.scheduler), forest().fit(*plain)
     fitted = in_time(forest(client).fit, *lazy)
     assert trees_of(fitted) == trees_of(expected)
-    assert ledger.count("encode-chunk") == ledger.count("survey-chunk") > 0
-    assert fittings(cluster.scheduler) == before
+    assert task_log.count("encode-chunk") == task_log.count("survey-chunk") > 0
+    assert extensions_of(cluster.scheduler) == before
 
     answers = client.compute(fitted.predict_proba(lazy[0])).result(HANG_SECONDS)
     np.testing.assert_array_equal(answers, expected.predict_proba(plain[0]))
@@ -109,14 +116,14 @@ def test_a_persisted_frame_under_the_default_client_holds_nobody_up(cluster):
 
 @pytest.mark.parametrize("where", ["threads", "address", "another cluster"])
 def test_data_on_a_cluster_trains_elsewhere_too(cluster, client, where):
-    (lazy, plain), ledger = held_frame(client), Ledger(cluster.scheduler)
+    (lazy, plain), task_log = held_frame(client), TaskLog(cluster.scheduler)
     with ExitStack() as stack:
         place = cluster.scheduler_address if where == "address" else None
         if where == "another cluster":
             other = users_cluster(n_workers=1, processes=False, protocol="tcp")
             place = stack.enter_context(other).scheduler_address
         assert trees_of(in_time(forest(place).fit, *lazy)) == trees_of(forest().fit(*plain))
-    assert ledger.count("encode-chunk") == (3 if where == "address" else 0)
+    assert task_log.count("encode-chunk") == (3 if where == "address" else 0)
 
 
 def test_a_frame_that_the_workers_shuffle(cluster):
@@ -147,11 +154,11 @@ def test_a_search_whose_fits_are_tasks_of_the_same_cluster():
     """With fewer than two threads, joblib would run the fits itself."""
     with users_cluster(n_workers=1, threads_per_worker=2) as cluster, Client(cluster) as client:
         (held, _, _), (X, y, _) = held_array(client)
-        ledger, expected = Ledger(cluster.scheduler), search(forest(), X, y)
+        task_log, expected = TaskLog(cluster.scheduler), search(forest(), X, y)
         for table in (X, held):
             assert in_time(search, forest(client), table, y, "dask", client) == expected
-    assert ledger.count("grow-tree") == 2 * 5 * 4
-    assert any("fit_and_score" in name for name, _ in ledger.ended)
+    assert task_log.count("grow-tree") == 2 * 5 * 4
+    assert any("fit_and_score" in name for name, _ in task_log.ended)
 
 
 @pytest.mark.parametrize("trees_on", ["the cluster", "threads"])
@@ -178,16 +185,16 @@ def test_a_fit_in_a_task_needs_no_certificate_but_its_workers():
             # By another name than the workers use.
             address = cluster.scheduler_address.replace("127.0.0.1", "localhost")
             with Client(address, security=everyone) as client:
-                ledger = Ledger(cluster.scheduler)
+                task_log = TaskLog(cluster.scheduler)
                 fitted = client.submit(forest(client).fit, X, y).result(HANG_SECONDS)
                 assert set(client.run(lambda dask_worker: dask_worker._client).values()) == {None}
-    assert ledger.count("grow-tree") == 4
+    assert task_log.count("grow-tree") == 4
     assert trees_of(fitted) == trees_of(forest().fit(X, y))
 
 
-def kill_a_worker(cluster, ledger, after):
+def kill_a_worker(cluster, task_log, after):
     """The one that holds the most, once `after` trees have grown."""
-    wait_for(lambda: ledger.count("grow-tree") >= after, HANG_SECONDS)
+    wait_for(lambda: task_log.count("grow-tree") >= after, HANG_SECONDS)
     victim = max(list(cluster.scheduler.workers.values()), key=lambda worker: worker.nbytes)
     os.kill(victim.pid, signal.SIGKILL)
     return victim.address
@@ -199,12 +206,12 @@ def test_a_held_table_too_large_for_a_worker_streams_to_each_and_outlives_one(mo
     X, y = arrays(n_rows=4000)
     sampled = forest(trees=600, max_samples=500)
     with users_cluster(n_workers=2) as cluster, Client(cluster) as client:
-        held, ledger = da.from_array(X, (500, 6)).persist(), Ledger(cluster.scheduler)
+        held, task_log = da.from_array(X, (500, 6)).persist(), TaskLog(cluster.scheduler)
         wait(held)
         fit = started(clone(sampled).set_params(client=client).fit, held, y)
-        kill_a_worker(cluster, ledger, 5)
+        kill_a_worker(cluster, task_log, 5)
         assert trees_of(fit.result(HANG_SECONDS)) == trees_of(sampled.fit(X, y))
-        assert ledger.count("encode-chunk") > 8 and ledger.count("find-chunk") >= 8
+        assert task_log.count("encode-chunk") > 8 and task_log.count("find-chunk") >= 8
         wait_for(lambda: len(cluster.scheduler.tasks) == 8, 30)
 
 
@@ -217,23 +224,23 @@ def test_two_fits_and_a_strangers_job_on_an_adaptive_cluster_that_loses_a_worker
         first, second, stranger = (Client(cluster, set_as_default=False) for _ in range(3))
         for client in (first, second, stranger):
             stack.callback(client.close)
-        ledger = Ledger(cluster.scheduler)
-        before = fittings(cluster.scheduler)
+        task_log = TaskLog(cluster.scheduler)
+        before = extensions_of(cluster.scheduler)
 
         fits = [started(forest(first, 600).fit, X, y)]
         wait_for(lambda: cluster.scheduler.workers, HANG_SECONDS)  # For this fit alone.
         frame = second.persist(dd.from_pandas(table.assign(churn=labels), npartitions=4))
         fits.append(started(forest(second, 600).fit, frame.drop(columns="churn"), frame.churn))
-        wait_for(lambda: ledger.count("encode-chunk") >= 4, HANG_SECONDS)
+        wait_for(lambda: task_log.count("encode-chunk") >= 4, HANG_SECONDS)
         steps = stranger.map(lambda number: time.sleep(0.05) or number, range(100))
         total = stranger.submit(sum, steps)
-        victim = kill_a_worker(cluster, ledger, ledger.count("grow-tree") + 1)
+        victim = kill_a_worker(cluster, task_log, task_log.count("grow-tree") + 1)
         assert not fits[1].done() and not total.done()
 
         assert total.result(HANG_SECONDS) == 4950
         forests = [trees_of(fit.result(HANG_SECONDS)) for fit in fits]
         assert victim not in cluster.scheduler.workers
-        assert fittings(cluster.scheduler) == before
+        assert extensions_of(cluster.scheduler) == before
         second.cancel(frame)
         stranger.cancel([total, *steps])
         wait_for(lambda: not cluster.scheduler.workers, HANG_SECONDS)

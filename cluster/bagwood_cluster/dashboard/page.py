@@ -14,8 +14,8 @@ from urllib.parse import urljoin
 
 from distributed import Client
 
-from bagwood_cluster.dashboard import server as dashboard
-from bagwood_cluster.dask.health import in_background
+from bagwood_cluster.dashboard.server import HANDLER, ROUTE, RunListPlugin
+from bagwood_cluster.dask.internals import call_scheduler, in_background
 
 JOIN_SECONDS = 10
 LEAVE_SECONDS = 3
@@ -25,6 +25,8 @@ _PAUSE_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class ScoreCurve:
+    """One line on the page's chart."""
+
     name: str
     curve: Sequence[float]
     """The score after 1, 2, ... trees."""
@@ -34,7 +36,7 @@ class ScoreCurve:
 
 
 class ProgressPage:
-    """The page rests on Dask's internals and a run can do without it, so nothing here raises."""
+    """The driver's handle on a run's entry. A run can do without it, so nothing here raises."""
 
     def __init__(self, client: Client, dashboard_url: str | None, title: str) -> None:
         self.url: str | None = None
@@ -56,16 +58,16 @@ class ProgressPage:
         if dashboard_url:
             with suppress(Exception):
                 joined: Future[None] = Future()
-                self._sending = in_background(client, self._keep_sending(joined))
+                self._sending = in_background(client, self._keep_sending, joined)
                 self._sending.add_done_callback(lambda _: joined.cancel())
                 joined.result(JOIN_SECONDS)
-                self.url = urljoin(dashboard_url, f"/{dashboard.ROUTE}")
+                self.url = urljoin(dashboard_url, f"/{ROUTE}")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Waits until open pages have the last state, and takes the run off the scheduler."""
+        """Wait until open pages have the last state, and take the run off the scheduler."""
         self.end("stopped")
         self._leaving = True
         if self._sending:
@@ -76,7 +78,7 @@ class ProgressPage:
     def publish(
         self, *, name: str, done: int, total: int, rate: float, series: Sequence[ScoreCurve] = ()
     ) -> None:
-        """The entry takes the place of any earlier one of that `name` which has ended."""
+        """Show the run's progress, in place of any earlier run of that `name` which has ended."""
         self._state = self._state | {
             "name": name,
             "state": "running" if done < total else "finishing",
@@ -92,7 +94,7 @@ class ProgressPage:
         reason: str = "",
         series: Sequence[ScoreCurve] | None = None,
     ) -> None:
-        """Only the first call counts."""
+        """Show how the run ended. Only the first call counts."""
         if not self._state["ended"]:
             last: dict[str, Any] = {"state": outcome, "ended": time.time(), "reason": reason}
             if series is not None:
@@ -100,17 +102,16 @@ class ProgressPage:
             self._state = self._state | last
 
     async def _keep_sending(self, joined: Future[None]) -> None:
-        """One message at a time, so that none overtakes another or piles up."""
-        client, sent, leaving = self._client, self._state, False
-        await client.run_on_scheduler(dashboard.join, self._run, client.id, json.dumps(sent))
-        joined.set_result(None)
+        """Send each new state, one at a time, so that none overtakes another or piles up."""
+        client, sent, leaving = self._client, None, False
+        await client.run_on_scheduler(RunListPlugin.join, self._run, client.id)
         while not leaving and client.scheduler:
-            await asyncio.sleep(_PAUSE_SECONDS)
             if (leaving := self._leaving) or sent is not self._state:
-                sent = self._state
-                await client.scheduler.bagwood_progress(
-                    run=self._run, state=json.dumps(sent), leaving=leaving
-                )
+                state = json.dumps(sent := self._state)
+                await call_scheduler(client, HANDLER, run=self._run, state=state, leaving=leaving)
+            if not joined.done():
+                joined.set_result(None)
+            await asyncio.sleep(0 if leaving else _PAUSE_SECONDS)
 
 
 def _described(series: Sequence[ScoreCurve]) -> list[dict[str, Any]]:
@@ -121,7 +122,7 @@ def _described(series: Sequence[ScoreCurve]) -> list[dict[str, Any]]:
 
 
 def _thin(curve: Sequence[float]) -> list[tuple[int, float]]:
-    """Keeps the early points, where a curve moves most, and ever fewer of the later ones."""
+    """Keep the early points, where a curve moves most, and ever fewer of the later ones."""
     kept: Sequence[int] = range(len(curve))
     if len(curve) > MOST_POINTS:
         steps = (step / (MOST_POINTS - 1) for step in range(MOST_POINTS))

@@ -4,11 +4,9 @@ Dask loads this module by the setting `distributed.scheduler.http.routes`. That 
 proxy, and the API that retires workers even if the user's configuration asks for it.
 """
 
-from typing import Any
-
-from distributed.http import health, statics
-from distributed.http.scheduler import info, json, prometheus
 from tornado import web
+
+from bagwood_cluster.dask.internals import reading_routes
 
 
 class _TurnedOff(web.RequestHandler):
@@ -18,13 +16,5 @@ class _TurnedOff(web.RequestHandler):
         self.write("This page is turned off, because it would run benchmarks on every worker.")
 
 
-routes: list[Any] = [
-    *prometheus.routes,
-    # Each request for the event stream adds a plugin to the scheduler, and may never remove it.
-    *(route for route in info.routes if route[1] is not info.EventstreamHandler),
-    *json.routes,
-    *health.routes,
-    *statics.routes,
-    # These routes come before Bokeh's, so this hides that page and its WebSocket.
-    (r"hardware(?:/.*)?", _TurnedOff, {}),
-]
+# These routes come before Bokeh's, so the last one hides that page and its WebSocket.
+routes: list[tuple[str, type, dict]] = [*reading_routes(), (r"hardware(?:/.*)?", _TurnedOff, {})]

@@ -1,4 +1,4 @@
-"""The part of the progress page that lives in the scheduler. It is there only while runs are."""
+"""The part of the live page that is in the scheduler. It is there only while some run is."""
 
 import asyncio
 import json
@@ -7,12 +7,13 @@ from contextlib import suppress
 from importlib import resources
 from typing import Any
 
-from distributed import Scheduler, SchedulerPlugin
+from distributed import Scheduler
 from tornado import web, websocket
 
+from bagwood_cluster.dask import internals
+
 ROUTE = "bagwood"
-_PLUGIN = "bagwood-page"
-_HANDLER = "bagwood_progress"
+HANDLER = "bagwood_progress"
 _MOST_ENDED_RUNS = 20
 _BROWSER_SECONDS = 1.0
 
@@ -33,7 +34,7 @@ class _Browser(websocket.WebSocketHandler):
     """An open page. It is told of each change, since it could not ask once the routes are gone."""
 
     def open(self, *_: str, **__: str) -> None:
-        runs: _RunList = self.settings["runs"]
+        runs: RunListPlugin = self.settings["runs"]
         self.scheduler = runs.scheduler
         self.up_to_date = asyncio.Event()
         self.up_to_date.set()
@@ -47,7 +48,7 @@ class _Browser(websocket.WebSocketHandler):
             self._send()
 
     def on_pong(self, data: bytes) -> None:
-        """One message at a time, so that none pile up for a slow browser."""
+        """Send the next state only now, so that none pile up for a slow browser."""
         if self._sent is self._latest:
             self.up_to_date.set()
         else:
@@ -70,63 +71,53 @@ class _Browser(websocket.WebSocketHandler):
 
 
 _browsers: set[_Browser] = set()
-"""They outlast a run list, so that a page left open shows even a very short next run."""
+"""The open pages. They outlast the plugin, so that they show even a very short next run."""
 
 
-class _RunList(SchedulerPlugin):
-    def __init__(self, scheduler: Scheduler) -> None:
-        self.scheduler = scheduler
+class RunListPlugin(internals.TemporaryPlugin):
+    """Serves the page, and holds the state of each run that it lists."""
+
+    name = "bagwood-page"
+
+    def install(self) -> None:
         self._runs: dict[str, dict[str, Any]] = {}
-        self._clients: dict[str, str] = {}
-        """Of each run that has not left."""
+        self.undo.callback(_update_menu, self.scheduler)
+        super().install()
+        self.add_handler(HANDLER, self.update)
         routes: list[Any] = [
             (f"/{ROUTE}", _Page),
             (rf"/{ROUTE}\.json", _Snapshot),
             (rf"/{ROUTE}\.ws", _Browser),
         ]
-        self._routes = web.Application(routes, runs=self, websocket_max_message_size=1024)
-
-    def install(self) -> None:
-        self.scheduler.add_plugin(self, name=_PLUGIN)
-        self.scheduler.handlers[_HANDLER] = self.update
-        self.scheduler.http_application.applications.insert(0, self._routes)
+        application = web.Application(routes, runs=self, websocket_max_message_size=1024)
+        internals.web_applications(self.scheduler).insert(0, application)
+        self.undo.callback(internals.web_applications(self.scheduler).remove, application)
         _update_menu(self.scheduler)
-
-    def _uninstall(self) -> None:
-        self.scheduler.remove_plugin(_PLUGIN)
-        del self.scheduler.handlers[_HANDLER]
-        self.scheduler.http_application.applications.remove(self._routes)
-        _update_menu(self.scheduler)
-
-    def join(self, run: str, client: str, state: str) -> None:
-        self._clients[run] = client
-        self._set(run, json.loads(state))
 
     async def update(self, run: str, state: str, leaving: bool) -> None:
-        if run not in self._clients:
+        """Take a run's new state, as JSON, from its driver."""
+        if run not in self.clients:
             return
         self._set(run, json.loads(state))
         if leaving:
-            self._leave(run)
+            self.leave(run)
             # The driver may be about to close this scheduler, or the tunnel to it.
             with suppress(TimeoutError):
                 async with asyncio.timeout(_BROWSER_SECONDS):
                     for browser in self._open_pages():
                         await browser.up_to_date.wait()
 
-    def remove_client(self, scheduler: Scheduler, client: str) -> None:
-        """A driver that is killed says nothing itself."""
-        for run in [run for run, owner in self._clients.items() if owner == client]:
-            if not self._runs[run]["ended"]:
-                self._set(run, self._runs[run] | {"state": "stopped", "ended": time.time()})
-            self._leave(run)
+    def leave(self, run: str) -> None:
+        if run in self._runs and not self._runs[run]["ended"]:  # Its driver was killed.
+            self._set(run, self._runs[run] | {"state": "stopped", "ended": time.time()})
+        super().leave(run)
 
     def as_json(self) -> str:
         return json.dumps(list(self._runs.values()))
 
     def _set(self, run: str, state: dict[str, Any]) -> None:
         self._runs[run] = state
-        gone = [other for other in self._runs if other not in self._clients]
+        gone = [other for other in self._runs if other not in self.clients]
         for other in gone:
             resumed = state["name"] and self._runs[other]["name"] == state["name"]
             if resumed or other in gone[:-_MOST_ENDED_RUNS]:
@@ -135,51 +126,34 @@ class _RunList(SchedulerPlugin):
         for browser in self._open_pages():
             browser.show(runs)
 
-    def _leave(self, run: str) -> None:
-        del self._clients[run]
-        if not self._clients:
-            self._uninstall()
-
     def _open_pages(self) -> list[_Browser]:
         return [browser for browser in _browsers.copy() if browser.scheduler is self.scheduler]
 
 
-def join(run: str, client: str, state: str, dask_scheduler: Scheduler) -> None:
-    """Lists a run until it leaves, or its client does."""
-    if client not in dask_scheduler.clients:
-        return
-    runs = dask_scheduler.plugins.get(_PLUGIN)
-    if not isinstance(runs, _RunList):
-        runs = _RunList(dask_scheduler)
-        runs.install()
-    runs.join(run, client, state)
-
-
 def _update_menu(scheduler: Scheduler) -> None:
-    if any(hasattr(each, "app_paths") for each in scheduler.http_application.applications):
-        from distributed.dashboard.scheduler import template_variables
-
-        pages = template_variables(scheduler)["pages"]
-        if ROUTE in pages:
-            pages.remove(ROUTE)
-        if _PLUGIN in scheduler.plugins:
-            pages.insert(1, ROUTE)
+    """List our page in the menu of Dask's dashboard for just as long as it is served."""
+    pages = internals.dashboard_menu(scheduler)
+    if ROUTE in pages:
+        pages.remove(ROUTE)
+    if RunListPlugin.name in scheduler.plugins:
+        pages.insert(1, ROUTE)
 
 
-class LazyDashboard(web.Application):
-    """Loads Dask's dashboard at the first visit, since importing Bokeh is slow."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        super().__init__()
-        self.scheduler = scheduler
-
+class _LazyDashboard(web.Application):
     def find_handler(self, request: Any, **options: Any) -> Any:
-        from distributed.dashboard.scheduler import connect
-
         if request.path.startswith(f"/{ROUTE}"):  # A page left open, which looks for a new run.
             return super().find_handler(request, **options)
-        application = self.scheduler.http_application
-        application.applications.remove(self)
-        connect(application, self.scheduler.http_server, self.scheduler)
-        _update_menu(self.scheduler)
+        scheduler = self.settings["scheduler"]
+        internals.web_applications(scheduler).remove(self)
+        application = internals.load_dashboard(scheduler)
+        _update_menu(scheduler)
         return application.find_handler(request, **options)
+
+
+def serve_dashboard(scheduler: Scheduler) -> int:
+    """Have a scheduler load Dask's dashboard at the first visit, and return the port.
+
+    Importing Bokeh at once would slow the start of every run.
+    """
+    internals.web_applications(scheduler).append(_LazyDashboard(scheduler=scheduler))
+    return internals.http_port(scheduler)

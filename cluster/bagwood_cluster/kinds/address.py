@@ -1,35 +1,30 @@
 """A scheduler that is already running."""
 
-import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from distributed.comm import unparse_host_port
 
-from bagwood_cluster.connection import (
-    Connection,
-    ConnectOptions,
-    is_loopback,
-    open_client,
-    start_preloading,
-    tunnel_note,
-)
+from bagwood_cluster.connection import Connection, ConnectOptions, open_client
 from bagwood_cluster.errors import ClusterError
+from bagwood_cluster.kinds.network import is_listening, is_loopback, tunnel_note
 from bagwood_cluster.tls import load_security
 
 
 @dataclass(frozen=True)
 class AddressSettings:
+    """The settings in a cluster file of kind `address`."""
+
     address: str
     tls: Path | None = None
 
 
 @contextmanager
-def start(settings: AddressSettings, request: ConnectOptions) -> Iterator[Connection]:
-    folder = request.tls or settings.tls
+def start(settings: AddressSettings, options: ConnectOptions) -> Iterator[Connection]:
+    folder = options.tls or settings.tls
     address = settings.address
     if "://" not in address:
         address = f"{'tls' if folder else 'tcp'}://{address}"
@@ -42,15 +37,14 @@ def start(settings: AddressSettings, request: ConnectOptions) -> Iterator[Connec
         else "Check the address and that the scheduler is running. If it uses TLS, write tls:// "
         "and give its certificates with --tls FOLDER."
     )
-    with open_client(address, security, advice) as client:
-        start_preloading(client, request.preload)
+    with open_client(address, security, advice, options.preload) as client:
         host = urlsplit(address).hostname or ""
         notes = []
-        if request.workers or request.threads or request.memory_limit:
+        if options.workers or options.threads or options.memory_limit:
             notes.append("A running cluster keeps its own workers, threads and memory limits.")
         url = None
         if port := client.scheduler_info().get("services", {}).get("dashboard"):
-            if _answers(host, port):
+            if is_listening(host, port, timeout=0.5):
                 url = f"http://{unparse_host_port(host, port)}/status"
             else:
                 url = f"http://127.0.0.1:{port}/status"
@@ -58,9 +52,3 @@ def start(settings: AddressSettings, request: ConnectOptions) -> Iterator[Connec
         if address.startswith("tcp://") and not is_loopback(host):
             notes.append("This cluster has no TLS: anyone who can reach it can run code on it.")
         yield Connection(client, url, tuple(notes))
-
-
-def _answers(host: str, port: int) -> bool:
-    with suppress(OSError), socket.create_connection((host, port), timeout=0.5):
-        return True
-    return False

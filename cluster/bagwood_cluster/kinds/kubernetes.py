@@ -13,50 +13,46 @@ from typing import Any
 
 import httpx
 import kr8s.asyncio
-from distributed.utils import LoopRunner
 from kr8s.asyncio.objects import Secret, new_class
 
-from bagwood_cluster.connection import Connection, ConnectOptions, one_line, open_client
+from bagwood_cluster.connection import Connection, ConnectOptions, open_client
+from bagwood_cluster.dask.internals import event_loop
 from bagwood_cluster.dask.runner import read_stall_timeout
-from bagwood_cluster.errors import ClusterError
+from bagwood_cluster.errors import ClusterError, one_line
 from bagwood_cluster.kinds import kubernetes_objects as objects
 from bagwood_cluster.kinds.kubernetes_objects import KubernetesSettings
 from bagwood_cluster.tls import ROLES, certificates, load_security
 
-__all__ = ["KubernetesSettings", "start"]
-
 START_SECONDS = 600
-"""Long enough for a node to be added and an image pulled."""
+"""This is long enough for a node to be added and an image pulled."""
 OPERATOR_SECONDS = 60
 API_SECONDS = 15
-_HOPELESS = ("ImagePullBackOff", "InvalidImageName", "CrashLoopBackOff")
+_FATAL_REASONS = ("ImagePullBackOff", "InvalidImageName", "CrashLoopBackOff")
 _FAILURES = (kr8s.ServerError, kr8s.APITimeoutError, httpx.HTTPError, OSError, ValueError, KeyError)
 _DaskCluster = new_class("DaskCluster", "kubernetes.dask.org/v1")
 
 
 @contextmanager
-def start(settings: KubernetesSettings, request: ConnectOptions) -> Iterator[Connection]:
+def start(settings: KubernetesSettings, options: ConnectOptions) -> Iterator[Connection]:
     name = f"bagwood-{secrets.token_hex(4)}"
     stall_timeout = read_stall_timeout(START_SECONDS)
     with ExitStack() as stack:
-        folder = stack.enter_context(certificates(request.tls or settings.tls))
+        folder = stack.enter_context(certificates(options.tls or settings.tls))
         security = load_security(folder, *ROLES)
-        loop = LoopRunner()
-        loop.start()
-        stack.callback(loop.stop)
+        run = stack.enter_context(event_loop())
         undo = AsyncExitStack()
-        stack.callback(loop.run_sync, undo.aclose)
+        stack.callback(run, undo.aclose)
         try:
-            api = loop.run_sync(_create, name, folder, settings, request, undo)
-            pod = loop.run_sync(_ready_scheduler, api, name, stall_timeout)
+            api = run(_create, name, folder, settings, options, undo)
+            pod = run(_ready_scheduler, api, name, stall_timeout)
         except _FAILURES as error:
             cause = str(error).partition("\n")[0] or one_line(error)
             raise ClusterError(
                 f"Kubernetes did not start the cluster ({cause}). Check that "
                 "`kubectl get daskclusters` works: it needs the Dask operator and your login."
             ) from error
-        port = loop.run_sync(_forward, pod, objects.SCHEDULER_PORT, 0, undo)
-        shown = loop.run_sync(_forward, pod, objects.DASHBOARD_PORT, request.dashboard_port, undo)
+        port = run(_forward, pod, objects.SCHEDULER_PORT, 0, undo)
+        shown = run(_forward, pod, objects.DASHBOARD_PORT, options.dashboard_port, undo)
         advice = "Check that you may run `kubectl port-forward` in this namespace."
         client = stack.enter_context(open_client(f"tls://127.0.0.1:{port}", security, advice))
         kubectl = f"kubectl -n {api.namespace}"
@@ -72,12 +68,12 @@ async def _create(
     name: str,
     folder: Path,
     settings: KubernetesSettings,
-    request: ConnectOptions,
+    options: ConnectOptions,
     undo: AsyncExitStack,
 ) -> Any:
     async with asyncio.timeout(API_SECONDS):
         api = await kr8s.asyncio.api(namespace=settings.namespace, context=settings.context)
-        wanted = objects.dask_cluster(name, api.namespace, settings, request)
+        wanted = objects.dask_cluster(name, api.namespace, settings, options)
         cluster = await _DaskCluster(wanted, api=api)
         undo.push_async_callback(_delete, cluster)
         await cluster.create()
@@ -113,7 +109,7 @@ async def _ready_scheduler(api: Any, name: str, stall_timeout: float) -> Any:
             if container.get("ready"):
                 return pod
             reason = container.get("state", {}).get("waiting", {}).get("reason")
-            if reason in _HOPELESS or waited > stall_timeout:
+            if reason in _FATAL_REASONS or waited > stall_timeout:
                 raise ClusterError(
                     f"The scheduler's pod did not start ({reason or status.get('phase')}). Check "
                     "`image` and the memory in the cluster file, and see `kubectl get events`."

@@ -15,11 +15,13 @@ SCHEDULER_PORT = 8786
 DASHBOARD_PORT = 8787
 CERTIFICATES = "/run/bagwood-tls"
 USER = 1000
-"""As in deploy/Dockerfile."""
+"""The user's id in the image, which deploy/Dockerfile sets."""
 
 
 @dataclass(frozen=True)
 class KubernetesSettings:
+    """The settings in a cluster file of kind `kubernetes`."""
+
     image: str
     workers: int = 4
     threads: int = 4
@@ -45,10 +47,10 @@ def secret(name: str, folder: Path) -> dict[str, Any]:
 
 
 def dask_cluster(
-    name: str, namespace: str, settings: KubernetesSettings, request: ConnectOptions
+    name: str, namespace: str, settings: KubernetesSettings, options: ConnectOptions
 ) -> dict[str, Any]:
-    threads = request.threads or settings.threads
-    memory = memory_bytes(request.memory_limit or settings.memory_limit)
+    threads = options.threads or settings.threads
+    memory = memory_bytes(options.memory_limit or settings.memory_limit)
     address = f"tls://{name}-scheduler.{namespace}.svc:{SCHEDULER_PORT}"
 
     scheduler = _container("scheduler", settings, 1, memory_bytes(settings.scheduler_memory))
@@ -61,10 +63,10 @@ def dask_cluster(
     worker["args"] += [address, "--name", "$(DASK_WORKER_NAME)", "--nthreads", str(threads)]
     worker["args"] += ["--memory-limit", str(memory), "--death-timeout", "300"]
     worker["args"] += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    worker["args"] += [f"--preload={module}" for module in request.preload]
+    worker["args"] += [f"--preload={module}" for module in options.preload]
     worker["envFrom"] = [{"secretRef": {"name": each}} for each in settings.env_secrets]
 
-    cluster = make_cluster_spec(name, n_workers=request.workers or settings.workers)
+    cluster = make_cluster_spec(name, n_workers=options.workers or settings.workers)
     for container in (scheduler, worker):
         cluster["spec"][container["name"]]["spec"] = _pod(name, container) | settings.pod
     service = cluster["spec"]["scheduler"]["service"]

@@ -1,41 +1,31 @@
 """A scheduler in this process, and SLURM jobs that come and go with the work."""
 
-import asyncio
-import logging
 import re
 import shlex
 import socket
 import subprocess
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import dask
 import platformdirs
-from dask.utils import parse_timedelta
 from dask_jobqueue import SLURMCluster
 from dask_jobqueue.slurm import SLURMJob
-from distributed import Security
-from distributed.core import Status
+from distributed import Status
 
 from bagwood_cluster.cluster_file import memory_bytes
-from bagwood_cluster.connection import (
-    Connection,
-    ConnectOptions,
-    one_line,
-    open_client,
-    tunnel_note,
-)
-from bagwood_cluster.dashboard.server import LazyDashboard
+from bagwood_cluster.connection import Connection, ConnectOptions, open_client
+from bagwood_cluster.dashboard.server import serve_dashboard
+from bagwood_cluster.dask.internals import JobQueueMixin, remove_log_handler
 from bagwood_cluster.dask.runner import read_stall_timeout
-from bagwood_cluster.errors import ClusterError
-from bagwood_cluster.kinds.slurm_jobs import JobWatch
-from bagwood_cluster.process import configured
-from bagwood_cluster.tls import ROLES, certificates, load_security, security_options
+from bagwood_cluster.errors import ClusterError, one_line
+from bagwood_cluster.kinds.network import tunnel_note
+from bagwood_cluster.kinds.slurm_jobs import JobWatcher
+from bagwood_cluster.process_settings import busy_port_allowed, configured
+from bagwood_cluster.tls import ROLES, certificates, load_security
 from bagwood_cluster.tuning import TUNING, tuning_environment
 
 QUEUE_SECONDS = 3600
@@ -43,8 +33,10 @@ QUEUE_SECONDS = 3600
 
 @dataclass(frozen=True)
 class SlurmSettings:
+    """The settings in a cluster file of kind `slurm`."""
+
     threads: int
-    """Cores of one job, which runs one worker."""
+    """The cores of one job, which runs one worker."""
     memory_limit: str | int
     workers: int = 10
     """The most jobs at once."""
@@ -58,47 +50,28 @@ class SlurmSettings:
     start_seconds: int = 120
     """How long a job may run before its worker has joined."""
     shared_folder: Path | None = None
-    """Seen by this machine and the nodes. It takes the jobs' logs and certificates."""
+    """A folder for the jobs' logs and certificates, which this machine and the nodes all see."""
     tls: Path | None = None
 
 
-class _Job(SLURMJob):
+class _SlurmJob(SLURMJob):
     async def close(self) -> None:
-        """A closing cluster asserts that its jobs are closed, and dask-jobqueue never says so."""
+        """Also mark the job as closed. Dask asserts that it is, and dask-jobqueue forgets to."""
         await super().close()
         self.status = Status.closed
 
 
-class _Cluster(SLURMCluster):
-    job_cls = _Job
+class _SlurmCluster(JobQueueMixin, SLURMCluster):
+    job_cls = _SlurmJob
 
-    def __init__(self, logs: Path, start_seconds: int, **options: Any) -> None:
-        self.watch = JobWatch(self, logs, start_seconds)
-        super().__init__(**options)
-
-    def replace_job(self, name: str) -> None:
-        del self.workers[name]
-        self._correct_state()
-
-    def _get_worker_security(self, security: Security) -> Security:
-        """dask-jobqueue writes the paths into a shell script as they are."""
-        options = security_options(
-            Path(security.get_tls_config_for_role("worker")["ca_file"]).parent, "worker"
-        )
-        return Security(**{name: shlex.quote(str(value)) for name, value in options.items()})
-
-    def _update_worker_status(self, op: str, msg: Any) -> None:
-        """Dask cancels the job of a worker that left, but goes on counting it as requested."""
-        if op == "remove":
-            self.watch.left(self.scheduler_info["workers"][msg]["name"])
-        super()._update_worker_status(op, msg)
-        if op == "remove":
-            delay = parse_timedelta(dask.config.get("distributed.deploy.lost-worker-timeout"))
-            asyncio.get_running_loop().call_later(delay + 0.5, self._correct_state)
+    def __init__(self, logs: Path, start_seconds: int, **arguments: Any) -> None:
+        self.watch = JobWatcher(self, logs, start_seconds)
+        self.on_worker_left = self.watch.left
+        super().__init__(**arguments)
 
 
 def walltime_seconds(walltime: str | int) -> int:
-    """In SLURM's forms: M, M:S, H:M:S, D-H, D-H:M and D-H:M:S."""
+    """Read a wall time in any of SLURM's forms: M, M:S, H:M:S, D-H, D-H:M and D-H:M:S."""
     match = re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", str(walltime))
     seconds = 0
     if match:
@@ -111,14 +84,14 @@ def walltime_seconds(walltime: str | int) -> int:
 
 
 def lifetime(walltime: int) -> tuple[int, int]:
-    """Seconds after which a worker hands over its results and retires, give or take the second."""
+    """Return the seconds after which a worker retires, and the random spread around them."""
     margin = min(300, walltime // 3)
     stagger = margin // 4
     return walltime - margin - stagger, stagger
 
 
 @contextmanager
-def start(settings: SlurmSettings, request: ConnectOptions) -> Iterator[Connection]:
+def start(settings: SlurmSettings, options: ConnectOptions) -> Iterator[Connection]:
     shared = settings.shared_folder or platformdirs.user_state_path("bagwood") / "slurm"
     try:
         shared.mkdir(parents=True, exist_ok=True)
@@ -127,30 +100,27 @@ def start(settings: SlurmSettings, request: ConnectOptions) -> Iterator[Connecti
             f"Cannot make {shared}: {error.strerror}. Set `shared_folder` in the cluster file."
         ) from error
     with ExitStack() as stack:
-        folder = stack.enter_context(certificates(request.tls or settings.tls, shared))
+        folder = stack.enter_context(certificates(options.tls or settings.tls, shared))
         security = load_security(folder, *ROLES)
         stack.enter_context(configured(TUNING))
-        options = _options(settings, request, shared)
+        arguments = _arguments(settings, options, shared) | {"security": security}
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Port .* is already in use")
-                cluster = _Cluster(shared, settings.start_seconds, **options, security=security)
+            with busy_port_allowed():
+                cluster = _SlurmCluster(shared, settings.start_seconds, **arguments)
         except (OSError, RuntimeError, ValueError) as error:
             raise ClusterError(f"The scheduler did not start: {one_line(error)}.") from error
-        scheduler_log = logging.getLogger("distributed.scheduler")
-        stack.callback(scheduler_log.removeHandler, cluster.scheduler._deque_handler)
+        stack.callback(remove_log_handler, cluster.scheduler, "distributed.scheduler")
         stack.callback(cluster.close)
-        cluster.scheduler.http_application.add_application(LazyDashboard(cluster.scheduler))
+        port = serve_dashboard(cluster.scheduler)
         _check_with_slurm(cluster.job_script())
         # The runner holds back most of its work, so any backlog at all is a reason to grow.
-        most = request.workers or settings.workers
+        most = options.workers or settings.workers
         cluster.adapt(minimum_jobs=1, maximum_jobs=most, target_duration="200ms", wait_count=60)
         cluster.sync(cluster.watch.start)
         stack.callback(cluster.sync, cluster.watch.stop)
 
         advice = "Set `interface` in the cluster file to a network that the nodes share."
         client = stack.enter_context(open_client(cluster.scheduler_address, security, advice))
-        port = cluster.scheduler.http_server.port
         notes = (
             f"Asking SLURM for up to {most} job(s). Their logs are in {shared}.",
             tunnel_note(socket.gethostname(), port),
@@ -159,18 +129,19 @@ def start(settings: SlurmSettings, request: ConnectOptions) -> Iterator[Connecti
         yield Connection(client, url, notes, read_stall_timeout(QUEUE_SECONDS), cluster.watch.check)
 
 
-def _options(settings: SlurmSettings, request: ConnectOptions, shared: Path) -> dict[str, Any]:
+def _arguments(settings: SlurmSettings, options: ConnectOptions, shared: Path) -> dict[str, Any]:
+    """Return the arguments for `SLURMCluster`."""
     seconds, stagger = lifetime(walltime_seconds(settings.walltime))
-    arguments = [
+    flags = [
         *("--lifetime", f"{seconds}s", "--lifetime-stagger", f"{stagger}s"),
         *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
-        *(f"--preload={module}" for module in request.preload),
+        *(f"--preload={module}" for module in options.preload),
     ]
     exports = [f"export {name}={value}" for name, value in tuning_environment().items()]
     return {
-        "cores": request.threads or settings.threads,
+        "cores": options.threads or settings.threads,
         "processes": 1,
-        "memory": str(memory_bytes(request.memory_limit or settings.memory_limit)),
+        "memory": str(memory_bytes(options.memory_limit or settings.memory_limit)),
         "walltime": str(settings.walltime),
         "queue": settings.partition,
         "account": settings.account,
@@ -179,18 +150,18 @@ def _options(settings: SlurmSettings, request: ConnectOptions, shared: Path) -> 
         "job_name": "bagwood",
         "job_extra_directives": [f'--output="{shared}/bagwood-%j.log"', *settings.directives],
         "job_script_prologue": [*exports, *settings.prologue],
-        "worker_extra_args": arguments,
+        "worker_extra_args": flags,
         "death_timeout": 60,
         "silence_logs": False,
         "scheduler_options": {
             "dashboard": False,
-            "dashboard_address": f"127.0.0.1:{request.dashboard_port}",
+            "dashboard_address": f"127.0.0.1:{options.dashboard_port}",
         },
     }
 
 
 def _check_with_slurm(script: str) -> None:
-    """Adaptive scaling would only log a refusal, and leave the run waiting."""
+    """Raise if SLURM would refuse the job. Adaptive scaling would only log that, and wait."""
     try:
         answer = subprocess.run(
             ["sbatch", "--test-only"], input=script, capture_output=True, text=True, timeout=60

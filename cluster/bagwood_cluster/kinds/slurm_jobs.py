@@ -13,14 +13,16 @@ from typing import Any
 from bagwood_cluster.errors import ClusterError
 
 MOST_FAILURES = 3
-"""In a row. One may be the fault of its node, and more are the fault of the job."""
+"""This many failed jobs in a row end the run. One may be its node's fault, but not several."""
 _ENDED = {
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL"),
     *("OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
 }
 
 
-class JobWatch:
+class JobWatcher:
+    """Replaces each job that ends or runs too long without giving a worker, up to a limit."""
+
     def __init__(self, cluster: Any, logs: Path, start_seconds: float) -> None:
         self._cluster, self._logs, self._start_seconds = cluster, logs, start_seconds
         self._joined: set[str] = set()
@@ -28,15 +30,15 @@ class JobWatch:
         self._submitted: dict[str, float] = {}
         self._started: dict[str, float] = {}
         self._failures: list[str] = []
-        """Since a worker last joined or left."""
+        """The failures since a worker last joined or left."""
         self._news: deque[str] = deque()
-        self._hopeless = ""
+        self._fatal_error = ""
 
     def check(self) -> Iterator[str]:
-        """For the driver's thread. All else runs on the cluster's loop."""
+        """Yield news, or raise. The driver's thread calls this; all else runs on the loop."""
         while self._news:
             yield self._news.popleft()
-        if message := self._hopeless:
+        if message := self._fatal_error:
             raise ClusterError(message)
 
     async def start(self) -> None:
@@ -46,6 +48,7 @@ class JobWatch:
         self._task.cancel()
 
     def left(self, name: str) -> None:
+        """Note that a worker has left, which shows that its job did start."""
         if job := self._cluster.workers.get(name):
             self._joined.add(job.job_id)
         self._failures.clear()
@@ -90,13 +93,13 @@ class JobWatch:
         return True
 
     def _replace_or_give_up(self, awaited: set[str]) -> None:
-        cluster, self._hopeless = self._cluster, ""
+        cluster, self._fatal_error = self._cluster, ""
         if len(self._failures) < MOST_FAILURES:
             for name, job in list(cluster.workers.items()):
                 if job.job_id in self._failed:
                     cluster.replace_job(name)
         elif not (cluster.scheduler.workers or awaited & self._started.keys()):
-            self._hopeless = (
+            self._fatal_error = (
                 f"{len(self._failures)} jobs in a row gave no worker. {self._failures[-1]} Check "
                 "`python`, `prologue` and `interface` in the cluster file, then run the same job."
             )
@@ -111,7 +114,7 @@ class JobWatch:
 
 
 def _states(jobs: set[str]) -> dict[str, str]:
-    """Of those that SLURM has not yet forgotten."""
+    """Return the state of each of these jobs that SLURM has not yet forgotten."""
     command = ["squeue", "--noheader", "--states=all", "--format=%i %T", f"--jobs={','.join(jobs)}"]
     unfiltered = {name: value for name, value in os.environ.items() if "SQUEUE_" not in name}
     answer = subprocess.run(command, capture_output=True, text=True, timeout=30, env=unfiltered)

@@ -14,19 +14,13 @@ from typing import Any
 
 import asyncssh
 from distributed.comm import get_address_host_port, unparse_host_port
-from distributed.utils import LoopRunner
 
 from bagwood_cluster.cluster_file import memory_bytes
-from bagwood_cluster.connection import (
-    Connection,
-    ConnectOptions,
-    is_loopback,
-    one_line,
-    open_client,
-    tunnel_note,
-)
-from bagwood_cluster.errors import ClusterError
-from bagwood_cluster.kinds.ssh_host import START_SECONDS, Host
+from bagwood_cluster.connection import Connection, ConnectOptions, open_client
+from bagwood_cluster.dask.internals import event_loop
+from bagwood_cluster.errors import ClusterError, one_line
+from bagwood_cluster.kinds.network import is_loopback, tunnel_note
+from bagwood_cluster.kinds.ssh_host import START_SECONDS, SshHost
 from bagwood_cluster.machine import layout
 from bagwood_cluster.tls import AUTHORITY, ROLES, certificates, load_security
 
@@ -36,15 +30,17 @@ ADVICE = "BAGWOOD_DASK_LOG=1 shows the hosts' logs."
 
 @dataclass(frozen=True)
 class SshSettings:
+    """The settings in a cluster file of kind `ssh`."""
+
     hosts: list[str]
-    """The first runs the scheduler only."""
+    """The first host runs only the scheduler, and the others run workers."""
     user: str | None = None
     port: int | None = None
     key: Path | None = None
     known_hosts: Path | None = None
     python: str = sys.executable
     workers: int | None = None
-    """On each host."""
+    """The number of workers on each host."""
     threads: int | None = None
     memory_limit: str | int | None = None
     interface: str | None = None
@@ -52,25 +48,23 @@ class SshSettings:
 
 
 @contextmanager
-def start(settings: SshSettings, request: ConnectOptions) -> Iterator[Connection]:
+def start(settings: SshSettings, options: ConnectOptions) -> Iterator[Connection]:
     if len(settings.hosts) < 2:
         raise ClusterError(
             "An SSH cluster needs two `hosts` or more: the scheduler's, then the workers'. "
             "Name the first twice to run workers there too."
         )
     with ExitStack() as stack:
-        folder = stack.enter_context(certificates(request.tls or settings.tls))
+        folder = stack.enter_context(certificates(options.tls or settings.tls))
         security = load_security(folder, *ROLES)
-        loop = LoopRunner()
-        loop.start()
-        stack.callback(loop.stop)
+        run = stack.enter_context(event_loop())
         links: list[asyncssh.SSHClientConnection] = []
-        stack.callback(loop.run_sync, _hang_up, links)
-        hosts: list[Host] = loop.run_sync(_prepare_all, settings, folder, links)
-        address = loop.run_sync(_launch, settings, request, hosts)
+        stack.callback(run, _hang_up, links)
+        hosts: list[SshHost] = run(_prepare_all, settings, folder, links)
+        address = run(_launch, settings, options, hosts)
         client = stack.enter_context(open_client(address, security, ADVICE))
         port = client.scheduler_info()["services"]["dashboard"]
-        url = loop.run_sync(_forward, hosts[0].link, request.dashboard_port, port)
+        url = run(_forward, hosts[0].link, options.dashboard_port, port)
         first = f"{settings.user}@{settings.hosts[0]}" if settings.user else settings.hosts[0]
         yield Connection(client, url, (tunnel_note(first, port, settings.port),))
 
@@ -87,7 +81,7 @@ def _login(settings: SshSettings) -> dict[str, Any]:
     return {"connect_timeout": LOGIN_SECONDS, "keepalive_interval": 30, **given}
 
 
-async def _prepare_all(settings: SshSettings, folder: Path, links: list[Any]) -> list[Host]:
+async def _prepare_all(settings: SshSettings, folder: Path, links: list[Any]) -> list[SshHost]:
     roles = ["scheduler", *["worker"] * (len(settings.hosts) - 1)]
     pairs = zip(settings.hosts, roles, strict=True)
     return await asyncio.gather(*(_prepare(settings, *pair, folder, links) for pair in pairs))
@@ -95,13 +89,13 @@ async def _prepare_all(settings: SshSettings, folder: Path, links: list[Any]) ->
 
 async def _prepare(
     settings: SshSettings, host: str, role: str, folder: Path, links: list[Any]
-) -> Host:
+) -> SshHost:
     files = {
         name: (folder / name).read_text() for name in (AUTHORITY, f"{role}.pem", f"{role}.key")
     }
     try:
         links.append(link := await asyncssh.connect(host, **_login(settings)))
-        return await Host.prepare(host, link, settings.python, files)
+        return await SshHost.prepare(host, link, settings.python, files)
     except (OSError, ValueError, asyncssh.Error) as error:
         raise ClusterError(
             f"Cannot log in to {host} ({one_line(error)}). Check that `ssh {host}` works with no "
@@ -109,12 +103,12 @@ async def _prepare(
         ) from error
 
 
-async def _launch(settings: SshSettings, request: ConnectOptions, hosts: list[Host]) -> str:
-    """Returns the address at which this machine reaches the scheduler."""
+async def _launch(settings: SshSettings, options: ConnectOptions, hosts: list[SshHost]) -> str:
+    """Start the scheduler and workers, and return the scheduler's address as seen from here."""
     head, *others = hosts
-    threads = request.threads or settings.threads
+    threads = options.threads or settings.threads
     cores = min(host.cores for host in others)
-    count, _ = layout(cores, request.workers or settings.workers, threads)
+    count, _ = layout(cores, options.workers or settings.workers, threads)
     scheduler: dict[str, Any] = {
         "protocol": "tls",
         "port": 0,
@@ -124,11 +118,11 @@ async def _launch(settings: SshSettings, request: ConnectOptions, hosts: list[Ho
         "protocol": "tls",
         "dashboard_address": "127.0.0.1:0",
         "death_timeout": START_SECONDS,
-        "preload": list(request.preload),
+        "preload": list(options.preload),
     }
     if threads:
         worker["nthreads"] = threads
-    if limit := request.memory_limit or settings.memory_limit:
+    if limit := options.memory_limit or settings.memory_limit:
         worker["memory_limit"] = memory_bytes(limit)
     if settings.interface:
         scheduler["interface"] = worker["interface"] = settings.interface
@@ -149,7 +143,7 @@ async def _forward(link: asyncssh.SSHClientConnection, wanted: int, port: int) -
 
 
 async def _hang_up(links: list[asyncssh.SSHClientConnection]) -> None:
-    """It ends the hosts' processes."""
+    """Close the connections, which ends our processes on the hosts."""
     for link in links:
         link.abort()
     await asyncio.gather(*(link.wait_closed() for link in links))

@@ -1,7 +1,6 @@
 """One machine of an SSH cluster: logging in, and the programs that run there."""
 
 import asyncio
-import importlib.metadata
 import json
 import logging
 import shlex
@@ -12,37 +11,41 @@ from typing import Any, Self
 import asyncssh
 import dask
 
-from bagwood_cluster.connection import CONNECT_SECONDS, one_line
-from bagwood_cluster.dask.packed import mismatch
-from bagwood_cluster.errors import ClusterError
+from bagwood_cluster.connection import CONNECT_SECONDS
+from bagwood_cluster.dask.internals import SPEC_PROGRAM
+from bagwood_cluster.errors import ClusterError, one_line
+from bagwood_cluster.kinds.network import is_listening
 from bagwood_cluster.kinds.ssh_remote import FAILURE
 from bagwood_cluster.tuning import TUNING
+from bagwood_cluster.versions import PACKAGE, VERSION, check_version
 
 START_SECONDS = 60
 _PRINT_VERSION = (
     "import importlib.metadata as m; "
-    "print('\\nversion', *(d.version for d in m.distributions(name='bagwood')))"
+    f"print('\\nversion', *(d.version for d in m.distributions(name='{PACKAGE}')))"
 )
 _log = logging.getLogger("distributed.deploy.ssh")
 
 
 @dataclass
-class Host:
+class SshHost:
+    """A machine to which we have logged in, and which holds our certificates."""
+
     name: str
     link: asyncssh.SSHClientConnection
     python: str
     folder: str
-    """Of its certificates."""
+    """The folder of its certificates."""
     cores: int
     address: str
-    """At which it saw our connection arrive."""
+    """Its own address, at which it saw our connection arrive."""
     _readers: list["asyncio.Task[None]"] = field(default_factory=list)
 
     @classmethod
     async def prepare(
         cls, name: str, link: asyncssh.SSHClientConnection, python: str, files: dict[str, str]
     ) -> Self:
-        """Checks the software, and hands over the certificates in `files`."""
+        """Check the host's software, and hand over the certificates in `files`."""
         await _check_version(name, link, python)
         keeper = await link.create_process(
             f"{_quoted(python)} -m bagwood_cluster.kinds.ssh_remote hold", errors="replace"
@@ -56,7 +59,7 @@ class Host:
         raise ClusterError(f"Bagwood does not start on {name} ({reason}). Install it there again.")
 
     async def start_scheduler(self, options: dict[str, Any]) -> str:
-        """Returns its address."""
+        """Start the scheduler, and return its address."""
         spec = {"cls": "distributed.Scheduler", "opts": options}
         (address,) = await self._start("scheduler", spec, [], "Scheduler at:", 1)
         return address
@@ -67,18 +70,18 @@ class Host:
         await self._start("workers", spec, [scheduler], "Start worker at:", count)
 
     async def route_to(self, host: str, port: int) -> tuple[str, int]:
-        """Where this machine reaches a port of that host: there, or at the end of a tunnel.
+        """Return where this machine reaches a port of that host: directly, or by a tunnel.
 
         A tunnel is slower. But behind NAT or a jump host, the host's own address means nothing
         here, so it is tried only if the SSH server refuses a tunnel.
         """
         is_peer = self.link.get_extra_info("peername", ("",))[0] == host
-        if is_peer and await _answers(host, port):
+        if is_peer and await asyncio.to_thread(is_listening, host, port, CONNECT_SECONDS):
             return host, port
         try:
             _, writer = await self.link.open_connection(host, port)
         except asyncssh.ChannelOpenError as error:
-            if not is_peer and await _answers(host, port):
+            if not is_peer and await asyncio.to_thread(is_listening, host, port, CONNECT_SECONDS):
                 return host, port
             raise ClusterError(
                 f"This machine cannot reach the scheduler at {host}:{port}, as happens behind NAT, "
@@ -93,11 +96,11 @@ class Host:
     async def _start(
         self, role: str, spec: dict[str, Any], arguments: list[str], ready: str, count: int
     ) -> list[str]:
-        """Waits for `count` lines of the log with the words `ready`, and returns their ends."""
+        """Start a program, wait for `count` log lines with `ready`, and return their ends."""
         # Only our own settings: they are on a command line, and the user's may hold secrets.
         config: dict[str, Any] = {}
         dask.config.set({**TUNING, "logging.distributed": "info"}, config=config)
-        program = ["-m", "distributed.cli.dask_spec", *arguments, "--spec", json.dumps(spec)]
+        program = ["-m", SPEC_PROGRAM, *arguments, "--spec", json.dumps(spec)]
         command = (
             f"env DASK_INTERNAL_INHERIT_CONFIG={dask.config.serialize(config)} "
             f"{_quoted(self.python)} -m bagwood_cluster.kinds.ssh_remote "
@@ -140,9 +143,7 @@ async def _check_version(name: str, link: asyncssh.SSHClientConnection, python: 
             f"{name} cannot run {python}. It says: {said}. Set `python` in the cluster file to a "
             "Python that works there and has Bagwood."
         )
-    ours, theirs = importlib.metadata.version("bagwood"), answer[1:] if answer else []
-    if theirs[:1] != [ours]:
-        raise mismatch(f"{python} on {name}", "bagwood", next(iter(theirs), None), ours)
+    check_version(f"{python} on {name}", answer[1] if answer and answer[1:] else None, VERSION)
 
 
 def _quoted(python: str) -> str:
@@ -154,16 +155,8 @@ def _last_line(output: object) -> str:
     return str(output).strip().rpartition("\n")[2].rstrip(".")
 
 
-async def _answers(host: str, port: int) -> bool:
-    with suppress(OSError):
-        _, writer = await asyncio.wait_for(asyncio.open_connection(host, port), CONNECT_SECONDS)
-        writer.close()
-        return True
-    return False
-
-
 async def _drain(process: Any) -> None:
-    """The host would freeze once the pipe of its log is full."""
+    """Keep reading a program's log. It would freeze once the pipe is full."""
     with suppress(OSError, asyncssh.Error):
         async for line in process.stdout:
             _log.info(line.rstrip())

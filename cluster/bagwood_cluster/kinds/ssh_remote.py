@@ -16,28 +16,30 @@ from typing import Any
 
 import dask
 
+from bagwood_cluster.errors import one_line
 from bagwood_cluster.machine import memory_limit, usable_cores
 from bagwood_cluster.tls import AUTHORITY
 
 FAILURE = "bagwood: "
-"""Begins the line of the log that says why a program ended."""
+"""This begins the line of the log that says why a program ended."""
 _REACH_SECONDS = 10
 
 
 def hold() -> None:
+    """Keep certificates in a temporary folder until the driver hangs up."""
     with tempfile.TemporaryDirectory(prefix="bagwood-tls-") as folder:
         for name, content in json.loads(sys.stdin.readline()).items():
             file = Path(folder, name)
             file.touch(0o600)
             file.write_text(content)
         address = os.environ["SSH_CONNECTION"].split()[2]
-        print(
-            json.dumps({"folder": folder, "cores": usable_cores(), "address": address}), flush=True
-        )
+        about = {"folder": folder, "cores": usable_cores(), "address": address}
+        print(json.dumps(about), flush=True)
         sys.stdin.read()
 
 
 def run(folder: Path, module: str, arguments: list[str]) -> None:
+    """Run a Dask module as a program, with the certificates in `folder`."""
     tls = {"ca-file": str(folder / AUTHORITY)}
     for role in ("scheduler", "worker"):
         if (folder / f"{role}.key").exists():
@@ -50,13 +52,11 @@ def run(folder: Path, module: str, arguments: list[str]) -> None:
     try:
         runpy.run_module(module, run_name="__main__")
     except Exception as error:
-        from bagwood_cluster.connection import one_line
-
         sys.exit(f"{FAILURE}{one_line(error)}")
 
 
 def nanny(scheduler: str, *, of: int, **options: Any) -> Any:
-    """One `of` a host's workers, with its share of that host's cores and memory."""
+    """Make one of a host's `of` workers, with its share of the host's cores and memory."""
     from distributed import Nanny
     from distributed.comm import get_address_host_port
 

@@ -5,26 +5,22 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from joblib.parallel import get_active_backend
 
 from bagwood.engine.progress import Progress
 from bagwood.errors import BagwoodError
-from bagwood.estimators.searches import CloneHistory, connection_for
-from bagwood_cluster.connect import connect
+from bagwood.estimators.searches import CloneHistory
 from bagwood_cluster.machine import usable_cores
 from bagwood_cluster.tasks import Runner
 from bagwood_cluster.threads import ThreadRunner
 
-if TYPE_CHECKING:
-    from bagwood_cluster.connection import Connection
-
 
 def thread_count(n_jobs: Any) -> int:
+    """Return the number of threads that `n_jobs` asks for."""
     if n_jobs is None:
         return _spare_cores()
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
@@ -33,7 +29,7 @@ def thread_count(n_jobs: Any) -> int:
 
 
 def _spare_cores() -> int:
-    """All, unless this is one of several jobs. joblib tells each of its processes its share."""
+    """Count every core, unless this is one of several jobs. joblib tells each process its share."""
     if multiprocessing.parent_process():
         share = os.environ.get("OMP_NUM_THREADS", "")
         return max(1, min(usable_cores(), int(share))) if share.isdigit() else 1
@@ -41,33 +37,31 @@ def _spare_cores() -> int:
     return 1 if in_dask or get_active_backend()[0].nesting_level else usable_cores()
 
 
-@contextmanager
-def on_cluster_of(*inputs: Any) -> Iterator[None]:
-    """In here, Dask collections compute on the cluster that holds them, without blocking it."""
+def on_cluster_of(*inputs: Any) -> AbstractContextManager[None]:
+    """Return a context in which Dask collections compute on the cluster that holds them."""
     lazy = [each for each in inputs if hasattr(each, "__dask_graph__")]
-    with ExitStack() as stack:
-        if lazy and "distributed" in sys.modules:
-            from bagwood_cluster.dask import nested
+    if not lazy or "distributed" not in sys.modules:
+        return nullcontext()
+    from bagwood_cluster.clients import computing_where_held
 
-            stack.enter_context(nested.thread_given_up())
-            if client := nested.client_holding(lazy):
-                stack.enter_context(nested.computing_with(client))
-        yield
+    return computing_where_held(lazy)
 
 
 def computed(values: Any) -> Any:
-    """For a metric, which would compute a Dask collection anew each time that it looks at it."""
+    """Compute a Dask collection once, since a metric would do so each time that it looks."""
     return values.compute() if hasattr(values, "__dask_graph__") else values
 
 
 @contextmanager
 def open_runner(client: Any, threads: int, history: CloneHistory | None = None) -> Iterator[Runner]:
+    """Give the runner for an estimator's `client`, or one on threads if that is None."""
     if client is None:
         yield ThreadRunner(threads)
         return
     from distributed import Client
 
-    from bagwood_cluster.dask.nested import thread_given_up
+    from bagwood_cluster.dask.internals import thread_given_up
+    from bagwood_cluster.series import runner_in_series
 
     if not isinstance(client, Client | str | os.PathLike):
         raise BagwoodError(
@@ -75,42 +69,24 @@ def open_runner(client: Any, threads: int, history: CloneHistory | None = None) 
             f"not a {type(client).__name__}."
         )
     client = os.fspath(client) if isinstance(client, os.PathLike) else client
-    with (
-        thread_given_up(),
-        connection_for(client, history or CloneHistory(), partial(_connect, client)) as (
-            opened,
-            kept,
-        ),
-    ):
-        yield opened.runner(kept=kept)
-
-
-@contextmanager
-def _connect(client: Any) -> Iterator["Connection"]:
-    from bagwood_cluster.connection import Connection
-    from bagwood_cluster.dask.nested import workers_client
-
-    if not isinstance(client, str):
-        yield Connection(client, None)
-        return
-    with workers_client(client) as own:
-        if own:
-            yield Connection(own, None)
-            return
-    with connect(client, preload=["bagwood.engine.worker"]) as connection:
-        yield connection
+    template, idle = (history or CloneHistory()).series(isinstance(client, Client))
+    # A search goes on after a candidate that is refused with a BagwoodError.
+    in_series = runner_in_series(client, ["bagwood.engine.worker"], template, idle, BagwoodError)
+    with thread_given_up(), in_series as runner:
+        yield runner
 
 
 def portable_client(client: Any) -> Any:
-    """What stands for `client` in a pickle: its scheduler's address, and never its keys."""
+    """Return what stands for `client` in a pickle: its scheduler's address, and never its keys."""
     if not hasattr(client, "scheduler_info"):
         return client
-    from bagwood_cluster.dask.nested import address_of
+    from bagwood_cluster.clients import address_of
 
     return address_of(client)
 
 
 def print_progress(progress: Progress) -> None:
+    """Write one line of progress to standard error, for `verbose`."""
     print(
         f"[bagwood] {progress.done:,}/{progress.total:,} trees, {progress.seconds:.1f} s",
         file=sys.stderr,

@@ -85,6 +85,11 @@ def run_with_fault(runner, fault, batches=12):
     assert jobs.flatten(outcomes) == jobs.expected_squares(batches, 10)
 
 
+def pretend_to_be(monkeypatch, package, version):
+    monkeypatch.setattr("bagwood_cluster.versions.PACKAGE", package)
+    monkeypatch.setattr("bagwood_cluster.versions.VERSION", version)
+
+
 def pause(client, worker):
     def stop_taking_tasks(dask_worker):
         dask_worker.memory_manager.memory_pause_fraction = 1e-9
@@ -199,16 +204,16 @@ def test_a_late_worker_of_another_version_is_refused(cluster):
 
 def test_a_worker_without_the_package_is_refused(unstarted, monkeypatch):
     path = unstarted.with_package("sapling", "1.0")
-    monkeypatch.syspath_prepend(path[0])
+    pretend_to_be(monkeypatch, "sapling", "1.0")
     unstarted.start_scheduler(path)
     bare = unstarted.start_worker()
     with pytest.raises(ClusterError, match=f"{bare.address} does not have sapling"):
-        jobs.run_all(DaskRunner(unstarted.client, package="sapling"), jobs.squares(2, 2))
+        jobs.run_all(DaskRunner(unstarted.client), jobs.squares(2, 2))
 
 
 @pytest.mark.parametrize("package", ["bagwood", "sapling"])
 def test_a_scheduler_with_another_version_or_none_is_refused(unstarted, monkeypatch, package):
-    monkeypatch.syspath_prepend(unstarted.with_package("sapling", "1.0")[0])
+    pretend_to_be(monkeypatch, package, "1.0")
     unstarted.start_scheduler(unstarted.with_package("bagwood", "99.0"))
     with pytest.raises(ClusterError, match=r"scheduler at .* (bagwood 99.0|not have sapling)"):
-        DaskRunner(unstarted.client, package=package).capacity()
+        DaskRunner(unstarted.client).capacity()

@@ -1,0 +1,92 @@
+"""Changes to this process's own settings, which last until the last run that needs them ends.
+
+Runs overlap in threads. If each put back what it had found, the one that began second would put
+back the first one's settings, for good.
+"""
+
+import logging
+import os
+import threading
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import dask
+
+_lock = threading.Lock()
+_users: Counter[str] = Counter()
+_undo: dict[str, ExitStack] = {}
+
+
+def configured(settings: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """Change Dask's configuration. If runs overlap, the first chooses each setting's value."""
+    return _changed({name: partial(dask.config.set, {name: settings[name]}) for name in settings})
+
+
+def restored_environment(names: Iterable[str]) -> AbstractContextManager[None]:
+    """Put back these environment variables, whoever sets them meanwhile."""
+    return _changed({f"${name}": partial(_saved_variable, name) for name in names})
+
+
+def log_level() -> int:
+    """Return the level for Dask's logs. They are silent unless BAGWOOD_DASK_LOG is set."""
+    return logging.INFO if os.environ.get("BAGWOOD_DASK_LOG") else logging.CRITICAL + 1
+
+
+def quiet_logs() -> AbstractContextManager[None]:
+    """Silence Dask, which logs tracebacks for faults that a runner mends or reports in a line."""
+    return _changed({"logs": _set_log_levels})
+
+
+def busy_port_allowed() -> AbstractContextManager[None]:
+    """Hide Dask's warning that the dashboard had to take another port."""
+    return _changed({"busy port": _no_port_warning})
+
+
+@contextmanager
+def _changed(changes: Mapping[str, Callable[[], AbstractContextManager[Any]]]) -> Iterator[None]:
+    """Make each change, unless another run has. The last run that needs a change undoes it."""
+    with ExitStack() as stack:
+        for name, change in changes.items():
+            with _lock:
+                if not _users[name]:
+                    _undo[name] = ExitStack()
+                    _undo[name].enter_context(change())
+                _users[name] += 1
+                stack.callback(_leave, name)
+        yield
+
+
+def _leave(name: str) -> None:
+    with _lock:
+        _users[name] -= 1
+        if not _users[name]:
+            _undo.pop(name).close()
+
+
+def _saved_variable(name: str) -> ExitStack:
+    undo = ExitStack()
+    if name in os.environ:
+        undo.callback(os.environ.__setitem__, name, os.environ[name])
+    else:
+        undo.callback(os.environ.pop, name, None)
+    return undo
+
+
+def _set_log_levels() -> ExitStack:
+    undo = ExitStack()
+    names = [n for n in list(logging.root.manager.loggerDict) if n.startswith("distributed.")]
+    for logger in map(logging.getLogger, ("distributed", "tornado", "bokeh", "asyncio", *names)):
+        undo.callback(logger.setLevel, logger.level)
+        logger.setLevel(log_level())
+    return undo
+
+
+@contextmanager
+def _no_port_warning() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Port .* is already in use")
+        yield
