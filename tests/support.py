@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from bagwood.data.dataset import ChunkedMatrix, Dataset, Rows
+from bagwood.data.dataset import ChunkedMatrix, Dataset, Examples
 from bagwood.data.schema import Column, Schema
 from bagwood.engine.driver import Driver
 from bagwood.engine.reduce import reduce_votes
@@ -28,8 +28,8 @@ def dataset_of(X, y, test=None, **rows):
     classes = () if y.dtype.kind == "f" else tuple(range(y.max() + 1))
     dtype = np.int32 if classes else np.float64
     schema = Schema(tuple(Column(f"x{j}") for j in range(X.shape[1])), "y", classes, "int64")
-    test = test and Rows(test[0], test[1].astype(dtype))
-    return Dataset("toy", schema, Rows(X, y.astype(dtype), **rows), test)
+    test = test and Examples(test[0], test[1].astype(dtype))
+    return Dataset("toy", schema, Examples(X, y.astype(dtype), **rows), test)
 
 
 def toy(n_classes=3, n_rows=200, seed=0):

@@ -1,12 +1,9 @@
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import click
 
 from bagwood.cli import options
-
-if TYPE_CHECKING:
-    from bagwood.cli.session import Session
-    from bagwood_cluster.tasks import Runner
 
 
 @click.command("reproduce")
@@ -30,14 +27,8 @@ def command(out: str, seeds: int, cluster: dict[str, Any], as_json: bool) -> Non
 
     folder = prepare_folder(out)
     with open_session(**cluster) as session:
-        facts = reproduce(lambda: _another_runner(session), folder, seeds, options.say)
+        # A Dask runner watches one job at a time, so each job gets its own.
+        connection = session.connection
+        runners = partial(connection.runner, options.say) if connection else lambda: session.runner
+        facts = reproduce(runners, folder, seeds, options.say)
     options.answer(facts, write_up.text(facts), as_json)
-
-
-def _another_runner(session: "Session") -> "Runner":
-    """A Dask runner watches one job at a time."""
-    if not (connection := session.connection):
-        return session.runner
-    from bagwood_cluster.dask.runner import DaskRunner
-
-    return DaskRunner(connection.client, patience=connection.patience, on_notice=options.say)

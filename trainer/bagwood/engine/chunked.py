@@ -25,7 +25,7 @@ from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.codebook import codebook_of, merge, summarise
 from bagwood.kernels.encode.encoded import Codebook
 from bagwood_cluster.machine import memory_limit
-from bagwood_cluster.tasks import Batch, Runner, Task
+from bagwood_cluster.tasks import Batch, Runner, TaskCall
 from bagwood_cluster.threads import ThreadRunner
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def _summarise_by_reading(
         for index, load in enumerate(matrix.loaders):
             if matrix.starts[index] < matrix.starts[index + 1]:
                 yield Batch(
-                    Task("survey-chunk", index, _summarise_chunk, (load, matrix.starts[index]))
+                    TaskCall("survey-chunk", index, _summarise_chunk, (load, matrix.starts[index]))
                 )
 
     with runner.share(_TableFacts(matrix.shape[0], n_levels)) as shared:
@@ -108,13 +108,17 @@ def _summarise_in_place(
     """Each task depends on its chunk, so Dask runs it where the chunk lies."""
     starts, chunks = matrix.starts, list(enumerate(matrix.loaders))
     summaries = [
-        Batch(Task("survey-chunk", i, _summarise_chunk, (each.convert, starts[i]), each.delayed))
+        Batch(
+            TaskCall("survey-chunk", i, _summarise_chunk, (each.convert, starts[i]), each.delayed)
+        )
         for i, each in chunks
     ]
     with runner.share(_TableFacts(matrix.shape[0], n_levels)) as shared:
         codebook, hashes = _merged(runner.run(shared, summaries, together=True))
     encodings = [
-        Task("encode-chunk", i, _encode_chunk, (each.convert, starts[i], hashes[i]), each.delayed)
+        TaskCall(
+            "encode-chunk", i, _encode_chunk, (each.convert, starts[i], hashes[i]), each.delayed
+        )
         for i, each in chunks
     ]
     derive = partial(runner.derive, codebook, encodings)
@@ -122,7 +126,7 @@ def _summarise_in_place(
     fingerprint = fingerprint_of(matrix.shape, sum(hashes.values()))
     if subsampled and starts[-1] * codebook.row_bytes > room:
         return SpreadSource(starts, codebook, fingerprint, derive(None))
-    return JoinedSource(starts, codebook, fingerprint, derive(Task("join-chunks", 0, _join)))
+    return JoinedSource(starts, codebook, fingerprint, derive(TaskCall("join-chunks", 0, _join)))
 
 
 def _merged(results: Generator[tuple[Batch, Any]]) -> tuple[Codebook, dict[int, int]]:

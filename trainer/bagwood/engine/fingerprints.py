@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.kernels.encode.fingerprint import hash_cells
-from bagwood_cluster.tasks import Batch, Task
+from bagwood_cluster.tasks import Batch, TaskCall
 from bagwood_cluster.threads import ThreadRunner
 
 _TILE_CELLS = 2**17
@@ -15,7 +15,9 @@ _TILE_CELLS = 2**17
 
 def fingerprint(X: NDArray[Any], threads: int = 1) -> str:
     step = -(-len(X) // threads) or 1
-    parts = [Batch(Task("hash", row, _hash_part, (row, step))) for row in range(0, len(X), step)]
+    parts = [
+        Batch(TaskCall("hash", row, _hash_part, (row, step))) for row in range(0, len(X), step)
+    ]
     runner = ThreadRunner(threads)
     with runner.share(X) as shared:
         return fingerprint_of(X.shape, sum(total for _, total in runner.run(shared, parts)))

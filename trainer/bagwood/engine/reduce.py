@@ -14,7 +14,7 @@ from bagwood.ensemble.scores import Scores
 from bagwood.store.access import StoreAccess
 from bagwood.store.run import Run
 from bagwood.tasks.base import Tally
-from bagwood_cluster.tasks import Batch, Runner, Task
+from bagwood_cluster.tasks import Batch, Runner, TaskCall
 
 Counted = tuple[Tally, NDArray[np.float64]]
 
@@ -51,7 +51,9 @@ def reduce_votes(
     answers = {side: run.answers(side) for side in manifest.sides}
     truth = {side: known.truth for side, known in answers.items()}
     centre = {side: manifest.task.centre(values) for side, values in truth.items()}
-    tasks = [Batch(Task("count-votes", i, _count_votes, share)) for i, share in enumerate(shares)]
+    tasks = [
+        Batch(TaskCall("count-votes", i, _count_votes, share)) for i, share in enumerate(shares)
+    ]
     here = _CountInputs(run, n_trees, truth, centre)
     counted = {}
     if tasks:

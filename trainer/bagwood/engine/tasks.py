@@ -14,7 +14,7 @@ from bagwood.store.access import StoreAccess
 from bagwood.store.run import VotedBlock
 from bagwood.tasks.base import Ballot, part_of
 from bagwood.trees import Tree
-from bagwood_cluster.tasks import Batch, Task
+from bagwood_cluster.tasks import Batch, TaskCall
 
 Grown = tuple[Tree, dict[str, Ballot]]
 
@@ -45,8 +45,11 @@ def batches(steps: list[MissingTrees], trees_per_task: int) -> Iterator[Batch]:
             step.trees[i : i + trees_per_task] for i in range(0, len(step.trees), trees_per_task)
         )
         yield Batch(
-            Task("commit-block", step.block, commit_block, (step.block, step.kept)),
-            [Task("grow-tree", pack.start, grow_trees, (pack.start, pack.stop)) for pack in packs],
+            TaskCall("commit-block", step.block, commit_block, (step.block, step.kept)),
+            [
+                TaskCall("grow-tree", pack.start, grow_trees, (pack.start, pack.stop))
+                for pack in packs
+            ],
         )
 
 

@@ -1,7 +1,7 @@
 """Versions of the growing algorithm, so that a run is never extended with other kinds of trees.
 
 A run records the earliest version that grows its very trees. A change to the algorithm therefore
-shuts out only the runs that it affects. docs/store.md lists what each version changed.
+shuts out only the runs that it affects. docs/background/store.md lists the versions.
 """
 
 from bagwood.ensemble.sampling import Sampler

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 import bagwood
-from bagwood.data.answers import for_scoring
+from bagwood.data.arrays import for_scoring
 from bagwood.data.memory import matrix_for
 from bagwood.data.schema import Schema
 from bagwood.engine.driver import Address, Driver
@@ -23,7 +23,7 @@ from bagwood.estimators.fitted import Fitted
 from bagwood.estimators.pickles.state import from_state, to_state
 from bagwood.parameters import FLAG, Allowed, Parameter, parameter, whole
 from bagwood.predict.model import Model
-from bagwood.predict.tables import answer_table
+from bagwood.predict.tables import predict_table
 
 _GENERATOR = Allowed(
     "a NumPy generator",
@@ -39,7 +39,7 @@ class TreeEstimator(BaseEstimator):
     """The parameters that it takes from classes of settings other than its learner."""
     _declared: ClassVar[dict[str, Parameter]]
     """All its parameters, as `with_parameters` gathers them."""
-    _lineage = resources.Lineage()
+    _clone_history = resources.CloneHistory()
     # Groups that are routed to a splitter are not for `fit`, unless `set_fit_request` says so.
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": False}
 
@@ -103,7 +103,7 @@ class TreeEstimator(BaseEstimator):
         for name, declaration in self._declared.items():
             declaration.checked(getattr(self, name))
         threads, (n_trees, trees_per_task) = resources.thread_count(self.n_jobs), self._counts()
-        with resources.near(X, y, sample_weight, groups):
+        with resources.on_cluster_of(X, y, sample_weight, groups):
             dataset = inputs.training_set(X, y, self._task, sample_weight, groups)
         earlier, store = self._earlier(), os.path.expanduser(self.store) if self.store else None
         out = store and (lambda manifest: store.replace("{id}", manifest.identity[:8]))
@@ -111,8 +111,8 @@ class TreeEstimator(BaseEstimator):
         begun = (earlier.run, earlier.n_trees) if earlier else None
         watcher = resources.print_progress if self.verbose else None
         with (
-            resources.near(X),
-            resources.open_runner(self.client, threads, self._lineage) as runner,
+            resources.on_cluster_of(X),
+            resources.open_runner(self.client, threads, self._clone_history) as runner,
         ):
             driver = Driver(runner, threads, trees_per_task, watcher)
             training = driver.train(dataset, settings, n_trees, out, earlier=begun)
@@ -152,7 +152,7 @@ class TreeEstimator(BaseEstimator):
         """
         manifest = self.model_.manifest
         warn_about(self, manifest.schema, X)
-        with resources.near(X):
+        with resources.on_cluster_of(X):
             rows = matrix_for(manifest.schema, inputs.dense(X), whole=True)
         settings = manifest.settings
         rows = settings.image.describe(rows) if settings.image else rows
@@ -235,21 +235,21 @@ class TreeEstimator(BaseEstimator):
         if inputs.is_xarray(X):
             from bagwood.predict.maps import lazy_map
 
-            with resources.near(X):
+            with resources.on_cluster_of(X):
                 return lazy_map(model, X, output)
         if inputs.is_dask(X):
-            from bagwood.predict.lazy import lazy_answer
+            from bagwood.predict.lazy import predict_lazily
 
-            with resources.near(X):
-                return lazy_answer(model, X, output)
+            with resources.on_cluster_of(X):
+                return predict_lazily(model, X, output)
         threads = resources.thread_count(self.n_jobs)
-        return answer_table(model, inputs.dense(X), output, threads, whole=True)
+        return predict_table(model, inputs.dense(X), output, threads, whole=True)
 
     def _score(self, metric: Any, X: Any, y: Any, weights: Any) -> float:
-        with resources.near(X, y, weights):
+        with resources.on_cluster_of(X, y, weights):
             answers, y, weights = map(resources.computed, (self.predict(X), y, weights))
         if inputs.is_xarray(X):
-            from bagwood.data.cubes import scored_pixels
+            from bagwood.data.raster.cubes import scored_pixels
 
             y, answers, weights = scored_pixels(answers, y, weights)
         y, weights = for_scoring(y, "y"), for_scoring(weights, "sample_weight")
@@ -267,7 +267,7 @@ class TreeEstimator(BaseEstimator):
         copy = type(self)(**{name: clone(value, safe=False) for name, value in parameters.items()})
         copy.client = client
         if client is not None:
-            copy._lineage = self._lineage.of_clone(self)
+            copy._clone_history = self._clone_history.of_clone(self)
         if hasattr(self, "_metadata_request"):
             copy._metadata_request = clone(self._metadata_request, safe=False)
         return copy
@@ -275,11 +275,11 @@ class TreeEstimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A search's processes reach the cluster by its address; a fitted model needs none."""
         state = dict(super().__getstate__())
-        lineage = state.pop("_lineage", None)
+        lineage = state.pop("_clone_history", None)
         if "_fitted" in state:
             state["_fitted"] = to_state(self._fitted)
         elif lineage:
-            state["_lineage"] = lineage.depth
+            state["_clone_history"] = lineage.depth
         client = resources.portable_client(self.client)
         state["client"] = None if client is not self.client and "_fitted" in state else client
         return state
@@ -287,8 +287,8 @@ class TreeEstimator(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if isinstance(state.get("_fitted"), dict):
             state = state | {"_fitted": from_state(state["_fitted"])}
-        if "_lineage" in state:
-            state = state | {"_lineage": resources.Lineage(state["_lineage"])}
+        if "_clone_history" in state:
+            state = state | {"_clone_history": resources.CloneHistory(state["_clone_history"])}
         super().__setstate__(state)
 
 

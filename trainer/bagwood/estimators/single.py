@@ -16,7 +16,8 @@ from bagwood.estimators.signature import chosen_for, with_parameters
 from bagwood.learners.base import Learner
 from bagwood.learners.cart import nodes as cart
 from bagwood.learners.obstree import rules as obstree
-from bagwood.learners.text import describe as text
+from bagwood.learners.text.describe import describe_tree
+from bagwood.learners.text.words import Vocabulary
 from bagwood.parameters import declared
 
 
@@ -61,14 +62,9 @@ class SingleTree(Classifier):
                 return None
             return np.datetime_as_string(np.datetime64(round(days * 86_400), "s"), "auto").item()
 
-        return text.describe(
-            model.manifest.settings.learner,
-            model.tree(0),
-            schema.names,
-            [column.levels for column in schema.columns],
-            list(schema.labels),
-            format_value=as_date,
-        )
+        levels, manifest = [column.levels for column in schema.columns], model.manifest
+        words = Vocabulary(schema.names, levels, list(schema.labels), as_date)
+        return describe_tree(model.tree(0), manifest.settings.learner, manifest.task, words)
 
     def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
         weights = inputs.class_weights(self.class_weight, schema)

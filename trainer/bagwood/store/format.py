@@ -1,4 +1,4 @@
-"""The names, shapes and checksums of what a run stores. docs/store.md describes it."""
+"""The names, shapes and checksums of what a run stores. See docs/background/store.md."""
 
 import json
 import zlib
@@ -10,8 +10,8 @@ import numpy as np
 from bagwood.errors import BagwoodError
 from bagwood.store.location import ArraySpec, RunLocation
 from bagwood.store.manifest import Manifest
+from bagwood.store.run import FORMAT
 
-FORMAT = 2
 _READABLE = (1, 2)
 """Format 2 only adds to format 1."""
 LEDGER = "model/ledger"
