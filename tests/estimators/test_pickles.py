@@ -262,7 +262,7 @@ def test_a_pickle_names_only_the_public_class(name, tmp_path, monkeypatch):
     for each in (model, stored, in_search):
         assert globals_of(each) == {f"bagwood.{name}"}
     assert not copy.deepcopy(stored).model_.run.in_memory
-    assert copy.deepcopy(in_search)._lineage.depth == 1
+    assert copy.deepcopy(in_search)._clone_history.depth == 1
 
 
 class Mine(RandomForestClassifier):

@@ -1,4 +1,3 @@
-from functools import partial
 from typing import Any
 
 import click
@@ -27,8 +26,5 @@ def command(out: str, seeds: int, cluster: dict[str, Any], as_json: bool) -> Non
 
     folder = prepare_folder(out)
     with open_session(**cluster) as session:
-        # A Dask runner watches one job at a time, so each job gets its own.
-        connection = session.connection
-        runners = partial(connection.runner, options.say) if connection else lambda: session.runner
-        facts = reproduce(runners, folder, seeds, options.say)
+        facts = reproduce(session.another_runner, folder, seeds, options.say)
     options.answer(facts, write_up.text(facts), as_json)

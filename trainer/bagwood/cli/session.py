@@ -24,6 +24,10 @@ class Session:
     """That the driver may use itself."""
     connection: "Connection | None" = None
 
+    def another_runner(self) -> Runner:
+        """For a job that runs beside others, since a Dask runner watches one job at a time."""
+        return self.connection.runner(on_notice=say) if self.connection else self.runner
+
 
 @contextmanager
 def open_session(spec: str, **options: Any) -> Iterator[Session]:
