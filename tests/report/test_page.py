@@ -13,7 +13,6 @@ from bagwood.report.drawing.projection import project
 from bagwood.store.audit import audit
 from bagwood.store.picture_data import read_picture_data
 from bagwood.store.stored import open_run
-from tests.docs.test_guides import run_python
 from tests.report.support import LABELS, NAMES, TEXTS_THAT_COLLIDE, hostile, reported, strokes
 from tests.support import chunked, dataset_of, files_of, toy, train
 
@@ -124,12 +123,6 @@ def test_damaged_picture_data_is_noticed_and_mended(tmp_path, command):
     assert code == 1 and "damaged" in said
     assert "Cross-validated" in reported(toy(), 1, out, "cart", xval=2).read_text()
     assert not audit(open_run(out)).damage
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    run_python("reports.md")
-    assert files_of(tmp_path).keys() == {"surface.png", "confusion.pdf", "wine.html"}
 
 
 def awkward_tables():

@@ -51,6 +51,3 @@ class Dataset:
     """What was understood of the input, as lines to print before training."""
     image_shape: tuple[int, int] | None = None
     """Set where the rows are known to be pictures. It is used for drawing only."""
-
-
-Rows = Examples
