@@ -43,10 +43,16 @@ class Connection:
     check: Callable[[], Iterable[str]] = tuple
     """Returns lines for the user, or raises if the cluster cannot get workers. It never blocks."""
 
-    def runner(self, **options: Any) -> DaskRunner:
-        """Return a runner for this cluster. `options` go to `DaskRunner`."""
-        client, stall_timeout = self.client, self.stall_timeout
-        return DaskRunner(client, stall_timeout=stall_timeout, check=self.check, **options)
+    @contextmanager
+    def runner(self, **options: Any) -> Iterator[DaskRunner]:
+        """Give a runner for this cluster. `options` go to `DaskRunner`.
+
+        An adaptive cluster keeps a worker for the whole context, also while the driver is busy.
+        """
+        options |= {"stall_timeout": self.stall_timeout, "check": self.check}
+        runner = DaskRunner(self.client, **options)
+        with runner.graphs.demand():
+            yield runner
 
 
 @contextmanager

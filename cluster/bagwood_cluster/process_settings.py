@@ -16,6 +16,7 @@ from typing import Any
 
 import dask
 
+_LOGGERS = "distributed", "tornado", "tornado.application", "bokeh", "asyncio"
 _lock = threading.Lock()
 _users: Counter[str] = Counter()
 _undo: dict[str, ExitStack] = {}
@@ -79,7 +80,7 @@ def _saved_variable(name: str) -> ExitStack:
 def _set_log_levels() -> ExitStack:
     undo = ExitStack()
     names = [n for n in list(logging.root.manager.loggerDict) if n.startswith("distributed.")]
-    for logger in map(logging.getLogger, ("distributed", "tornado", "bokeh", "asyncio", *names)):
+    for logger in map(logging.getLogger, (*_LOGGERS, *names)):
         undo.callback(logger.setLevel, logger.level)
         logger.setLevel(log_level())
     return undo

@@ -1,7 +1,8 @@
 """Lets a series of runs, such as the fits of a search, share one connection and one cache.
 
 No run knows that it is the last. So a series ends when the object that owns it is garbage
-collected, or when no run has come for a while.
+collected, or when no run has come for a while. The wait is as long as the longest run took, within
+bounds: that run paid for starting the cluster and sending the data, which waiting may save.
 """
 
 import atexit
@@ -20,7 +21,7 @@ from bagwood_cluster.dask.cache import ValueCache
 from bagwood_cluster.dask.runner import DaskRunner
 
 LONGEST_IDLE = 30.0
-"""The seconds between runs after which a series is taken to be over, though its owner lives."""
+"""The longest wait for another run, in seconds. A traceback may keep the owner alive for ever."""
 CLOSE_SECONDS = 10.0
 
 
@@ -41,15 +42,15 @@ class _RunSeries:
         self.stack.callback(atexit.unregister, self.end)
         self.closer.start()
 
-    def runner(self, cluster: Client | str, preload: Sequence[str]) -> DaskRunner:
+    def connect(self, cluster: Client | str, preload: Sequence[str]) -> Connection:
         with self.opening:
             if self.connection is None:
                 connection = self.stack.enter_context(connection_to(cluster, preload))
                 if self.has_owner:  # So that the workers keep their copies between runs.
-                    self.stack.enter_context(connection.runner().monitor.watching())
+                    self.stack.enter_context(DaskRunner(connection.client).monitor.watching())
                 self.stack.callback(self.cache.close)
                 self.connection = connection
-        return self.connection.runner(cache=self.cache)
+        return self.connection
 
     def end(self) -> None:
         self.over = True
@@ -79,7 +80,7 @@ _series: dict[Hashable, _RunSeries] = {}
 
 @contextmanager
 def runner_in_series(
-    cluster: Client | str, preload: Sequence[str], owner: object, idle: float, harmless: type
+    cluster: Client | str, preload: Sequence[str], owner: object, idle: float
 ) -> Iterator[DaskRunner]:
     """Give a runner for one run of a series.
 
@@ -93,30 +94,28 @@ def runner_in_series(
         Runs with the same cluster and owner form a series, which ends with the owner.
     idle : float
         The least time to wait for another run, in seconds. With 0, this run stands alone.
-    harmless : type
-        The exceptions that the series outlives. Any other that leaves this context ends it.
     """
     if not idle:
-        with connection_to(cluster, preload) as connection:
-            yield connection.runner()
+        with connection_to(cluster, preload) as connection, connection.runner() as runner:
+            yield runner
         return
     key = id(owner), str(cluster) if isinstance(cluster, str) else cluster.id
     with _lock:
         if key not in _series or _series[key].over:
-            _series[key] = _RunSeries(key, owner, min(LONGEST_IDLE, idle))
+            _series[key] = _RunSeries(key, owner, idle)
         series = _series[key]
         series.runs += 1
-    began, broken = time.monotonic(), False
+    began = time.monotonic()
     try:
-        yield series.runner(cluster, preload)
+        with series.connect(cluster, preload).runner(cache=series.cache) as runner:
+            yield runner
     except BaseException as error:
-        broken = not isinstance(error, harmless)
+        series.over |= not isinstance(error, ValueError)  # A search goes on after a bad candidate.
         raise
     finally:
         with _lock:
-            # The caller's work between runs, such as scoring a fold, grows with the run.
-            series.idle = min(LONGEST_IDLE, max(idle, time.monotonic() - began))
+            series.idle = min(LONGEST_IDLE, max(series.idle, time.monotonic() - began))
             series.runs -= 1
             series.wake.put(None)
-        if broken:
+        if series.over:
             series.end()

@@ -1,3 +1,4 @@
+import logging
 import os
 import re
 import signal
@@ -63,6 +64,11 @@ def test_every_socket_of_a_local_cluster_is_on_loopback(local):
     sockets = [each for process in processes for each in process.net_connections("inet")]
     assert sum(each.status == "LISTEN" for each in sockets) >= 6
     assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+
+
+def test_dask_and_its_web_server_log_nothing(local):
+    for name in ("distributed.nanny", "tornado.application", "tornado.access", "asyncio"):
+        assert not logging.getLogger(name).isEnabledFor(logging.CRITICAL)
 
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "kill"])

@@ -6,10 +6,13 @@ import inspect
 import operator
 from pathlib import Path
 
+import dask.dataframe as dd
+import pandas as pd
 import pytest
 from distributed import Client, Nanny
 
 import bagwood_cluster
+from bagwood_cluster.dask.internals import shuffle_methods
 from tests.cluster.shared import users_cluster
 
 PACKAGE = Path(bagwood_cluster.__file__).parent
@@ -30,6 +33,7 @@ SCHEDULER_INTERNALS = {
 CALLED = {
     "dask._expr:LLGExpr.__new__": ["_determ_token"],
     "dask.task_spec:Task": ["_data_producer"],
+    "dask.utils:get_default_shuffle_method": [],
     "distributed.cli.dask_spec:main": [],
     "distributed.client:ClosedClientError.args": [],
     "distributed.client:FutureCancelledError": ["reason"],
@@ -59,6 +63,7 @@ READ = {
     "nanny": "_deque_handler pid process silence_logs",
     "operations": "components",
     "scheduler": "_deque_handler clients http_application.applications http_server.port plugins",
+    "task": "group key loose_restrictions who_has worker_restrictions",
     "worker": "batched_stream.interval loop.asyncio_loop rpc",
     "worker_state": "executing has_what last_seen memory_limit nthreads processing status",
 }
@@ -103,6 +108,13 @@ def test_dask_still_has_the_function(name, keywords):
         assert set(keywords) <= set(inspect.signature(found).parameters), ADVICE.format(name)
 
 
+@pytest.mark.parametrize("method", ["disk", "p2p", "tasks"])
+def test_a_shuffle_is_still_known_by_its_keys(method):
+    frame = dd.from_pandas(pd.DataFrame({"key": range(6)}), npartitions=2)
+    found = shuffle_methods(frame.shuffle("key", shuffle_method=method))
+    assert found == {method} - {"tasks"}, ADVICE.format("the keys of its shuffles")
+
+
 def test_dask_still_has_the_attributes(tmp_path):
     with (
         users_cluster(n_workers=1, processes=False, protocol="tcp") as cluster,
@@ -123,6 +135,7 @@ def test_dask_still_has_the_attributes(tmp_path):
             "nanny": (nanny := cluster.sync(unstarted_nanny)),
             "operations": scheduler.counters["op"],
             "scheduler": scheduler,
+            "task": scheduler.tasks[future.key],
             "worker": cluster.workers[0],
             "worker_state": scheduler.workers.values()[0],
         }

@@ -142,6 +142,19 @@ def test_others_take_over_from_a_stuck_worker(cluster, fault):
     run_with_fault(DaskRunner(cluster.client, stall_timeout=8), faults[fault])
 
 
+def test_a_silent_worker_with_someone_elses_data_is_spared_and_the_run_goes_on(cluster):
+    silent, _ = cluster.start_worker(), cluster.start_worker()
+    theirs = cluster.client.scatter(b"irreplaceable", workers=[silent.address])
+    silent.send_signal(signal.SIGSTOP)
+    notices = []
+    runner = DaskRunner(cluster.client, stall_timeout=8, on_notice=notices.append)
+    run_with_fault(runner, lambda: None, batches=4)
+    assert notices == [f"The worker at {silent.address} is silent; others take over its work."]
+    silent.send_signal(signal.SIGCONT)
+    assert theirs.result(30) == b"irreplaceable"
+    assert silent.address in cluster.client.nthreads()
+
+
 @pytest.mark.parametrize(
     ("fault", "message"),
     [("frozen", "frozen or cut off"), ("paused", "lack of memory"), ("killed", "has left")],

@@ -7,6 +7,7 @@ import numpy as np
 import psutil
 import pytest
 from distributed import Client
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold, validation_curve
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -34,6 +35,12 @@ def cluster():
 def client(cluster):
     with Client(cluster) as client:
         yield client
+
+
+@pytest.fixture(autouse=True)
+def long_wait(monkeypatch):
+    """So that a busy machine's gap between fits does not end a search."""
+    monkeypatch.setattr("bagwood.estimators.searches.IDLE_OF_A_SEARCH", 30.0)
 
 
 @pytest.fixture
@@ -106,6 +113,22 @@ def test_a_loop_of_fits_keeps_its_folds_for_a_moment(cluster, client, encoded, m
     validation_curve(forest(client), X, y, param_name="max_depth", param_range=DEPTHS, cv=KFold(2))
     assert encoded == [150, 150]
     wait_for(lambda: not cluster.scheduler.tasks, 60)
+
+
+def test_a_clone_of_a_searchs_best_model_starts_no_search(cluster, client):
+    before, found = extensions_of(cluster.scheduler), search(client, X[:, :20])
+    clone(found.best_estimator_).fit(X[:, :20], y)
+    wait_for(lambda: extensions_of(cluster.scheduler) == before, 5)
+
+
+def test_a_failed_search_ends_soon_though_its_traceback_is_kept(cluster, client, monkeypatch):
+    forest(client).fit(X[:, :20], y)  # Compiling would make the first fit, and so the wait, long.
+    monkeypatch.setattr("bagwood.estimators.searches.IDLE_OF_A_SEARCH", 0.5)
+    before = extensions_of(cluster.scheduler)
+    with pytest.raises(ValueError, match="max_depth") as kept:
+        search(client, X[:, :20], param_grid={"max_depth": [1, -3]}, error_score="raise")
+    wait_for(lambda: extensions_of(cluster.scheduler) == before and not cluster.scheduler.tasks, 20)
+    assert kept.traceback
 
 
 @pytest.mark.slow

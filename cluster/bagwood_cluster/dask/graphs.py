@@ -4,8 +4,8 @@ import itertools
 import operator
 import pickle
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 
 from dask.task_spec import Task, TaskRef
@@ -35,9 +35,14 @@ class GraphSubmitter:
         self.client, self.run_id = client, run_id
         self._serial = itertools.count()
 
-    def request_worker(self) -> Future:
-        """Submit an empty task, for which an adaptive cluster starts its first worker."""
-        return self._compute([Task(self._key("await-worker", 0), int)])[0]
+    @contextmanager
+    def demand(self) -> Iterator[None]:
+        """Hold an empty task, for which an adaptive cluster starts one worker and keeps it."""
+        with ExitStack() as stack:
+            with suppress(internals.ClosedClientError):  # The monitor reports that in plain words.
+                (future,) = self._compute([Task(self._key("await-worker", 0), int)])
+                stack.callback(future.release)
+            yield
 
     def submit(self, shared: SharedValue, batches: Sequence[Batch], rank: int) -> list[Future]:
         """Submit batches as one graph, and return a future for each. A lower rank runs first."""

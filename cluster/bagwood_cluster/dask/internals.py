@@ -6,11 +6,12 @@ and it also checks that no other module of this package uses any of them.
 
 import asyncio
 import logging
+import re
 import shlex
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent import futures
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +19,7 @@ import dask
 import distributed
 import psutil
 from dask._expr import LLGExpr
-from dask.utils import parse_timedelta
+from dask.utils import get_default_shuffle_method, parse_timedelta
 from distributed import Client, Future, LocalCluster, Scheduler, Security, Status, Worker
 from distributed.client import ClosedClientError as ClosedClientError
 from distributed.client import _current_client
@@ -28,7 +29,7 @@ from distributed.utils import LoopRunner
 from distributed.utils_comm import gather_from_workers
 
 from bagwood_cluster.errors import ClusterError
-from bagwood_cluster.process_settings import log_level
+from bagwood_cluster.process_settings import configured, log_level
 from bagwood_cluster.tls import security_options
 
 T = TypeVar("T")
@@ -39,6 +40,8 @@ SPEC_PROGRAM = "distributed.cli.dask_spec"
 """The module that starts a scheduler or workers from a description in JSON."""
 SET_BY_NANNIES = "PYTHONHASHSEED", "__DASK_PARENT_PID"
 """The environment variables that a nanny sets besides those in Dask's configuration."""
+_OUR_GROUP = re.compile(r"-0[0-9a-f]{12}$")
+"""The end of the name of each task group of a `DaskRunner`, which is the id of its run."""
 
 
 # On the driver.
@@ -110,6 +113,20 @@ def computing_with(client: Client) -> Iterator[None]:
         yield
     finally:
         _current_client.reset(token)
+
+
+def shuffle_methods(collection: Any) -> set[str]:
+    """Return which of the shuffles "disk" and "p2p" are in a Dask collection's graph."""
+    graph = collection.__dask_graph__() or ()  # An xarray object in memory has None.
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in graph}
+    marks = {"disk": "zpartd-", "p2p": "shuffle-barrier"}
+    return {method for method, mark in marks.items() if any(n.startswith(mark) for n in names)}
+
+
+def without_disk_shuffles() -> AbstractContextManager[None]:
+    """Return a context in which frames that would be shuffled on disk are shuffled by tasks."""
+    method = get_default_shuffle_method()
+    return configured({"dataframe.shuffle.method": "tasks"} if method != "p2p" else {})
 
 
 # On a worker.
@@ -221,16 +238,26 @@ def run_status(scheduler: Scheduler, run: str) -> dict[str, Any]:
 
 
 async def reassign_tasks(scheduler: Any, run: str, silent: list[str], paused: list[str]) -> None:
-    """Remove the silent workers, and take back the run's unstarted tasks from the paused ones."""
+    """Give the run's work on stuck workers to the others, without harming anyone else's.
+
+    A silent worker is removed if all that it runs and holds is Bagwood's. Otherwise it may only be
+    busy with a task that holds the GIL, so it is left for Dask's own, longer time limit.
+    """
     stimulus = f"bagwood-reassign-{time.time()}"
-    for address in silent:
-        # Not told to close, so that its nanny starts it afresh if it ever comes back.
-        await scheduler.remove_worker(address, stimulus_id=stimulus, close=False)
-    for worker in filter(None, map(scheduler.workers.get, paused)):
-        unstarted = worker.processing - worker.executing.keys()
-        scheduler.transitions(
-            {t.key: "released" for t in unstarted if run in t.group.name}, stimulus
-        )
+    for worker in filter(None, map(scheduler.workers.get, silent + paused)):
+        if worker.address in paused:
+            stuck = worker.processing - worker.executing.keys()
+        elif all(_OUR_GROUP.search(t.group.name) for t in (*worker.processing, *worker.has_what)):
+            # Not told to close, so that its nanny starts it afresh if it ever comes back.
+            await scheduler.remove_worker(worker.address, stimulus_id=stimulus, close=False)
+            continue
+        else:
+            stuck = worker.processing | {task for task in worker.has_what if len(task.who_has) == 1}
+        ours = [task for task in stuck if run in task.group.name]
+        for task in ours:
+            task.worker_restrictions = set(scheduler.workers) - {*silent, *paused}
+            task.loose_restrictions = True
+        scheduler.transitions({task.key: "released" for task in ours}, stimulus)
 
 
 # The scheduler's HTTP server.

@@ -79,6 +79,7 @@ class ClusterMonitor:
         self._scheduler_checked = False
         self._versions: dict[str, Future[Any]] = {}
         self._suspects: set[str] = set()
+        self._reported: set[str] = set()
         self._most_workers = 0
         self._work = self._checked = 0.0
         self.progressed()
@@ -181,7 +182,8 @@ class ClusterMonitor:
         self._suspects = silent | paused
         healthy = (w.silence < self._longest_silence / 2 and not w.paused for w in self.workers)
         if stuck and any(healthy):
-            for address in sorted(stuck & silent):
+            for address in sorted(stuck & silent - self._reported):
+                self._reported.add(address)
                 self._on_notice(f"The worker at {address} is silent; others take over its work.")
             self._ask("bagwood_reassign", silent=[*stuck & silent], paused=[*stuck & paused])
 

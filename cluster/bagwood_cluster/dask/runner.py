@@ -5,7 +5,7 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from distributed import Client
@@ -62,7 +62,7 @@ class DaskRunner:
         run_id = f"0{secrets.token_hex(6)}"
         stall_timeout = stall_timeout or read_stall_timeout()
         self.monitor = ClusterMonitor(client, run_id, stall_timeout, on_notice, check)
-        self._graphs = GraphSubmitter(client, run_id)
+        self.graphs = GraphSubmitter(client, run_id)
         self._cache = cache
         self._references: dict[int, tuple[object, SharedValue]] = {}
         """The objects, by id, that travel apart from any shared value that contains them."""
@@ -74,10 +74,8 @@ class DaskRunner:
     def capacity(self) -> Capacity:
         monitor = self.monitor
         monitor.progressed()
-        with monitor.watching(), ExitStack() as stack:
+        with monitor.watching():
             monitor.refresh()
-            if not monitor.workers:
-                stack.callback(self._graphs.request_worker().release)
             while not monitor.workers:
                 time.sleep(monitor.interval / 4)
                 monitor.check()
@@ -122,7 +120,7 @@ class DaskRunner:
         With `together`, all are submitted at once, so that what their chunks have in common is
         computed only once.
         """
-        return BatchesInFlight(self._graphs, self.monitor, shared).run(batches, together)
+        return BatchesInFlight(self.graphs, self.monitor, shared).run(batches, together)
 
     def _pack(self, value: object) -> SentValue:
         found: dict[str, SharedValue] = {}

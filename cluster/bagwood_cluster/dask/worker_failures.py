@@ -11,7 +11,8 @@ A run goes on, and gives the same results, as long as the cluster has or gets a 
 3. When a batch has been tried `MOST_ATTEMPTS` times, or `MOST_DEATHS` workers have died under it
    while no other batch ended, the run ends with a `ClusterError` that says what to change.
 4. When a worker freezes, or pauses for lack of memory, Dask would wait. `monitor.ClusterMonitor`
-   notices, and has the scheduler give that worker's tasks to the others.
+   notices, and has the scheduler give that worker's tasks to the others. A frozen worker is
+   also removed from the cluster, unless it runs or holds something that is not Bagwood's.
 5. When no worker makes progress for the stall timeout (BAGWOOD_PATIENCE), or the scheduler is
    lost, the monitor ends the run with a `ClusterError` that names the cause.
 

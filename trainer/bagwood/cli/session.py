@@ -43,4 +43,5 @@ def open_session(spec: str, **options: Any) -> Iterator[Session]:
             say(f"Dashboard: {connection.dashboard_url}")
         for note in connection.notes:
             say(note)
-        yield Session(connection.runner(on_notice=say), usable_cores(), connection)
+        with connection.runner(on_notice=say) as runner:
+            yield Session(runner, usable_cores(), connection)

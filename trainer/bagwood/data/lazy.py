@@ -18,6 +18,7 @@ from bagwood.data.encode.encoder import Encoder
 from bagwood.data.infer.summary import ColumnSummary
 from bagwood.data.schema import Column, NumberColumns, made_up_names
 from bagwood.errors import BagwoodError
+from bagwood_cluster.dask.internals import shuffle_methods
 
 
 @dataclass(frozen=True)
@@ -161,8 +162,7 @@ def _client_holding(graph: dict[Any, Any]) -> Client | None:
 
 def _shuffled_once(pieces: list[Delayed]) -> list[Delayed]:
     """Dask's shuffle between workers makes every chunk at once, and works only on a cluster."""
-    keys = pieces[0].__dask_graph__()
-    if not any(isinstance(key, str) and key.startswith("shuffle-barrier") for key in keys):
+    if "p2p" not in shuffle_methods(pieces[0]):
         return pieces
     futures = get_client().compute(pieces, optimize_graph=False)
     graph = {future.key: future for future in futures}

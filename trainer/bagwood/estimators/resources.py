@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +17,8 @@ from bagwood.estimators.searches import CloneHistory
 from bagwood_cluster.machine import usable_cores
 from bagwood_cluster.tasks import Runner
 from bagwood_cluster.threads import ThreadRunner
+
+_PRELOAD = ["bagwood.engine.worker"]
 
 
 def thread_count(n_jobs: Any) -> int:
@@ -37,14 +39,29 @@ def _spare_cores() -> int:
     return 1 if in_dask or get_active_backend()[0].nesting_level else usable_cores()
 
 
-def on_cluster_of(*inputs: Any) -> AbstractContextManager[None]:
-    """Return a context in which Dask collections compute on the cluster that holds them."""
-    lazy = [each for each in inputs if hasattr(each, "__dask_graph__")]
-    if not lazy or "distributed" not in sys.modules:
-        return nullcontext()
-    from bagwood_cluster.clients import computing_where_held
+@contextmanager
+def on_cluster_of(X: Any, *paired: Any) -> Iterator[None]:
+    """Make Dask collections compute on the cluster that holds them, and in a fixed order.
 
-    return computing_where_held(lazy)
+    `paired` are the inputs with a value for each row of `X`, such as the target. Each is computed
+    by itself, so none may pass through Dask's shuffle on disk, whose order differs every time.
+    """
+    lazy = [each for each in (X, *paired) if hasattr(each, "__dask_graph__")]
+    with ExitStack() as stack:
+        if lazy and {"distributed", "dask.dataframe"} & sys.modules.keys():
+            from bagwood_cluster.clients import computing_where_held
+            from bagwood_cluster.dask.internals import shuffle_methods, without_disk_shuffles
+
+            if paired:
+                stack.enter_context(without_disk_shuffles())
+            stack.enter_context(computing_where_held(lazy))
+            if paired and any("disk" in shuffle_methods(each) for each in lazy):
+                raise BagwoodError(
+                    "The data comes from a Dask shuffle on disk, whose rows are in another order "
+                    "each time, so X and y would not match. Persist the frame before you take X "
+                    "and y from it, or shuffle it with shuffle_method='tasks'."
+                )
+        yield
 
 
 def computed(values: Any) -> Any:
@@ -70,9 +87,7 @@ def open_runner(client: Any, threads: int, history: CloneHistory | None = None) 
         )
     client = os.fspath(client) if isinstance(client, os.PathLike) else client
     template, idle = (history or CloneHistory()).series(isinstance(client, Client))
-    # A search goes on after a candidate that is refused with a BagwoodError.
-    in_series = runner_in_series(client, ["bagwood.engine.worker"], template, idle, BagwoodError)
-    with thread_given_up(), in_series as runner:
+    with thread_given_up(), runner_in_series(client, _PRELOAD, template, idle) as runner:
         yield runner
 
 

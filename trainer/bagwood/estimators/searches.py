@@ -5,13 +5,12 @@ once as a template, clones the template for each fit, and drops the template whe
 `bagwood_cluster.series` does the sharing.
 """
 
-import math
 import weakref
 from dataclasses import dataclass
 from typing import Any
 
-IDLE_WITHOUT_TEMPLATE = 5.0
-"""The seconds to wait for another fit of a search whose template is in another process."""
+IDLE_OF_A_SEARCH = 5.0
+"""The least time, in seconds, to wait for another fit of a search."""
 IDLE_OF_A_LOOP = 2.0
 """The same for a loop that makes no template, such as `validation_curve`."""
 
@@ -21,13 +20,14 @@ class CloneHistory:
     """How an estimator came to be cloned."""
 
     depth: int = 0
-    """The number of times that `clone` was applied to the user's own estimator."""
+    """The number of times that `clone` was applied to the user's own or a fitted estimator."""
     template: "weakref.ref[Any] | None" = None
     """The estimator that it was cloned from. This is None in another process."""
 
     def of_clone(self, estimator: object) -> "CloneHistory":
         """Return the history for a clone of `estimator`, whose own history this is."""
-        return CloneHistory(self.depth + 1, weakref.ref(estimator))
+        fitted = hasattr(estimator, "n_features_in_")  # Then it is no template, but a result.
+        return CloneHistory(1 if fitted else self.depth + 1, weakref.ref(estimator))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CloneHistory, (self.depth,)
@@ -40,7 +40,5 @@ class CloneHistory:
         """
         if self.depth < 2:
             return None, IDLE_OF_A_LOOP if self.depth == 1 and has_client else 0
-        if self.template is None:
-            return None, IDLE_WITHOUT_TEMPLATE
-        template = self.template()
-        return template, 0 if template is None else math.inf
+        template = self.template and self.template()
+        return template, 0 if self.template and template is None else IDLE_OF_A_SEARCH
