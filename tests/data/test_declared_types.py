@@ -94,7 +94,9 @@ def test_an_order_is_kept_with_the_levels_that_training_lacks(saved, tmp_path, s
     X, y = sizes()
     X.assign(label=y).to_parquet(path := tmp_path / "table.parquet", row_group_size=30)
     if source in ("parquet", "chunks"):
-        dataset = load_dataset(path, gather_bytes=1, chunk_bytes=50 if source == "chunks" else None)
+        dataset = load_dataset(
+            path, gather_bytes=1, chunk_bytes=50 if source == "chunks" else 10**7
+        )
     else:
         dataset = regress(X if source == "frame" else dd.from_pandas(X, npartitions=20))
     assert not dataset.schema.n_levels.any()

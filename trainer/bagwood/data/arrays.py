@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from bagwood.data.limits import check_classes
 from bagwood.errors import BagwoodError
 
+EncodedTarget = tuple[NDArray[Any], tuple[Any, ...], str]
+"""`Examples.y`, `Schema.classes` and `Schema.class_dtype`."""
+
 
 def one_per_row(values: Any, n_rows: int, what: str) -> NDArray[Any]:
     """It is a masked array if some value is masked."""
@@ -53,7 +56,21 @@ def absent(values: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray(pd.isna(values))
 
 
-def encode_labels(y: NDArray[Any], target: str) -> tuple[NDArray[np.int32], tuple[Any, ...], str]:
+def absent_or_empty(values: NDArray[Any]) -> NDArray[np.bool_]:
+    gaps = absent(values)
+    if values.dtype.kind in "OUT":
+        gaps = gaps | (np.where(gaps, "", values) == "")
+    return gaps
+
+
+def encode_target(y: NDArray[Any], task: str, name: str) -> EncodedTarget:
+    """Encodes the target of a file or of a Python caller. Each task has its line here."""
+    if task == "classification":
+        return encode_labels(y, name)
+    return encode_quantities(y, "y"), (), "object"
+
+
+def encode_labels(y: NDArray[Any], target: str) -> EncodedTarget:
     """Indices, classes that JSON can hold, and the dtype that turns these back into the labels."""
     y = _complete(y, "y")
     if y.dtype.kind == "f" and np.isinf(y).any():
@@ -63,14 +80,11 @@ def encode_labels(y: NDArray[Any], target: str) -> tuple[NDArray[np.int32], tupl
     try:
         order = np.argsort(labels)
     except TypeError:
-        raise BagwoodError(
-            "The labels in y are of mixed types. Convert them to one type."
-        ) from None
+        message = "The labels in y are of mixed types. Convert them to one type."
+        raise BagwoodError(message) from None
     labels = labels[order]
     kind = labels.dtype.kind
-    storable = (
-        labels.astype(np.int64) if kind in "mM" else labels.astype(str) if kind == "S" else labels
-    )
+    storable = labels.astype(np.int64 if kind in "mM" else str) if kind in "mMS" else labels
     classes = tuple(v.item() if isinstance(v, np.generic) else v for v in storable.tolist())
     if odd := [label for label in classes if not isinstance(label, str | int | float)]:
         raise BagwoodError(

@@ -13,7 +13,6 @@ from distributed import Client, Future, futures_of, get_client
 from numpy.typing import NDArray
 
 from bagwood.data.dataset import ChunkedMatrix
-from bagwood.data.encode.advice import FOR_ARRAYS
 from bagwood.data.encode.encoder import Encoder
 from bagwood.data.infer.summary import ColumnSummary
 from bagwood.data.schema import Column, NumberColumns, made_up_names
@@ -101,7 +100,7 @@ def chunked(X: Any) -> tuple[ChunkedMatrix, Sequence[Column], bool]:
         if np.isnan(sizes).any():
             sizes = dask.compute(*map(dask.delayed(len), pieces))
     else:
-        from bagwood.data.infer.column_types import infer_columns
+        from bagwood.data.infer.frames import infer_frame
         from bagwood.data.io.frames import frame_source
 
         layout = frame_source(np.empty((0, X.shape[1]), X.dtype) if is_array else X._meta)
@@ -113,17 +112,13 @@ def chunked(X: Any) -> tuple[ChunkedMatrix, Sequence[Column], bool]:
             for position, dtype in layout.dtypes.items()
             if all(position in found for _, found, _ in summaries)
         }
-        tallies = {
-            position: ColumnSummary.merge(
-                found[position] for _, _, found in summaries if position in found
-            )
-            for position in range(len(layout.names))
-            if position not in dtypes
+        merged = {
+            p: ColumnSummary.merge(found[p] for _, _, found in summaries if p in found)
+            for p in range(len(layout.names))
+            if p not in dtypes
         }
-        columns, named = infer_columns(layout.names, tallies), layout.named
-        layout = replace(layout, dtypes=dtypes)
-        encoder = Encoder.plan(layout, columns, range(len(columns)), FOR_ARRAYS)
-        dtype = encoder.dtype
+        columns, encoder = infer_frame(replace(layout, dtypes=dtypes), merged)
+        dtype, named = encoder.dtype, layout.named
     graph = dict(pieces[0].__dask_graph__())
     client = _client_holding(graph)
     loaders = [
@@ -170,7 +165,7 @@ def _shuffled_once(pieces: list[Delayed]) -> list[Delayed]:
 
 
 def _summary(chunk: Any) -> tuple[int, dict[int, np.dtype[Any]], dict[int, ColumnSummary]]:
-    from bagwood.data.infer.column_types import summarise_columns
+    from bagwood.data.infer.frames import summarise_columns
     from bagwood.data.io.frames import frame_source
 
     source = frame_source(chunk)

@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+ORDERS = ("dmy", "mdy", "ymd")
+
 FIRST_YEAR = 1969
 
 

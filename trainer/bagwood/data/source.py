@@ -1,7 +1,7 @@
 """What every format offers: named columns of cells, in batches of whole rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bagwood.data.parse.cells import as_text, flags
+from bagwood.data.options import ReadOptions
+from bagwood.data.parse.cells import as_text, check_flat, flags
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.errors import BagwoodError
 
@@ -93,32 +94,9 @@ class FilteredPart:
     bits: bytes
     n_rows: int
 
-    @staticmethod
-    def of(part: Part, keep: NDArray[np.bool_]) -> Part:
-        if keep.all():
-            return part
-        if isinstance(part, MemoryPart):
-            return MemoryPart(part.batch.filter(keep))
-        return FilteredPart(part, np.packbits(keep).tobytes(), int(keep.sum()))
-
     def read(self, positions: Sequence[int]) -> RowBatch:
         keep = np.unpackbits(np.frombuffer(self.bits, np.uint8), count=self.part.n_rows)
         return self.part.read(positions).filter(keep.view(bool))
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    header: bool | None = None
-    """Whether text or a sheet has a row of names; None to find out."""
-    sheet: str | None = None
-    encoding: str | None = None
-    label: str | None = None
-    """The variable of an array store that is the target, if known."""
-    chunk_bytes: int | None = None
-    lone_column: str | None = None
-    """The name of the only column needed. A file of just that has no separator to go by."""
-    trained: Sequence[str] = ()
-    """For new data, the model's columns. A sparse file does not say how many it has."""
 
 
 @dataclass(kw_only=True)
@@ -140,7 +118,7 @@ class TableSource:
     """False where the file gives its columns no order."""
     typed_text: bool = False
     """Whether text is a type of its own, with null for a gap, and so is meant as it stands."""
-    marks: MissingMarks | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
     declared: bool = False
     """Whether the file declares each column's type, so a target of numbers is a quantity."""
     is_map: bool = False
@@ -157,6 +135,27 @@ class TableSource:
         """With `parts` filled in, which for text means reading all of it."""
         return self
 
+    def with_parts(self, parts: Sequence[Part], **changes: Any) -> "TableSource":
+        """The same table with other rows."""
+        same: Any = {each.name: getattr(self, each.name) for each in fields(TableSource)}
+        return TableSource(**(same | {"parts": parts} | changes))
+
+    def filtered(self, keep: NDArray[np.bool_]) -> "TableSource":
+        """The same table with only the rows at which `keep` is true."""
+        ends = np.cumsum([part.n_rows for part in self.parts])
+        pieces = zip(self.parts, np.split(keep, ends[:-1]), strict=True)
+        return self.with_parts([_filtered(part, rows) for part, rows in pieces if rows.any()])
+
+    def chunks(self, position: int) -> Iterator[pa.Array]:
+        """One column's cells, batch by batch, with null for the user's marks of missing values."""
+        for batch in self.batches([position]):
+            check_flat(self.names[position], cells := batch.column(position))
+            yield self.marks.blank_cells(cells)
+
+    @cached_property
+    def marks(self) -> MissingMarks:
+        return MissingMarks.of(self.options.missing)
+
     def place(self, row: int) -> str:
         for part in self.parts:
             if row < part.n_rows:
@@ -171,3 +170,11 @@ class TableSource:
             if len(batch):
                 return batch
         raise BagwoodError(f"{self.name} has no data rows.")
+
+
+def _filtered(part: Part, keep: NDArray[np.bool_]) -> Part:
+    if keep.all():
+        return part
+    if isinstance(part, MemoryPart):
+        return MemoryPart(part.batch.filter(keep))
+    return FilteredPart(part, np.packbits(keep).tobytes(), int(keep.sum()))

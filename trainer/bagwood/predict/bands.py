@@ -9,9 +9,9 @@ import xarray as xr
 
 from bagwood.data.encode.matching import match_columns
 from bagwood.data.names import find_names, listed
+from bagwood.data.options import ReadOptions
 from bagwood.data.raster import cf, variables
 from bagwood.data.schema import Schema
-from bagwood.data.source import ReadOptions
 from bagwood.errors import BagwoodError
 from bagwood.predict.pixels import BandsToColumns
 
@@ -68,12 +68,7 @@ def find_bands(schema: Schema, cube: Cube) -> Bands:
             f"Give the band dimension a coordinate that holds {listed(schema.names, 20)}."
         )
     positions = np.array(match_columns(schema, layout)[0])
-    fitting = [
-        array.transpose(*dims, ...)
-        for array in arrays.data_vars.values()
-        if set(dims) <= set(array.dims) and array.ndim <= len(dims) + 1
-    ]
-    fitting.sort(key=lambda array: -array.ndim)  # The order of the layout's names.
+    fitting = [a.transpose(*dims, ...) for a in variables.column_variables(arrays, dims).values()]
     used, layers, first = [], [], 0
     for array in fitting:
         width = array.shape[-1] if array.ndim > len(dims) else 1

@@ -5,18 +5,17 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from bagwood.data.io.opening import open_cube
 from bagwood.data.io.output import TableWriter, table_writer
 from bagwood.data.names import counted
 from bagwood.data.parse.missing import MissingMarks
-from bagwood.data.schema import Schema
 from bagwood.data.stream import stream_table
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
-from bagwood.predict.pixels import BandsToColumns, predict_pixels
+from bagwood.predict.pixels import predict_pixels
 from bagwood.predict.tables import (
     Outputs,
     SharedModel,
@@ -25,7 +24,7 @@ from bagwood.predict.tables import (
     trees_fit,
 )
 from bagwood.store.stored import open_run
-from bagwood_cluster.tasks import Batch, Runner, Task
+from bagwood_cluster.tasks import Batch, Runner, TaskCall
 
 if TYPE_CHECKING:
     from bagwood.predict.bands import Cube
@@ -60,10 +59,10 @@ def prediction_into(
     schema = model.manifest.schema
     rows = _TASK_ROWS if trees_fit(model, _SMALL_FOREST_BYTES) else _STREAMING_TASK_ROWS
     rows = min(rows, _TASK_CELLS // (schema.n_classes or 1))
-    if (cube := _small_chunked_cube(data)) is not None:
+    if (cube := open_cube(data)) is not None:
         if options.get("carry"):
             raise BagwoodError("--id is for tables; a map keeps the cube's coordinates.")
-        marks = MissingMarks.of(schema.missing, options.get("missing"))
+        marks = MissingMarks.of([*schema.missing, *options.get("missing", ())])
         yield _map_writer(model, cube, out, [run, data], rows, marks)
         return
     with table_writer(out, inputs=[run, data]) as writer:
@@ -71,34 +70,24 @@ def prediction_into(
         yield lambda runner: _write_table(model, pieces, writer, runner)
 
 
-def _small_chunked_cube(data: str) -> "Cube | None":
-    import dask
-
-    with dask.config.set({"array.chunk-size": "16MiB"}):
-        return open_cube(data)
-
-
 def _write_table(
     model: Model, pieces: Iterator[tuple[Any, pa.Table]], writer: TableWriter, runner: Runner
 ) -> str:
     n_rows, work = 0, ((carried, (X,)) for X, carried in pieces)
-    with closing(_in_order(model, runner, _predict_rows, work)) as results:
+    with closing(_in_order(model, runner, predict_rows, work)) as results:
         for carried, outputs in results:
-            writer.write(_table(model.manifest.schema, carried, outputs))
+            writer.write(_table(model, carried, outputs))
             n_rows += len(outputs["prediction"])
     return counted(n_rows, "row")
 
 
-def _table(schema: Schema, carried: pa.Table, outputs: Outputs) -> pa.Table:
-    columns: dict[str, Any] = {}
+def _table(model: Model, carried: pa.Table, outputs: Outputs) -> pa.Table:
+    labels, columns = model.manifest.schema.labels, dict[str, Any]()
+    in_arrow_types = np.asarray(pa.array(labels.tolist() if labels.dtype.kind == "T" else labels))
+    outputs["prediction"] = model.manifest.task.labelled(outputs["prediction"], in_arrow_types)
     for name, values in outputs.items():
-        if name == "shares":
-            columns |= {f"share_{c}": s for c, s in zip(schema.labels, values.T, strict=True)}
-        elif name == "prediction" and schema.n_classes:
-            labels = schema.labels
-            columns[name] = pa.array(labels.tolist() if labels.dtype.kind == "T" else labels).take(
-                values
-            )
+        if values.ndim == 2:
+            columns |= {f"share_{c}": each for c, each in zip(labels, values.T, strict=True)}
         else:
             columns[name] = values
     if clashes := [name for name in carried.column_names if name in columns]:
@@ -110,7 +99,7 @@ def _table(schema: Schema, carried: pa.Table, outputs: Outputs) -> pa.Table:
 
 
 def _map_writer(
-    model: Model, cube: "Cube", out: str, inputs: list[str], rows: int, marks: MissingMarks | None
+    model: Model, cube: "Cube", out: str, inputs: list[str], rows: int, marks: MissingMarks
 ) -> Write:
     from bagwood.data.io.failures import reporting_errors
     from bagwood.predict.bands import find_bands
@@ -132,7 +121,7 @@ def _map_writer(
                 yield window, (bands.to_columns, blocks)
 
     def write(runner: Runner) -> str:
-        with closing(_in_order(model, runner, _predict_window, work())) as parts:
+        with closing(_in_order(model, runner, predict_pixels, work())) as parts:
             file.write(schema, bands, 4 * rows, parts)
         return f"a map of {' x '.join(f'{size:,}' for size in bands.layers[0].shape[:-1])} pixels"
 
@@ -153,7 +142,7 @@ def _in_order(
         for index, (tags[index], arguments) in islice(
             numbered, _TASKS_PER_THREAD * capacity.threads
         ):
-            yield Batch(Task("predict-rows", index, function, arguments))
+            yield Batch(TaskCall("predict-rows", index, _run_task, (function, *arguments)))
 
     with runner.share(SharedModel(model, capacity.worker_memory)) as shared:
         while True:
@@ -165,11 +154,5 @@ def _in_order(
                 yield tags.pop(index), ended.pop(index)
 
 
-def _predict_rows(shared: SharedModel, X: NDArray[Any]) -> Outputs:
-    model = shared.model
-    return predict_rows(model, X, model.manifest.task.outputs)
-
-
-def _predict_window(shared: SharedModel, to_columns: BandsToColumns, blocks: list[Any]) -> Outputs:
-    model = shared.model
-    return predict_pixels(model, to_columns, blocks, model.manifest.task.outputs)
+def _run_task(shared: SharedModel, function: Callable[..., Outputs], *arguments: Any) -> Outputs:
+    return function(shared.model, *arguments, shared.model.manifest.task.outputs)

@@ -10,8 +10,6 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.task_spec import DataNode
 
-from bagwood.data.memory import matrix_for, unseen_levels
-from bagwood.data.schema import Schema
 from bagwood.predict.model import Model
 from bagwood.predict.tables import SharedModel, predict_table
 
@@ -48,16 +46,16 @@ def over_blocks(
 ) -> da.Array:
     """Maps `function(shared, output, *blocks)` over arrays of (samples..., columns)."""
     samples = tuple(range(layers[0].ndim - 1))
-    classes = {len(samples): model.manifest.schema.n_classes} if output == "shares" else {}
+    new_axes = dict(enumerate(model.manifest.task.row_shape(output), len(samples)))
+    axes = (*samples, *new_axes)
     arguments: list[Any] = [in_graph(model), None, output, None]
-    for columns, layer in enumerate(layers, len(samples) + 1):
+    for columns, layer in enumerate(layers, len(axes)):
         arguments += [layer.rechunk({len(samples): -1}), (*samples, columns)]
-    axes = (*samples, *classes)
     return da.blockwise(
         function,
         axes,
         *arguments,
-        new_axes=classes,
+        new_axes=new_axes,
         concatenate=True,
         token="predict-block",
         meta=np.empty((0,) * len(axes), dtype),
@@ -66,29 +64,21 @@ def over_blocks(
 
 def predict_lazily(model: Model, X: Any, output: str) -> Any:
     """A Dask array for an array. For a frame, a series or frame with the same index."""
-    schema = model.manifest.schema
-    labelled = output == "prediction" and schema.n_classes
-    dtype = schema.labels.dtype if labelled else np.dtype(np.float64)
     if not isinstance(X, da.Array):
-        return _lazy_frame(model, X, output, dtype)
+        return _lazy_frame(model, X, output)
     if np.isnan(X.shape[1:]).any():
         X = X.copy().compute_chunk_sizes()
-    matrix_for(schema, np.empty((0, *X.shape[1:])))  # Refuses a wrong shape now.
-    return over_blocks(_predict_array, model, [X], output, dtype)
+    empty = predict_table(model, np.empty((0, *X.shape[1:])), output)  # Refuses a wrong shape now.
+    return over_blocks(_predict_array, model, [X], output, empty.dtype)
 
 
-def _lazy_frame(model: Model, X: Any, output: str, dtype: np.dtype[Any]) -> Any:
-    from bagwood.data.encode.matching import match_columns
-    from bagwood.data.io.frames import new_frame_source
+def _lazy_frame(model: Model, X: Any, output: str) -> Any:
+    from bagwood.data.encode.frames import plan_frame
 
-    schema = model.manifest.schema
-    if X.ndim != 2:
-        matrix_for(schema, X._meta)  # Words the refusal.
-    positions, _ = match_columns(schema, new_frame_source(X._meta, schema))
+    meta = _predict_frame(X._meta, SharedModel(model), output)  # Refuses a missing column now.
     if X.columns.is_unique:  # So that a reader may skip the other columns.
-        X = X[X.columns[list(positions)].tolist()]
-    empty = np.empty((0, schema.n_classes) if output == "shares" else 0, dtype)
-    meta = _indexed(schema, empty, X._meta.index, output)
+        encoder, _ = plan_frame(model.manifest.schema, X._meta)
+        X = X[X.columns[list(encoder.positions)].tolist()]
     return X.map_partitions(_predict_frame, in_graph(model), output, meta=meta)
 
 
@@ -97,22 +87,22 @@ def _predict_array(shared: SharedModel, output: str, rows: Any) -> Any:
 
 
 def _predict_frame(rows: Any, shared: SharedModel, output: str, partition_info: Any = None) -> Any:
-    model = shared.model
+    import pandas as pd
+
+    from bagwood.data.encode.encoder import UnseenLevels
+    from bagwood.data.encode.frames import plan_frame
+
+    schema, values = shared.model.manifest.schema, predict_table(shared.model, rows, output)
     if partition_info and partition_info["number"] == 0:  # Once, and without computing early.
-        for line in unseen_levels(model.manifest.schema, rows):
+        encoder, source = plan_frame(schema, rows)
+        for line in UnseenLevels(encoder).scan(source):
             from distributed import warn  # From a worker, it reaches the user's process.
 
             warn(f"In the first partition: {line}", UserWarning)
-    return _indexed(model.manifest.schema, predict_table(model, rows, output), rows.index, output)
-
-
-def _indexed(schema: Schema, values: Any, index: Any, output: str) -> Any:
-    import pandas as pd
-
-    if output == "shares":
-        return pd.DataFrame(values, index, schema.labels)
-    is_text = output == "prediction" and schema.classes and isinstance(schema.classes[0], str)
-    return pd.Series(values, index, "str" if is_text else None, output)
+    if values.ndim == 2:
+        return pd.DataFrame(values, rows.index, schema.labels)
+    is_text = values.dtype.kind in "OUT" and isinstance(schema.classes[0], str)
+    return pd.Series(values, rows.index, "str" if is_text else None, output)
 
 
 lazy_answer = predict_lazily

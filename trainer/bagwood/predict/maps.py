@@ -3,8 +3,6 @@
 import itertools
 import os
 import re
-import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +15,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from bagwood.data.io.output import check_output
+from bagwood.data.io.output import check_output, replacing
 from bagwood.data.raster.grid import windows
 from bagwood.data.schema import Schema
 from bagwood.errors import BagwoodError
@@ -33,28 +31,26 @@ Slices = tuple[slice, ...]
 
 def lazy_map(model: Model, cube: Cube, output: str) -> xr.DataArray:
     """Samples along one dimension that are not in chunks are a table, and are answered at once."""
-    schema = model.manifest.schema
+    schema, task = model.manifest.schema, model.manifest.task
     if is_one_pixel(schema, cube):
         return lazy_map(model, cube.expand_dims("pixel"), output).isel(pixel=0)
     bands = find_bands(schema, cube)
-    legend = None
-    if output == "prediction" and schema.n_classes:
-        legend = (
-            _with_gap(schema.labels) if bands.may_have_gaps or schema.missing else schema.labels
-        )
+    legend = _with_gap(schema.labels) if bands.may_have_gaps or schema.missing else schema.labels
+    dtype = gapless = np.dtype(np.float64)
+    if output == "prediction":
+        none = np.empty(0, task.dtype)
+        dtype, gapless = (task.labelled(none, labels).dtype for labels in (legend, schema.labels))
     function = partial(map_block, bands.to_columns, legend)
-    dtype = np.float64 if legend is None else legend.dtype
-    answers = bands.on_grid(
-        over_blocks(function, model, bands.layers, output, dtype), output, schema
-    )
+    values = over_blocks(function, model, bands.layers, output, dtype)
+    result = bands.on_grid(values, output, schema)
     if len(bands.dims) == 1 and not dask.is_dask_collection(cube):
-        answers.load()
-        if legend is not None and answers.notnull().all():
-            return answers.astype(schema.labels.dtype)
-    if legend is not None and legend.dtype.kind == "f" and schema.labels.dtype.kind in "biu":
+        result.load()
+        if dtype != gapless and result.notnull().all():
+            return result.astype(gapless)
+    if dtype.kind == "f" and gapless.kind in "biu":
         stored = _stored_legend(schema)
-        answers.encoding.update(dtype=stored.dtype, _FillValue=stored[-1])
-    return answers
+        result.encoding.update(dtype=stored.dtype, _FillValue=stored[-1])
+    return result
 
 
 def _with_gap(labels: NDArray[Any]) -> NDArray[Any]:
@@ -72,9 +68,9 @@ def _stored_legend(schema: Schema) -> NDArray[Any]:
     """As `_with_gap`, for a file. Whole numbers stay, and other labels become their indices."""
     whole = all(isinstance(label, int | float) and label % 1 == 0 for label in schema.classes)
     values = list(map(int, schema.classes if whole else range(schema.n_classes)))
-    if max(map(abs, values)) >= 2**53:  # xarray reads masked integers as floats.
+    if max(map(abs, values), default=0) >= 2**53:  # xarray reads masked integers as floats.
         values = list(range(schema.n_classes))
-    values.append(min(values[0], 0) - 1)
+    values.append(min([*values[:1], 0]) - 1)
     return np.array(values, np.min_scalar_type(min(values[-1], -max(values) - 1)))
 
 
@@ -103,33 +99,16 @@ class MapFile:
         self._path = check_output(path, inputs)
 
     def write(
-        self,
-        schema: Schema,
-        bands: Bands,
-        most_pixels: int,
-        parts: Iterator[tuple[Slices, Outputs]],
+        self, schema: Schema, bands: Bands, most: int, parts: Iterator[tuple[Slices, Outputs]]
     ) -> None:
-        draft = self._path.with_name(f".{self._path.name[:100]}.{secrets.token_hex(4)}.partial")
-        legend = _stored_legend(schema) if schema.n_classes else None
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._created(draft, _template(schema, bands, most_pixels)) as arrays:
-                for window, outputs in parts:
-                    if legend is not None:
-                        outputs["prediction"] = legend[outputs["prediction"]]
-                    for name, values in outputs.items():
-                        arrays[name][window] = values.astype(arrays[name].dtype)
-            for file in filter(Path.is_file, (draft, *draft.rglob("*"))):
-                with open(file, "r+b") as written:  # Windows syncs no file opened to read.
-                    os.fsync(written.fileno())
-            draft.replace(self._path)
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno else error
-            raise BagwoodError(f"{self._name} could not be written: {cause}.") from error
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-            if draft.is_file():
-                draft.unlink()
+        """Writes the outputs of each window, none of which has more than `most` pixels."""
+        task, legend = task_for(schema.task, schema.n_classes), _stored_legend(schema)
+        template = _template(schema, bands, most)
+        with replacing(self._path, self._name) as draft, self._created(draft, template) as arrays:
+            for window, outputs in parts:
+                outputs["prediction"] = task.labelled(outputs["prediction"], legend)
+                for name, values in outputs.items():
+                    arrays[name][window] = values.astype(arrays[name].dtype)
 
     @contextmanager
     def _created(self, path: Path, template: xr.Dataset) -> Iterator[Any]:
@@ -150,7 +129,7 @@ class MapFile:
             holder.attrs = {key: _netcdf_value(value) for key, value in holder.attrs.items()}
         with h5netcdf.File(path, "w") as file:
             store = xr.backends.H5NetCDFStore(file, mode="w")
-            template.dump_to_store(store, writer=xr.backends.common.ArrayWriter())
+            template.dump_to_store(store)
             yield file.variables
 
 
@@ -161,26 +140,26 @@ def _netcdf_value(value: Any) -> Any:
 
 
 def _template(schema: Schema, bands: Bands, most_pixels: int) -> xr.Dataset:
+    task = task_for(schema.task, schema.n_classes)
     shape, block = bands.layers[0].shape[:-1], bands.layers[0].chunksize[:-1]
     if 0 in shape:
         raise BagwoodError("The cube has no pixels.")
     chunks = tuple(span.stop for span in next(windows(block, [1] * len(block), most_pixels)))
+    dtype = np.float64 if task.dtype == "float64" else np.float32
     arrays = {}
-    for name in task_for(schema.task).outputs:
-        classes = (schema.n_classes,) if name == "shares" else ()
-        dtype = np.float32 if schema.n_classes else np.float64
-        values = da.empty(shape + classes, dtype=dtype, chunks=chunks + classes)
+    for name in task.outputs:
+        row = task.row_shape(name)
+        values = da.empty(shape + row, dtype=dtype, chunks=chunks + row)
         arrays[name] = bands.on_grid(values, name, schema)
-    if schema.n_classes:
-        legend, prediction = _stored_legend(schema), arrays["prediction"]
+    attributes = {key: value for key, value in bands.attrs.items() if key != "grid_mapping"}
+    template = xr.Dataset(arrays, attrs=attributes)
+    if schema.classes:  # The CF conventions' legend.
+        legend, prediction = _stored_legend(schema), template.variables["prediction"]
         prediction.encoding.update(dtype=legend.dtype, _FillValue=legend[-1])
         meanings = (re.sub(r"\s+", "_", str(label)) or "_" for label in schema.labels)
         prediction.attrs.update(flag_values=legend[:-1], flag_meanings=" ".join(meanings))
-    template = xr.Dataset(
-        arrays, attrs={k: v for k, v in bands.attrs.items() if k != "grid_mapping"}
-    )
-    if schema.n_classes and schema.labels.dtype.kind in "OSUT":
-        template = template.assign_coords({"class": schema.labels.astype(str).astype(object)})
+        if schema.labels.dtype.kind in "OSUT":
+            template = template.assign_coords({"class": schema.labels.astype(str).astype(object)})
     for key, coordinate in list(template.coords.items()):
         # The input's chunks and codecs may not suit the output's format.
         kept = {k: v for k, v in coordinate.encoding.items() if k in ("units", "calendar")}

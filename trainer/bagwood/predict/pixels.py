@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.data.arrays import absent, unmasked
+from bagwood.data.arrays import absent, absent_or_empty, unmasked
 from bagwood.data.memory import matrix_for
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.raster.decoding import Decoding
@@ -37,7 +37,7 @@ def predict_pixels(
     X = matrix_for(model.manifest.schema, _table(layers, to_columns.order))
     outputs = {}
     for name, values in predict_rows(model, X, wanted).items():
-        gap = np.nan if values.dtype.kind == "f" else -1
+        gap = model.manifest.task.unknown if name == "prediction" else np.nan
         whole = np.full((len(present), *values.shape[1:]), gap, values.dtype)
         whole[present] = values
         outputs[name] = whole.reshape(blocks[0].shape[:-1] + values.shape[1:])
@@ -45,26 +45,19 @@ def predict_pixels(
 
 
 def map_block(
-    to_columns: BandsToColumns,
-    legend: NDArray[Any] | None,
-    shared: SharedModel,
-    output: str,
-    *blocks: Any,
+    to_columns: BandsToColumns, legend: NDArray[Any], shared: SharedModel, output: str, *blocks: Any
 ) -> NDArray[Any]:
-    """`legend` gives the value for each class index."""
+    """One output for a block of a lazy map. `legend` gives the value for each class index."""
     values = predict_pixels(shared.model, to_columns, blocks, [output])[output]
-    return values if legend is None else legend[values]
+    return shared.model.manifest.task.labelled(values, legend) if output == "prediction" else values
 
 
 def _rows(block: Any, decoding: Decoding) -> NDArray[Any]:
     rows = decoding(np.asarray(block).reshape(-1, block.shape[-1]))
     gaps = np.ma.getmaskarray(block).reshape(rows.shape)
     if rows.dtype.kind in "OUT":
-        return np.where(absent(rows) | gaps | (rows == ""), None, rows.astype(object))  # type: ignore
-    if gaps.any():
-        rows = rows.astype(np.result_type(rows.dtype, np.float32))
-        rows[gaps] = np.nan
-    return rows
+        return np.where(absent_or_empty(rows) | gaps, None, rows.astype(object))  # type: ignore
+    return unmasked(np.ma.masked_array(rows, gaps))
 
 
 def _table(layers: list[NDArray[Any]], order: NDArray[np.intp]) -> Any:

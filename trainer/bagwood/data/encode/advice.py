@@ -1,9 +1,10 @@
 """What to say about a cell that cannot be read. The fix depends on how the data came."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from bagwood.data.parse.cells import BadCell
-from bagwood.data.source import RowBatch
+from bagwood.data.source import RowBatch, TableSource
 from bagwood.errors import BagwoodError
 
 Advice = Mapping[str, str]
@@ -16,9 +17,8 @@ FAULTS = {
     "year": "has a two-digit year, and the column does not show which century it is in",
     "mixed numbers": "is not a number with the same decimal mark as the rest of the column",
     "mixed dates": "is not a date in the same order of day and month as the rest of the column",
-    "unsure number": (
-        "is one number with training's decimal mark, and another with that of other cells"
-    ),
+    "unsure number": "is one number with training's decimal mark, and another with that of "
+    "other cells",
     "unsure date": (
         "is one date in training's order of day and month, and another in the order that other "
         "cells have"
@@ -70,3 +70,13 @@ def explain(
         f"{f'{place}, column' if place else 'Column'} {cell.column!r}: "
         f"{value!r} {FAULTS[cell.fault]}. {advice[cell.fault]}"
     )
+
+
+@contextmanager
+def explained(source: TableSource, advice: Advice, position: int | None = None) -> Iterator[None]:
+    """Explains any `BadCell`. Without a `position`, its column is found by name."""
+    try:
+        yield
+    except BadCell as cell:
+        position = source.names.index(cell.column) if position is None else position
+        raise explain(cell, position, source.batches([position]), advice) from None

@@ -53,9 +53,8 @@ def encode_cells(column: Column, cells: pa.Array) -> NDArray[np.float64]:
     if bad.any():
         cell = text.slice(int(np.argmax(bad)), 1)
         mixed = any(not parse(column, cell, style)[1][0] for style in styles_of(column))
-        raise BadCell(
-            column.name, cell[0].as_py(), f"mixed {column.kind}s" if mixed else column.kind
-        )
+        fault = f"mixed {column.kind}s" if mixed else column.kind
+        raise BadCell(column.name, cell[0].as_py(), fault)
     return values
 
 
@@ -78,7 +77,7 @@ class Encoder:
     """By index in the schema: the columns that are not simply stored numbers."""
     dtype: np.dtype[Any]
     advice: Advice
-    marks: MissingMarks | None = None
+    marks: MissingMarks
 
     @classmethod
     def plan(
@@ -93,11 +92,9 @@ class Encoder:
             for index, (column, position) in enumerate(zip(columns, positions, strict=True))
             if column.kind != "number" or column.unit or position not in source.dtypes
         }
-        kinds: set[np.dtype[Any]] = (
-            {np.dtype(np.float64)} if non_numeric else {source.dtypes[p] for p in positions}
-        )
+        kinds: set[Any] = {np.float64} if non_numeric else {source.dtypes[p] for p in positions}
         if source.marks and len(source.marks.numbers):
-            kinds.add(np.dtype(np.float32))
+            kinds.add(np.float32)
         run = range(positions[0], positions[0] + len(positions))
         positions = run if list(run) == list(positions) else positions
         return cls(positions, non_numeric, np.result_type(*kinds), advice, source.marks)
@@ -109,10 +106,10 @@ class Encoder:
         if batch.block is not None and in_block.all():
             run = self.positions
             chosen = slice(run.start, run.stop) if isinstance(run, range) else where
-            return np.ascontiguousarray(self._blanked(batch.block[:, chosen]), self.dtype)
+            return np.ascontiguousarray(self.marks.blank_values(batch.block[:, chosen]), self.dtype)
         X = np.empty((len(batch), len(where)), self.dtype)
         if batch.block is not None:
-            X[:, in_block] = self._blanked(batch.block[:, where[in_block]])
+            X[:, in_block] = self.marks.blank_values(batch.block[:, where[in_block]])
         rest = np.flatnonzero(~in_block)
         width = max(1, min(BAND, (1 << 18) // max(1, len(batch))))
         for start in range(0, len(rest), width):
@@ -120,33 +117,25 @@ class Encoder:
             X[:, band] = np.array([self._column(int(i), batch) for i in band], self.dtype).T
         return X
 
+    def load(self, part: Part) -> NDArray[Any]:
+        """Reads a part of the table and encodes it. Workers call this for a large table."""
+        return self.encode(part.read(self.positions))
+
     def cells(self, index: int, batch: RowBatch) -> pa.Array:
         """Of the schema's column `index`."""
         check_flat(self.non_numeric[index].name, cells := batch.column(self.positions[index]))
-        return self.marks.blank_cells(cells) if self.marks else cells
+        return self.marks.blank_cells(cells)
 
     def _column(self, index: int, batch: RowBatch) -> NDArray[np.float64]:
         position = self.positions[index]
         if index not in self.non_numeric:
-            return self._blanked(as_floats(batch.column(position)))
+            return self.marks.blank_values(as_floats(batch.column(position)))
         column = self.non_numeric[index]
         try:
             values = encode_cells(column, self.cells(index, batch))
         except BadCell as cell:
             raise explain(cell, position, [batch], self.advice) from None
-        return values if column.levels else self._blanked(values, column.kind == "date")
-
-    def _blanked(self, values: NDArray[Any], dates: bool = False) -> NDArray[Any]:
-        return self.marks.blank_values(values, dates) if self.marks else values
-
-
-@dataclass(frozen=True)
-class ChunkLoader:
-    part: Part
-    encoder: Encoder
-
-    def __call__(self) -> NDArray[Any]:
-        return self.encoder.encode(self.part.read(self.encoder.positions))
+        return values if column.levels else self.marks.blank_values(values, column.kind == "date")
 
 
 class UnseenLevels:
@@ -159,9 +148,12 @@ class UnseenLevels:
         }
         """For the columns that have shown no known level so far."""
 
-    @property
-    def positions(self) -> Sequence[int]:
-        return [self._encoder.positions[index] for index in self._examples]
+    def scan(self, source: TableSource) -> list[str]:
+        """The warnings for a whole table, which is read only as far as is needed."""
+        for part in source.parts:
+            if self._examples:
+                self.add(part.read([self._encoder.positions[index] for index in self._examples]))
+        return self.warnings()
 
     def add(self, batch: RowBatch) -> None:
         for index in list(self._examples):

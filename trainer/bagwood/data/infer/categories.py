@@ -30,7 +30,7 @@ class SpellingRules:
 
     @classmethod
     def of(cls, source: TableSource, categorical: bool = False) -> "SpellingRules":
-        return cls(source.typed_text, source.marks is None, not categorical)
+        return cls(source.typed_text, not source.marks, not categorical)
 
     def for_labels(self) -> "SpellingRules":
         """A missing class or group costs its row, so in a text type only null is missing."""

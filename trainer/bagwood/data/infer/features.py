@@ -1,10 +1,8 @@
 """Decides which of a file's columns are learned from, and as what."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-
-import pyarrow as pa
 
 from bagwood.data.encode.advice import FOR_TRAINING_FILES, explain
 from bagwood.data.infer.categories import SpellingRules
@@ -15,9 +13,10 @@ from bagwood.data.infer.identifiers import (
     is_named_like_id,
     may_count_rows,
 )
+from bagwood.data.infer.roles import Roles
 from bagwood.data.infer.summary import ColumnSummary
 from bagwood.data.names import counted, listed
-from bagwood.data.parse.cells import BadCell, check_flat, quantity_text
+from bagwood.data.parse.cells import BadCell, quantity_text
 from bagwood.data.parse.styles import IN_WORDS
 from bagwood.data.schema import Column
 from bagwood.data.source import TableSource
@@ -25,12 +24,13 @@ from bagwood.data.source import TableSource
 
 @dataclass
 class Features:
-    inferred_columns: dict[int, InferredColumn] = field(default_factory=dict)
+    columns: dict[int, InferredColumn] = field(default_factory=dict)
     """By position in the table."""
     identifiers: list[str] = field(default_factory=list)
     empty: list[str] = field(default_factory=list)
 
-    def notes(self, columns: Sequence[Column]) -> Iterator[str]:
+    def notes(self) -> Iterator[str]:
+        columns = [inferred.column for inferred in self.columns.values()]
         kinds: Counter[str] = Counter(column.kind for column in columns)
         words = {"number": "of numbers", "category": "of categories", "date": "of dates"}
         words["ordered"] = "of ordered categories"
@@ -44,45 +44,30 @@ class Features:
             yield f"Dates: {column.name!r}{how}."
         if any(column.style == "," for column in columns):
             yield "Numbers are read with a decimal comma (--decimal overrides)."
-        yield from [inferred.note for inferred in self.inferred_columns.values() if inferred.note][
-            :20
-        ]
+        yield from [inferred.note for inferred in self.columns.values() if inferred.note][:20]
         if self.identifiers:
             yield f"Left out as identifiers: {listed(self.identifiers, 20)} (--keep overrides)."
         if self.empty:
             yield f"Left out as empty: {listed(self.empty)}."
 
 
-def chunks_of(source: TableSource, position: int) -> Iterator[pa.Array]:
-    for batch in source.batches([position]):
-        check_flat(source.names[position], cells := batch.column(position))
-        yield source.marks.blank_cells(cells) if source.marks else cells
-
-
-def find_features(
-    source: TableSource,
-    every_row: TableSource,
-    positions: Sequence[int],
-    keep: set[int],
-    categorical: set[int],
-) -> Features:
+def find_features(source: TableSource, every_row: TableSource, roles: Roles) -> Features:
     """`source` has only the rows with a target. A row counter shows in `every_row`."""
     features, counters = Features(), {}
     head = every_row.head.slice(0, 100)
-    for position in positions:
-        name, kept = source.names[position], position in keep or position in categorical
-        if position < source.block_width and position not in categorical:
-            features.inferred_columns[position] = InferredColumn(Column(name))
+    for position in roles.features:
+        name, categorical = source.names[position], position in roles.categorical
+        kept, inferred = categorical or position in roles.keep, InferredColumn(Column(name))
+        if position < source.block_width and not categorical:
+            features.columns[position] = inferred
             continue
-        row_names = every_row.has_row_names and position == 0
+        row_names = source.has_row_names and position == 0
         suspect = not kept and (row_names or is_named_like_id(name))
-        if position in source.dtypes and position not in categorical and not suspect:
-            inferred = InferredColumn(Column(name))
-        else:
-            summary = ColumnSummary.of(chunks_of(source, position))
-            how = SpellingRules.of(source, position in categorical)
+        if position not in source.dtypes or categorical or suspect:
+            summary = ColumnSummary.of(source.chunks(position))
+            how = SpellingRules.of(source, categorical)
             try:
-                inferred = infer_column(name, summary, how, position in categorical)
+                inferred = infer_column(name, summary, how, categorical)
             except BadCell as cell:
                 inferred = infer_column(name, summary, how, categorical=True)
                 if not (suspect and is_identifier(inferred.column, summary, row_names)):
@@ -96,13 +81,13 @@ def find_features(
                 features.empty.append(name)
                 continue
             check_levels(inferred.column, summary)
-        features.inferred_columns[position] = inferred
+        features.columns[position] = inferred
         if not kept and may_count_rows(name) and counts_rows([head.column(position)]):
             counters[position] = name
     for position, name in counters.items():
         # As the only column, a count is what the user means to learn from.
-        if len(features.inferred_columns) > 1 and counts_rows(chunks_of(every_row, position)):
-            del features.inferred_columns[position]
+        if len(features.columns) > 1 and counts_rows(every_row.chunks(position)):
+            del features.columns[position]
             features.identifiers.append(name)
     return features
 

@@ -1,7 +1,6 @@
 """What the user asked of a table, and which columns that means."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -9,27 +8,11 @@ from bagwood.data.infer.categories import SpellingRules
 from bagwood.data.infer.column_types import infer_column
 from bagwood.data.infer.summary import ColumnSummary
 from bagwood.data.infer.target import FEW_CLASSES
-from bagwood.data.limits import GATHER_BYTES
 from bagwood.data.names import TARGET_NAMES, find_listed, find_name, fold, listed
+from bagwood.data.options import TrainingOptions
 from bagwood.data.parse.numbers import read_numbers
-from bagwood.data.parse.styles import StyleOptions
 from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
-
-
-@dataclass(frozen=True)
-class ColumnOptions:
-    """What the user asked for; `load_dataset` describes it."""
-
-    target: str | None = None
-    task: str | None = None
-    drop: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    weight: str | None = None
-    group: str | None = None
-    styles: StyleOptions = field(default_factory=StyleOptions)
-    gather_bytes: int = GATHER_BYTES
 
 
 @dataclass(frozen=True)
@@ -47,26 +30,22 @@ class Roles:
     group: int | None
 
 
-def assign_roles(source: TableSource, request: ColumnOptions) -> Roles:
+def assign_roles(source: TableSource, options: TrainingOptions) -> Roles:
     names = source.names
-    drop = _positions(request.drop, source, "--drop")
-    keep = _positions(request.keep, source, "--keep")
-    categorical = _positions(request.categorical, source, "--categorical")
-    weight = None if request.weight is None else find_name(request.weight, names, "--weight")
-    group = None if request.group is None else find_name(request.group, names, "--group")
+    drop = set(find_listed(options.drop, names, "--drop"))
+    keep = set(find_listed(options.keep, names, "--keep"))
+    categorical = set(find_listed(options.categorical, names, "--categorical"))
+    weight = None if options.weight is None else find_name(options.weight, names, "--weight")
+    group = None if options.group is None else find_name(options.group, names, "--group")
     taken = drop | {position for position in (weight, group) if position is not None}
-    if request.target is None:
+    if options.target is None:
         target, why = choose_target(source, taken)
     else:
-        target, why = find_name(request.target, names, "--target"), ""
+        target, why = find_name(options.target, names, "--target"), ""
     if clash := ({target} & taken) | (keep & drop):
         raise BagwoodError(f"The column {names[min(clash)]!r} is given two roles. Pick one.")
     features = [p for p in range(len(names)) if p != target and (p not in taken or p in keep)]
     return Roles(target, why, features, sorted(drop), keep, categorical, weight, group)
-
-
-def _positions(names: Sequence[str], source: TableSource, option: str) -> set[int]:
-    return set(find_listed(names, source.names, option))
 
 
 def choose_target(source: TableSource, taken: set[int]) -> tuple[int, str]:
@@ -86,7 +65,7 @@ def choose_target(source: TableSource, taken: set[int]) -> tuple[int, str]:
         if pa.types.is_nested(cells.type):
             worded.append(position)
             continue
-        cells = source.marks.blank_cells(cells) if source.marks else cells
+        cells = source.marks.blank_cells(cells)
         parsed = read_numbers((summary := ColumnSummary.of([cells])).texts)
         if not parsed.present.any():
             free.remove(position)

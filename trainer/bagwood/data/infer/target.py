@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from bagwood.data.arrays import encode_target
 from bagwood.data.encode.encoder import encode_cells
 from bagwood.data.infer.categories import SpellingRules, category
 from bagwood.data.infer.column_types import InferredColumn, infer_column
 from bagwood.data.infer.summary import ColumnSummary
-from bagwood.data.limits import check_classes
 from bagwood.data.names import CLASS_NAMES, counted, fold
 from bagwood.data.parse.cells import BadCell, as_text, flags, is_date, is_number, plain
 from bagwood.data.parse.levels import ABSENT, UNSEEN, level_codes
@@ -21,6 +21,7 @@ from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.parse.numbers import read_numbers
 from bagwood.data.parse.styles import parse
 from bagwood.data.schema import Column, Schema
+from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
 
 FEW_CLASSES = 20
@@ -39,15 +40,14 @@ class Target:
     """In words, with the reason."""
 
 
+def forced_task(source: TableSource, position: int, categorical: bool) -> str | None:
+    """The task that follows from how the target's column is declared, if any."""
+    if categorical:
+        return "classification"
+    return "regression" if source.declared and position in source.dtypes else None
+
+
 def infer_target(
-    name: str, summary: ColumnSummary, task: str | None, how: SpellingRules
-) -> InferredColumn:
-    inferred = _infer_target(name, summary, task, how)
-    check_classes(len(inferred.column.levels), name)
-    return inferred
-
-
-def _infer_target(
     name: str, summary: ColumnSummary, task: str | None, how: SpellingRules
 ) -> InferredColumn:
     try:
@@ -61,7 +61,7 @@ def _infer_target(
         numbers = read_numbers(summary.texts)
         if numbers.bad.all():
             raise BagwoodError(f"Regression needs numbers, and the target {name!r} has none.")
-        return InferredColumn(Column(name), numbers)
+        return InferredColumn(Column(name), parsed=numbers)
     if kind == "date" and task is None:
         raise BagwoodError(
             f"The target {name!r} holds dates. Turn them into numbers for regression, "
@@ -98,10 +98,10 @@ def as_written(column: Column, summary: ColumnSummary, how: SpellingRules) -> Co
 
 
 def read_target(
-    column: Column, chunks: Sequence[pa.Array], task: str | None, marks: MissingMarks | None
+    column: Column, chunks: Sequence[pa.Array], task: str | None, marks: MissingMarks
 ) -> Target:
     values = np.concatenate([encode_cells(column, cells) for cells in chunks])
-    values = marks.blank_values(values) if marks and not column.levels else values
+    values = values if column.levels else marks.blank_values(values)
     present = ~np.isnan(values)
     if not present.any():
         raise BagwoodError(f"The target {column.name!r} has no values (--missing sets the marks).")
@@ -127,7 +127,6 @@ def read_target(
         reason = f"as it holds {counted(len(distinct), 'different whole number')}"
     if task == "regression":
         return Target(values, present, (), "object", f"regression, {reason}")
-    check_classes(len(distinct), column.name)
     labels: NDArray[Any] = distinct.astype(np.int64) if whole else distinct
     if column.levels:
         labels = np.array(column.levels, object)[labels]
@@ -137,19 +136,18 @@ def read_target(
         elif all(map(pa.types.is_integer, kinds)):
             numbers = list(map(int, labels))
             labels = np.array(numbers, np.int64 if max(numbers) < 2**63 else np.uint64)
-    order = np.argsort(labels)
-    y = np.argsort(order).astype(np.int32)[np.searchsorted(distinct, values)]
+    codes, classes, class_dtype = encode_target(labels, task, column.name)
+    y = codes[np.searchsorted(distinct, values)]
     words = f"classification into {counted(len(labels), 'class', 'classes')}, {reason}"
-    return Target(y, present, tuple(labels[order].tolist()), str(labels.dtype), words)
+    return Target(y, present, classes, class_dtype, words)
 
 
 def encode_test_target(
-    schema: Schema, column: Column, cells: pa.Array, marks: MissingMarks | None
+    schema: Schema, column: Column, cells: pa.Array, marks: MissingMarks
 ) -> NDArray[Any]:
     """A test set's targets, as `Examples.y` describes them."""
     if not schema.classes:
-        values = encode_cells(column, cells)
-        values = marks.blank_values(values) if marks else values
+        values = marks.blank_values(encode_cells(column, cells))
         return np.where(np.isinf(values), np.nan, values)
     levels = tuple(as_text(pa.array(schema.labels)).to_pylist())
     cells = plain(cells)

@@ -1,6 +1,6 @@
 """NumPy arrays and pandas frames as sources, and their columns as a schema."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,16 +10,8 @@ import pyarrow as pa
 from bagwood.data.arrays import unmasked
 from bagwood.data.names import distinct_names
 from bagwood.data.parse.objects import to_arrow
-from bagwood.data.schema import Schema, made_up_names
+from bagwood.data.schema import made_up_names
 from bagwood.data.source import MemoryPart, RowBatch, TableSource
-
-
-def frame_names(frame: pd.DataFrame) -> tuple[list[str], bool]:
-    """The names, and whether they are real ones. pandas' own 0, 1, 2 and so on are not."""
-    labels = frame.columns.tolist()
-    if labels == list(range(len(labels))):
-        return made_up_names(len(labels)), False
-    return distinct_names(map(str, labels)), True
 
 
 def numeric_dtypes(dtypes: Iterable[Any]) -> dict[int, np.dtype[Any]]:
@@ -35,52 +27,38 @@ def numeric_dtypes(dtypes: Iterable[Any]) -> dict[int, np.dtype[Any]]:
 class _LazyColumns(dict[int, pa.Array]):
     """Converts a column when it is asked for, so that those not needed may hold anything."""
 
-    def __init__(self, get: Callable[[int], Any], width: int) -> None:
-        self._get, self._width = get, width
-        self.quantities: set[int] = set()
+    def __init__(self, convert: Callable[[int], pa.Array]) -> None:
+        self._convert = convert
 
     def __contains__(self, position: object) -> bool:
-        return position in range(self._width)
+        return True
 
     def __missing__(self, position: int) -> pa.Array:
-        return self.setdefault(position, to_arrow(self._get(position), position in self.quantities))
+        return self.setdefault(position, self._convert(position))
 
 
-def frame_source(X: Any, first_row: int = 0) -> TableSource:
-    """`X` is a DataFrame or a two-dimensional array."""
+def frame_source(X: Any, quantities: Container[int] = ()) -> TableSource:
+    """A DataFrame or a two-dimensional array as a table of one batch.
+
+    `quantities` are the positions of the columns that are known to hold numbers or dates.
+    """
     n_rows, width = X.shape
-    if isinstance(X, pd.DataFrame):
-        (names, named), dtypes = frame_names(X), numeric_dtypes(X.dtypes)
-        columns = _LazyColumns(lambda position: X.iloc[:, position], width)
+    if is_frame := isinstance(X, pd.DataFrame):
+        labels, dtypes = X.columns.tolist(), numeric_dtypes(X.dtypes)
+        named = labels != list(range(width))  # pandas' own 0, 1, 2 and so on are no names.
         plain = width == len(dtypes) and all(isinstance(d, np.dtype) for d in set(X.dtypes))
         block = X.to_numpy() if plain else None
     else:
-        X = unmasked(X)
-        names, named, dtypes = made_up_names(width), False, numeric_dtypes([X.dtype] * width)
-        columns = _LazyColumns(lambda position: np.ascontiguousarray(X[:, position]), width)
+        X, named = unmasked(X), False
+        dtypes = numeric_dtypes([X.dtype] * width)
         block = X if dtypes else None
-    batch = RowBatch(columns, "Row", first_row + np.arange(n_rows), block)
-    source = TableSource(
-        name="X", names=names, named=named, parts=[MemoryPart(batch)], dtypes=dtypes
-    )
-    source.head, source.typed_text = batch, True
+
+    def convert(position: int) -> pa.Array:
+        values = X.iloc[:, position] if is_frame else np.ascontiguousarray(X[:, position])
+        return to_arrow(values, position in quantities)
+
+    names = distinct_names(map(str, labels)) if named else made_up_names(width)
+    batch = RowBatch(_LazyColumns(convert), "Row", np.arange(n_rows), block)
+    source = TableSource(name="X", names=names, named=named, dtypes=dtypes, typed_text=True)
+    source.parts, source.head = [MemoryPart(batch)], batch
     return source
-
-
-def new_frame_source(X: Any, schema: Schema) -> TableSource:
-    """Rows to predict. pandas' own labels are names after all, if they changed places."""
-    source = frame_source(X)
-    if isinstance(X, pd.DataFrame) and source.named != schema.named:
-        numbers = list(map(str, range(len(source.names))))
-        if schema.named and set(schema.names) <= set(numbers):
-            source.names, source.named = numbers, True
-        elif len(numbers) == len(schema.names) and source.named and {*source.names} == {*numbers}:
-            source.names = [schema.names[int(name)] for name in source.names]
-    return source
-
-
-def expect_quantities(source: TableSource, positions: Iterable[int]) -> None:
-    """Says which columns of a frame source hold numbers, before any is read."""
-    columns = source.head.columns
-    assert isinstance(columns, _LazyColumns)
-    columns.quantities.update(positions)

@@ -13,16 +13,25 @@ from bagwood.data.io.failures import reporting_errors
 from bagwood.data.io.formats import FORMATS
 from bagwood.data.io.formats.streams import COMPRESSED, start_of
 from bagwood.data.io.location import FileLocation, display_name, locate
+from bagwood.data.limits import CHUNK_BYTES
 from bagwood.data.named import NAMED
 from bagwood.data.names import find_names, listed
+from bagwood.data.options import ReadOptions
 from bagwood.data.schema import Schema
-from bagwood.data.source import MemoryPart, Part, ReadOptions, RowBatch, TableSource
+from bagwood.data.source import MemoryPart, Part, RowBatch, TableSource
 from bagwood.errors import BagwoodError
 
 
-def open_source(data: str, options: ReadOptions, prefer_test: bool = False) -> TableSource:
+def open_source(data: str, options: ReadOptions) -> TableSource:
+    """Opens a file, a folder, a glob, a URL or a named data set as one table."""
+    source = _open(data, options)
+    source.options = options
+    return source
+
+
+def _open(data: str, options: ReadOptions) -> TableSource:
     if data in NAMED:
-        return _from_dataset(NAMED[data](), prefer_test)
+        return _from_dataset(NAMED[data](), prefer_test=bool(options.trained))
     with reporting_errors(display_name(data)):
         locations = locate(data)
         kinds = [format_of(location) for location in locations]
@@ -39,18 +48,13 @@ def open_source(data: str, options: ReadOptions, prefer_test: bool = False) -> T
 
 def open_new_data(data: str, schema: Schema, options: ReadOptions) -> TableSource:
     """Opens test rows or rows to predict. What training saw helps to tell a header from data."""
-    options = replace(
-        options,
-        header=(schema.named or None) if options.header is None else options.header,
-        label=schema.target,
-        lone_column=schema.names[0] if len(schema.names) == 1 else None,
-        trained=schema.names,
-    )
-    source = open_source(data, options, prefer_test=True)
-    if options.header is None and source.named:
+    header = (schema.named or None) if options.header is None else options.header
+    options = replace(options, header=header, target=schema.target, trained=schema.names)
+    source = open_source(data, replace(options, missing=(*schema.missing, *options.missing)))
+    if header is None and source.named:
         levels = {level for column in schema.columns for level in column.levels}
         if levels.intersection(source.names):
-            return open_source(data, replace(options, header=False), prefer_test=True)
+            return open_source(data, replace(source.options, header=False))
     return source
 
 
@@ -58,16 +62,15 @@ def open_cube(source: str) -> Any:
     """A lazy xarray Dataset whose samples span several dimensions, or None for a plain table."""
     name = display_name(source)
     tables = tuple(s for kind in FORMATS.values() if not kind.holds_cubes for s in kind.suffixes)
-    if (
-        source in NAMED
-        or name.lower().endswith((*tables, *COMPRESSED, ".txt"))
-        or source.startswith("/dev/")
-    ):
+    is_table = name.lower().endswith((*tables, *COMPRESSED, ".txt"))
+    if is_table or source in NAMED or source.startswith("/dev/"):
         return None
     with reporting_errors(name):
         location, *others = locate(source)
         if others or not FORMATS[kind := format_of(location)].holds_cubes:
             return None
+        import dask
+
         from bagwood.data.raster.cf import decoded
         from bagwood.data.raster.variables import sample_dimensions
 
@@ -75,7 +78,8 @@ def open_cube(source: str) -> Any:
         filled = any(array.ndim for array in arrays.data_vars.values())
         if not filled or len(dims := sample_dimensions(arrays)) < 2:
             return None
-        arrays = arrays.chunk({dim: "auto" if dim in dims else -1 for dim in arrays.dims})
+        with dask.config.set({"array.chunk-size": CHUNK_BYTES}):
+            arrays = arrays.chunk({dim: "auto" if dim in dims else -1 for dim in arrays.dims})
         bands = {key: array for key, array in arrays.data_vars.items() if array.ndim}
         return arrays.assign({key: decoded(array).variable for key, array in bands.items()})
 
@@ -130,7 +134,8 @@ class _ColumnOrder:
     """Puts one file's columns in the first file's order, followed by those of its folders."""
 
     order: Sequence[int]
-    constants: tuple[str, ...]
+    extra: tuple[str, ...]
+    """The values that the names of the file's folders give."""
 
     def own(self, positions: Sequence[int]) -> list[int]:
         return [self.order[p] for p in positions if p < len(self.order)]
@@ -140,9 +145,7 @@ class _ColumnOrder:
         if not isinstance(self.order, range):
             moved = {p: batch.column(self.order[p]) for p in positions if p < width}
             batch = replace(batch, columns=moved, block=None)
-        added = {
-            p: pa.repeat(self.constants[p - width], len(batch)) for p in positions if p >= width
-        }
+        added = {p: pa.repeat(self.extra[p - width], len(batch)) for p in positions if p >= width}
         return replace(batch, columns={**batch.columns, **added})
 
 
@@ -171,7 +174,7 @@ class _JoinedSource(TableSource):
     def loaded(self) -> TableSource:
         held = [(source.loaded(), arrangement) for source, arrangement in self.members]
         parts = [_ArrangedPart(part, how) for source, how in held for part in source.parts]
-        return replace(self, members=held, parts=parts)
+        return self.with_parts(parts)
 
 
 def _join(name: str, sources: list[TableSource], locations: list[FileLocation]) -> TableSource:

@@ -8,6 +8,7 @@ import io
 import lzma
 import os
 import secrets
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -92,25 +93,34 @@ def table_writer(path: AnyPath, *, inputs: Iterable[AnyPath]) -> Iterator[TableW
             "or in .csv or .tsv with or without .gz, .bz2, .xz or .zst."
         )
     destination = check_output(path, inputs)
+    with replacing(destination, path) as partial, ExitStack() as closing:
+        partial.touch(0o600 if destination.exists() else 0o666, exist_ok=False)
+        sink = closing.enter_context(open(partial, "wb"))
+        sink = closing.enter_context(compress(sink)) if compress else sink
+        yield (writer := TableWriter(sink, separator, closing))
+        if not writer.started:
+            raise BagwoodError(f"There are no rows to write to {path}.")
+
+
+@contextmanager
+def replacing(destination: Path, name: str) -> Iterator[Path]:
+    """Gives a path to write a file or a folder at, which becomes `destination` once it is whole."""
     partial = destination.with_name(f".{destination.name[:100]}.{secrets.token_hex(4)}.partial")
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
-        with open(partial, "xb") as file:
-            if destination.exists():
-                partial.chmod(destination.stat().st_mode & 0o777)
-            with ExitStack() as closing:
-                # Windows syncs only a handle that can write, and a compressor may close its own.
-                sink = closing.enter_context(open(file.fileno(), "wb", closefd=False))
-                sink = closing.enter_context(compress(sink)) if compress else sink
-                yield (writer := TableWriter(sink, separator, closing))
-                if not writer.started:
-                    raise BagwoodError(f"There are no rows to write to {path}.")
-            os.fsync(file.fileno())
+        yield partial
+        for file in filter(Path.is_file, (partial, *partial.rglob("*"))):
+            with open(file, "r+b") as written:  # Windows syncs no file opened to read.
+                os.fsync(written.fileno())
+        if destination.exists():
+            partial.chmod(destination.stat().st_mode & 0o777)
         partial.replace(destination)
     except OSError as error:
-        raise BagwoodError(f"{path} could not be written: {error.strerror or error}.") from error
+        cause = os.strerror(error.errno) if error.errno else error
+        raise BagwoodError(f"{name} could not be written: {cause}.") from error
     finally:
-        if os.path.exists(partial):
+        shutil.rmtree(partial, ignore_errors=True)
+        if os.path.isfile(partial):
             partial.unlink()
 
 

@@ -1,12 +1,11 @@
 """A spreadsheet's last row may hold the sums of the others, and is then no sample."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
 from bagwood.data.names import fold
-from bagwood.data.parse.cells import as_floats, as_text, is_number
+from bagwood.data.parse.cells import as_text
 from bagwood.data.parse.numbers import parse_numbers
 from bagwood.data.source import MemoryPart, RowBatch, TableSource
 
@@ -16,12 +15,10 @@ _TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt):?")
 def without_totals(source: TableSource) -> TableSource:
     if len(source.parts) != 1 or not isinstance(part := source.parts[0], MemoryPart):
         return source
-    batch = part.batch
-    if len(batch) < 3 or not _ends_in_totals(batch):
+    if len(batch := part.batch) < 3 or not _ends_in_totals(batch):
         return source
     note = f"Left out {batch.place(len(batch) - 1)}, which holds totals."
-    parts = [MemoryPart(batch.slice(0, len(batch) - 1))]
-    return replace(source, parts=parts, notes=[*source.notes, note])
+    return source.with_parts([MemoryPart(batch.slice(0, -1))], notes=[*source.notes, note])
 
 
 def _ends_in_totals(batch: RowBatch) -> bool:
@@ -31,10 +28,7 @@ def _ends_in_totals(batch: RowBatch) -> bool:
     if all(cells[:-1].index(cells[-1]).as_py() >= 0 for cells in map(as_text, titled)):
         return False
     for cells in columns:
-        if is_number(cells.type):
-            readings = [as_floats(cells)]
-        else:
-            readings = [parse_numbers(as_text(cells), mark)[0] for mark in ".,"]
+        readings = [parse_numbers(as_text(cells), mark)[0] for mark in ".,"]
         if any(v[-1] and np.isclose(np.nansum(v[:-1]), v[-1], rtol=1e-3) for v in readings):
             return True
     return False

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from bagwood.data.parse.cells import BadCell, as_floats, flags, quantity_text, ticks_per_second
 from bagwood.data.parse.numbers import UNSURE, ParseResult
-from bagwood.data.schema import FIRST_YEAR, Column
-
-ORDERS = ("dmy", "mdy", "ymd")
+from bagwood.data.schema import FIRST_YEAR, ORDERS, Column
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"

@@ -20,10 +20,11 @@ class MissingMarks:
     texts: tuple[str, ...]
 
     @classmethod
-    def of(cls, *given: Iterable[str] | None) -> "MissingMarks | None":
-        """All of these together, or None if there are none."""
-        texts = {text.strip() for marks in given for text in marks or ()}
-        return cls(tuple(sorted(texts))) if texts else None
+    def of(cls, texts: Iterable[str]) -> "MissingMarks":
+        return cls(tuple(sorted({text.strip() for text in texts})))
+
+    def __bool__(self) -> bool:
+        return bool(self.texts)
 
     @cached_property
     def numbers(self) -> NDArray[np.float64]:
@@ -40,6 +41,8 @@ class MissingMarks:
 
     def blank_cells(self, cells: pa.Array) -> pa.Array:
         """With null in place of each mark."""
+        if not self:
+            return cells
         kept = pa.array(~self._are_marks(cells))
         if pa.types.is_dictionary(cells.type):
             indices = pc.if_else(kept, cells.indices, None)
@@ -51,8 +54,9 @@ class MissingMarks:
 
     def blank_values(self, values: NDArray[Any], dates: bool = False) -> NDArray[Any]:
         """With NaN in place of each mark."""
-        marked = np.isin(values, self.days if dates else self.numbers)
-        return np.where(marked, np.float32(np.nan), values) if marked.any() else values
+        if self and (marked := np.isin(values, self.days if dates else self.numbers)).any():
+            return np.where(marked, np.float32(np.nan), values)
+        return values
 
     def blank_array(self, values: NDArray[Any]) -> NDArray[Any]:
         """Bands of numbers or of text, masked where they hold a mark."""

@@ -9,16 +9,17 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from bagwood.data.arrays import absent, one_per_row
+from bagwood.data.arrays import absent, absent_or_empty, one_per_row
 from bagwood.data.limits import CHUNK_BYTES
+from bagwood.data.options import ReadOptions
 from bagwood.data.raster.cf import decoded, decoding_of
 from bagwood.data.raster.variables import (
     band_dimension,
+    column_variables,
     in_numpy_types,
     sample_dimensions,
     xarray_source,
 )
-from bagwood.data.source import ReadOptions
 from bagwood.errors import BagwoodError
 
 
@@ -31,28 +32,24 @@ class FlatCube:
     template: xr.DataArray
     """Has the samples' dimensions and coordinates."""
 
-    def per_row(self, values: Any, what: str) -> Any:
-        """A map of labels, weights or groups, in the order of the table's rows."""
-        if not isinstance(values, xr.DataArray):
-            is_map = np.ndim(values) > 1 and np.shape(values) == self.template.shape
-            return np.reshape(values, -1) if is_map else values
-        try:
-            if set(values.dims) != set(self.template.dims):
-                raise ValueError(values.dims)
-            shared = {
-                d: self.template[d]
-                for d in values.dims
-                if d in values.indexes
-                and d in self.template.indexes
-                and not values.indexes[d].equals(self.template.indexes[d])
-            }
-            values, _ = xr.align(values.sel(shared), self.template, join="exact")
-        except (KeyError, ValueError):
-            raise BagwoodError(
-                f"{what} is not on the grid of X: their dimensions or coordinates differ. "
-                "Align it first, as with reindex_like."
-            ) from None
-        return values.transpose(*self.template.dims).values.reshape(-1)
+
+def on_grid(template: xr.DataArray, values: Any, what: str) -> NDArray[Any]:
+    """Flattens a map of labels, weights or groups in the order of the template's pixels."""
+    if not isinstance(values, xr.DataArray):
+        is_map = np.ndim(values) > 1 and np.shape(values) == template.shape
+        return one_per_row(np.reshape(values, -1) if is_map else values, template.size, what)
+    try:
+        if set(values.dims) != set(template.dims):
+            raise ValueError(values.dims)
+        both = [dim for dim in values.dims if dim in values.indexes and dim in template.indexes]
+        moved = {d: template[d] for d in both if not values.indexes[d].equals(template.indexes[d])}
+        values, _ = xr.align(values.sel(moved), template, join="exact")
+    except (KeyError, ValueError):
+        raise BagwoodError(
+            f"{what} is not on the grid of X: their dimensions or coordinates differ. "
+            "Align it first, as with reindex_like."
+        ) from None
+    return values.transpose(*template.dims).values.reshape(-1)
 
 
 def as_map(values: Any) -> Any:
@@ -74,15 +71,12 @@ def scored_pixels(
     prediction: xr.DataArray, y: Any, sample_weight: Any
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]:
     """The truth, the answers and the weights, where there is both a label and an answer."""
-    grid, y = FlatCube(None, [], False, prediction), as_map(y)
-
-    def flat(values: Any, what: str) -> NDArray[Any]:
-        return one_per_row(grid.per_row(as_map(values), what), prediction.size, what)
-
-    truth, answers = flat(y, "y"), prediction.values.reshape(-1)
-    keep = has_label(y, truth) & ~absent(answers)
-    weights = None if sample_weight is None else flat(sample_weight, "sample_weight")[keep]
-    return truth[keep], answers[keep], weights
+    y, predicted = as_map(y), prediction.values.reshape(-1)
+    truth = on_grid(prediction, y, "y")
+    keep = has_label(y, truth) & ~absent(predicted)
+    if sample_weight is not None:
+        sample_weight = on_grid(prediction, as_map(sample_weight), "sample_weight")[keep]
+    return truth[keep], predicted[keep], sample_weight
 
 
 def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> FlatCube:
@@ -96,10 +90,7 @@ def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> FlatCube:
         largest = max(arrays.data_vars.values(), key=lambda array: array.ndim)
         dims = tuple(sorted(y.dims, key=lambda dim: (*largest.dims, dim).index(dim)))
     layout = xarray_source("X", arrays, ReadOptions(), dims=dims)
-    fitting = [
-        a for a in arrays.data_vars.values() if set(dims) <= set(a.dims) and a.ndim <= len(dims) + 1
-    ]
-    fitting.sort(key=lambda array: -array.ndim)
+    fitting = list(column_variables(arrays, dims).values())
     blocks = [_rows(array, dims) for array in fitting]
     if len(blocks) == 1:
         table = blocks[0]
@@ -123,11 +114,9 @@ def _without_labels(arrays: xr.Dataset, y: xr.DataArray) -> xr.Dataset:
 
 
 def has_label(y: Any, values: NDArray[Any]) -> NDArray[np.bool_]:
-    present = ~absent(values)
+    present = ~absent_or_empty(values)
     if isinstance(y, xr.DataArray) and values.dtype.kind in "iu":
         present &= ~decoding_of(y).gaps(values)
-    if values.dtype.kind in "OUT":
-        present[present] = values[present] != ""
     return present
 
 

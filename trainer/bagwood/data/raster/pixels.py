@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from bagwood.data.arrays import absent
+from bagwood.data.arrays import absent_or_empty
 from bagwood.data.names import counted
 from bagwood.data.parse.cells import flags
 from bagwood.data.parse.missing import MissingMarks
@@ -17,9 +17,10 @@ from bagwood.errors import BagwoodError
 
 
 def without_empty_pixels(
-    source: TableSource, bands: Sequence[int], labels: list[pa.Array]
+    source: TableSource, bands: Sequence[int], target: int
 ) -> tuple[list[pa.Array], int]:
-    """Each part's labels, with null where a pixel has no data, and how many labels that removes."""
+    """Each part's targets, with null where a pixel has no data, and how many that removes."""
+    labels = list(source.chunks(target))
     whole = any(source.dtypes[p].kind != "f" for p in bands if p in source.dtypes)
     if (whole and not source.marks) or not source.is_map or not len(bands):
         return labels, 0
@@ -37,16 +38,18 @@ def empty_rows(table: Any, labelled: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Which labelled rows of a NumPy array, a Dask array or a DataFrame have no value."""
     empty = np.zeros(len(labelled), bool)
     if hasattr(table, "columns"):
-        gaps = [_is_gap(cells.to_numpy()[labelled]) for _, cells in table.items()]
+        gaps = [absent_or_empty(cells.to_numpy()[labelled]) for _, cells in table.items()]
         empty[labelled] = np.logical_and.reduce(gaps)
     elif table.dtype.kind in "biu":
         return empty
     elif isinstance(table, np.ndarray):
-        empty = labelled & _is_gap(table).all(axis=1)
+        empty = labelled & absent_or_empty(table).all(axis=1)
     else:  # A chunk with no label is not computed.
         starts = np.cumsum([0, *table.chunks[0]])
         wanted = np.unique(np.searchsorted(starts, np.flatnonzero(labelled), "right") - 1)
-        cells = table.blocks[wanted.tolist()].map_blocks(_is_gap, meta=np.empty((0, 0), bool))
+        cells = table.blocks[wanted.tolist()].map_blocks(
+            absent_or_empty, meta=np.empty((0, 0), bool)
+        )
         rows = np.repeat(np.isin(np.arange(len(starts) - 1), wanted), table.chunks[0])
         empty[rows] = labelled[rows] & cells.all(axis=1).compute()
     return empty
@@ -62,27 +65,18 @@ def left_out(count: int, any_left: bool) -> list[str]:
     return [f"Left out {counted(count, 'labelled pixel')} with no data in any band."] * bool(count)
 
 
-def _is_gap(values: NDArray[Any]) -> NDArray[np.bool_]:
-    gaps = absent(values)
-    if values.dtype.kind in "OUT":
-        gaps = gaps | (np.where(gaps, "", values) == "")
-    return gaps
-
-
-def _empty_cells(cells: pa.Array, marks: MissingMarks | None) -> NDArray[np.bool_]:
-    cells = marks.blank_cells(cells) if marks else cells
+def _empty_cells(cells: pa.Array, marks: MissingMarks) -> NDArray[np.bool_]:
+    cells = marks.blank_cells(cells)
     gaps = flags(cells.is_null(nan_is_null=True))
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
         return gaps | flags(pc.equal(cells, ""))
     return gaps
 
 
-def _empty_pixels(
-    batch: RowBatch, bands: Sequence[int], marks: MissingMarks | None
-) -> NDArray[np.bool_]:
+def _empty_pixels(batch: RowBatch, bands: Sequence[int], marks: MissingMarks) -> NDArray[np.bool_]:
     empty = np.ones(len(batch), bool)
     if batch.block is not None:
-        gaps = np.isnan(marks.blank_values(batch.block) if marks else batch.block)
+        gaps = np.isnan(marks.blank_values(batch.block))
         empty &= gaps[:, [p for p in bands if p < batch.block_width]].all(axis=1)
     for position in (p for p in bands if p >= batch.block_width):
         empty &= _empty_cells(batch.column(position), marks)

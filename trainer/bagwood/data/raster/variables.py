@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bagwood.data.limits import CHUNK_BYTES, check_width
+from bagwood.data.limits import check_width
 from bagwood.data.names import TARGET_NAMES, distinct_names, find_name, listed
+from bagwood.data.options import ReadOptions
 from bagwood.data.raster.cf import decoding_of
 from bagwood.data.raster.grid import GridPart, Layer, windows
 from bagwood.data.schema import made_up_names
-from bagwood.data.source import ReadOptions, TableSource
+from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
 
 BAND_NAMES = ("band", "feature", "variable", "column", "channel", "wavelength")
@@ -50,16 +51,18 @@ def band_names(array: xr.DataArray, band: Hashable) -> list[str] | None:
 
 def in_numpy_types(arrays: xr.Dataset) -> xr.Dataset:
     """A Dataset that was made from a frame may hold pandas' nullable types."""
-    converted = {
-        key: array.copy(
-            data=array.data.to_numpy(
-                float if array.dtype.kind in "iuf" else object, na_value=np.nan
-            )
-        )
-        for key, array in arrays.data_vars.items()
-        if not isinstance(array.dtype, np.dtype)
-    }
-    return arrays.assign({key: array.variable for key, array in converted.items()})
+    arrays = arrays.copy()
+    for key, array in list(arrays.data_vars.items()):
+        if not isinstance(array.dtype, np.dtype):
+            dtype = float if array.dtype.kind in "iuf" else object
+            arrays[key] = array.variable.copy(data=array.data.to_numpy(dtype, na_value=np.nan))
+    return arrays
+
+
+def column_variables(arrays: xr.Dataset, dims: tuple[Hashable, ...]) -> dict[str, xr.DataArray]:
+    """The variables that give columns, in the order of the table: those with bands come first."""
+    ranked = sorted(arrays.data_vars.items(), key=lambda item: -item[1].ndim)
+    return {str(key): a for key, a in ranked if set(dims) <= set(a.dims) and a.ndim < len(dims) + 2}
 
 
 def xarray_source(
@@ -72,16 +75,12 @@ def xarray_source(
     """`stored` offers a lighter way to read each variable's raw numbers."""
     if not any(array.ndim for array in arrays.data_vars.values()):
         raise BagwoodError(f"{name} holds no arrays of data.")
-    label = None if dims else _label(arrays, options.label)
+    label = None if dims else _label(arrays, options.target)
     if label is not None and label in arrays.coords and label not in arrays.dims:
         arrays = arrays.reset_coords([label])
     dims = dims or sample_dimensions(arrays, label)
-    fitting, unfit = {}, []
-    for key, array in arrays.data_vars.items():
-        if set(dims) <= set(array.dims) and array.ndim <= len(dims) + 1:
-            fitting[str(key)] = array
-        elif array.ndim:
-            unfit.append(str(key))
+    fitting = column_variables(arrays, dims)
+    unfit = [str(key) for key, a in arrays.data_vars.items() if a.ndim and str(key) not in fitting]
     if not set(fitting) - {label} and unfit:
         raise BagwoodError(
             f"{name}: {listed(unfit)} must have the dimensions {listed(dims)} and at most one "
@@ -99,7 +98,7 @@ def xarray_source(
     for window in windows(
         [arrays.sizes[dim] for dim in dims],
         [chunks.get(dim, 1) for dim in dims],
-        max(1, (options.chunk_bytes or CHUNK_BYTES) // row_bytes),
+        max(1, options.chunk_bytes // row_bytes),
     ):
         parts.append(GridPart(f"{name}, row", layers, window, first))
         first += parts[-1].n_rows

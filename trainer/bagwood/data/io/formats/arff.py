@@ -10,11 +10,12 @@ import arff
 import numpy as np
 import pyarrow as pa
 
-from bagwood.data.io.formats.streams import encoding_of, open_text
+from bagwood.data.io.formats.streams import open_text
 from bagwood.data.io.location import FileLocation
 from bagwood.data.limits import check_dense, check_width
 from bagwood.data.names import TARGET_NAMES, distinct_names, fold
-from bagwood.data.source import MemoryPart, ReadOptions, RowBatch, TableSource
+from bagwood.data.options import ReadOptions
+from bagwood.data.source import MemoryPart, RowBatch, TableSource
 from bagwood.errors import BagwoodError
 
 BLOCK_CELLS = 1 << 20
@@ -96,7 +97,7 @@ class _ArffLines:
 
 
 def open_source(location: FileLocation, options: ReadOptions) -> TableSource:
-    with open_text(location, options.encoding or encoding_of(location)) as text:
+    with open_text(location, options.encoding) as text:
         lines = _ArffLines(location.name, text)
         try:
             batches = list(_batches(lines))

@@ -12,12 +12,13 @@ import pyarrow.csv
 
 from bagwood.data.io.formats.header import SAMPLE_ROWS, Header, find_header
 from bagwood.data.io.formats.separator import SEPARATORS, SPACES, find_separator
-from bagwood.data.io.formats.streams import encoding_of, open_text
+from bagwood.data.io.formats.streams import open_text
 from bagwood.data.io.location import FileLocation
 from bagwood.data.limits import MAX_COLUMNS, check_width
 from bagwood.data.names import counted
+from bagwood.data.options import ReadOptions
 from bagwood.data.parse.cells import flags
-from bagwood.data.source import MemoryPart, ReadOptions, RowBatch, TableSource
+from bagwood.data.source import MemoryPart, RowBatch, TableSource
 from bagwood.errors import BagwoodError
 
 BLOCK_CHARACTERS = 4 << 20
@@ -25,10 +26,9 @@ SAMPLE_CHARACTERS = 32 << 20
 
 
 def open_source(location: FileLocation, options: ReadOptions) -> TableSource:
-    encoding = options.encoding or encoding_of(location)
-    with open_text(location, encoding) as text:
+    with open_text(location, options.encoding) as text:
         lines = _sample(text)
-        separator = find_separator(lines, options.lone_column)
+        separator = find_separator(lines, options.trained)
         records = list(_records(location.name, lines, text, separator, 1))
     # A sentence has a space after its comma, and most tables have none.
     spaced = {i for i, (start, _, _) in enumerate(records) if _is_sentence(lines[start - 1])}
@@ -43,7 +43,7 @@ def open_source(location: FileLocation, options: ReadOptions) -> TableSource:
         has_row_names=header.has_row_names,
         notes=header.notes,
         location=location,
-        encoding=encoding,
+        encoding=text.encoding,
         separator=separator,
         header=header,
         skipped=records[header.first - 1][1] if header.first else 0,
@@ -99,16 +99,7 @@ class TextSource(TableSource):
             columns[position] = pa.concat_arrays([piece.pop(position) for piece in pieces])
             if (integers := _integers(columns[position])) is not None:
                 columns[position], dtypes[position] = integers, np.dtype(str(integers.type))
-        return TableSource(
-            name=self.name,
-            names=self.names,
-            named=self.named,
-            parts=[MemoryPart(RowBatch(columns, origin, lines))],
-            dtypes=dtypes,
-            commas_likely=self.commas_likely,
-            has_row_names=self.has_row_names,
-            notes=self.notes,
-        )
+        return self.with_parts([MemoryPart(RowBatch(columns, origin, lines))], dtypes=dtypes)
 
     def _read_with_arrow(self, lines: list[str], first: int) -> tuple[RowBatch, int] | None:
         """Arrow's reader, for a block in which every line is one whole row."""

@@ -13,9 +13,10 @@ from bagwood.data.io.formats.header import SAMPLE_ROWS, find_header
 from bagwood.data.io.formats.sheet_size import check_sheet, check_xlsx, filled_cells, too_spread
 from bagwood.data.io.location import FileLocation
 from bagwood.data.names import find_names, listed
+from bagwood.data.options import ReadOptions
 from bagwood.data.parse.cells import MISSING
 from bagwood.data.parse.numbers import UNSURE, parse_numbers, read_numbers
-from bagwood.data.source import MemoryPart, ReadOptions, RowBatch, TableSource
+from bagwood.data.source import MemoryPart, RowBatch, TableSource
 from bagwood.errors import BagwoodError
 
 

@@ -8,9 +8,9 @@ from itertools import pairwise
 from unicodedata import normalize
 
 from bagwood.data.names import counted, distinct_names, find_names, listed, tidy
+from bagwood.data.options import ReadOptions
 from bagwood.data.parse.cells import MISSING, NO_QUANTITY
 from bagwood.data.schema import made_up_names
-from bagwood.data.source import ReadOptions
 from bagwood.errors import BagwoodError
 
 SAMPLE_ROWS = 200
@@ -52,7 +52,7 @@ def find_header(
     table = list(filled.values())
     apart = [i in prose or i + 1 not in filled for i in indices]
     titles = [i in prose and len(filled.get(i + 1, ())) < 2 for i in indices]
-    top = _header_below_notes(table, width, apart, options.label) or _first_table_row(
+    top = _header_below_notes(table, width, apart, options.target) or _first_table_row(
         table, width, titles
     )
     named = _is_header(table[top], table[top + 1 :]) if header is None else header

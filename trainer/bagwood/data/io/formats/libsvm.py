@@ -13,11 +13,12 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from bagwood.data.io.failures import reporting_errors
-from bagwood.data.io.formats.streams import encoding_of, open_text
+from bagwood.data.io.formats.streams import open_text
 from bagwood.data.io.location import FileLocation
-from bagwood.data.limits import CHUNK_BYTES, check_dense, check_width
+from bagwood.data.limits import check_dense, check_width
+from bagwood.data.options import ReadOptions
 from bagwood.data.schema import made_up_names
-from bagwood.data.source import ReadOptions, RowBatch, TableSource
+from bagwood.data.source import RowBatch, TableSource
 from bagwood.errors import BagwoodError
 
 
@@ -71,14 +72,14 @@ def open_files(name: str, locations: Sequence[FileLocation], options: ReadOption
     most = max((int(X.indices.max()) for X in filled), default=0)
     indices, names = _columns(name, least, most, options.trained)
     dtype = np.result_type(np.uint8, *(_narrowest(X.data) for X in filled))
-    step = max(1, (options.chunk_bytes or CHUNK_BYTES) // (dtype.itemsize * len(names)))
+    step = max(1, options.chunk_bytes // (dtype.itemsize * len(names)))
     parts = []
     for file in files:
         file.X.resize(file.n_rows, indices.stop)
         X = file.X[:, indices.start :].astype(dtype)
         for rows in (slice(start, start + step) for start in range(0, file.n_rows, step)):
             parts.append(_SparsePart(file.origin, X[rows], file.y[rows], file.lines[rows]))
-    target = options.label if options.trained and options.label else "target"
+    target = options.target if options.trained and options.target else "target"
     several = [f"Read {len(files):,} files in the order of their names."] * (len(files) > 1)
     return _SparseSource(
         name=name,
@@ -94,7 +95,7 @@ def open_files(name: str, locations: Sequence[FileLocation], options: ReadOption
 def _read(location: FileLocation, encoding: str | None) -> _SparsePart:
     with (
         reporting_errors(location.name),
-        open_text(location, encoding or encoding_of(location)) as text,
+        open_text(location, encoding) as text,
     ):
         lines, origin = _NumberedLines(text), f"{location.name}, line"
         try:  # As "multilabel", a row may have no label.

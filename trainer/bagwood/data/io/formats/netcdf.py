@@ -5,9 +5,10 @@ from dataclasses import replace
 import xarray as xr
 
 from bagwood.data.io.location import FileLocation
+from bagwood.data.options import ReadOptions
 from bagwood.data.raster.cf import AS_STORED
 from bagwood.data.raster.variables import xarray_source
-from bagwood.data.source import ReadOptions, TableSource
+from bagwood.data.source import TableSource
 
 
 def open_arrays(location: FileLocation) -> xr.Dataset:

@@ -15,9 +15,10 @@ import pyarrow.parquet as pq
 
 from bagwood.data.io.failures import reporting_errors
 from bagwood.data.io.location import FileLocation
-from bagwood.data.limits import CHUNK_BYTES, check_width
+from bagwood.data.limits import check_width
 from bagwood.data.names import distinct_names
-from bagwood.data.source import ReadOptions, RowBatch, TableSource
+from bagwood.data.options import ReadOptions
+from bagwood.data.source import RowBatch, TableSource
 from bagwood.errors import BagwoodError
 
 REREAD_RANGES = 3
@@ -40,7 +41,7 @@ def open_source(location: FileLocation, options: ReadOptions) -> TableSource:
     dtypes = {p: dtype for p, dtype in _dtypes(schema, footer).items() if p not in coded}
     # A chunk holds every column in the type that suits them all.
     itemsize = np.result_type(*set(dtypes.values())).itemsize if len(dtypes) == len(schema) else 8
-    most_rows = max(1, (options.chunk_bytes or CHUNK_BYTES) // (itemsize * len(schema)))
+    most_rows = max(1, options.chunk_bytes // (itemsize * len(schema)))
     sizes = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
     return TableSource(
         name=location.name,

@@ -51,12 +51,13 @@ def _unpacked(location: FileLocation) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def open_text(location: FileLocation, encoding: str) -> Iterator[IO[str]]:
+def open_text(location: FileLocation, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+    """Opens a file as text. Without an `encoding`, chardet chooses among `ENCODINGS`."""
+    encoding = encoding or encoding_of(location)
     try:
         with _unpacked(location) as binary:
-            yield io.TextIOWrapper(
-                io.BufferedReader(ShortLines(binary, location.name), 1 << 18), encoding
-            )
+            lines = io.BufferedReader(ShortLines(binary, location.name), 1 << 18)
+            yield io.TextIOWrapper(lines, encoding)
     except UnicodeError:
         raise BagwoodError(
             f"{location.name} is not {encoding} throughout. Save it as UTF-8, or give --encoding."

@@ -8,9 +8,10 @@ import zarr
 from bagwood.data.io.formats.zarr_array import StoredArray
 from bagwood.data.io.location import FileLocation, storage_options
 from bagwood.data.names import listed
+from bagwood.data.options import ReadOptions
 from bagwood.data.raster.cf import AS_STORED, decoding_of, has_default_zero
 from bagwood.data.raster.variables import xarray_source
-from bagwood.data.source import ReadOptions, TableSource
+from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
 
 
