@@ -1,4 +1,4 @@
-"""Targets, weights and groups that are given as arrays."""
+"""Checks and encodes the targets, weights and groups that a Python caller gives as arrays."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ EncodedTarget = tuple[NDArray[Any], tuple[Any, ...], str]
 
 
 def one_per_row(values: Any, n_rows: int, what: str) -> NDArray[Any]:
-    """It is a masked array if some value is masked."""
+    """Checks that there is one value for each row. The result is masked if any value is."""
     if hasattr(values, "__dask_graph__") and hasattr(values, "compute"):
         values = values.compute()
     array: NDArray[Any] = values if np.ma.is_masked(values) else np.asarray(values)
@@ -27,7 +27,7 @@ def one_per_row(values: Any, n_rows: int, what: str) -> NDArray[Any]:
 
 
 def unmasked(values: NDArray[Any]) -> NDArray[Any]:
-    """A plain array with NaN, NaT or None under the mask."""
+    """Turns a masked array into a plain one, with NaN, NaT or None under the mask."""
     if not np.ma.is_masked(values):
         return np.asarray(values)
     kind, mask = values.dtype.kind, np.ma.getmaskarray(values)
@@ -38,13 +38,14 @@ def unmasked(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def for_scoring(values: Any, what: str) -> Any:
-    """A target or weights for scikit-learn's metrics, which would look under a mask."""
+    """Prepares a target or weights for scikit-learn's metrics, which would ignore a mask."""
     if np.ma.isMaskedArray(getattr(values, "_meta", None)):
         values = values.compute()
     return _complete(values, what) if np.ma.isMaskedArray(values) else values
 
 
 def absent(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which values are masked, NaN, NaT or None."""
     if np.ma.isMaskedArray(values):
         return np.ma.getmaskarray(values) | absent(np.asarray(values))
     if values.dtype.kind in "fmM":
@@ -57,6 +58,7 @@ def absent(values: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def absent_or_empty(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which values are absent, or are empty text."""
     gaps = absent(values)
     if values.dtype.kind in "OUT":
         gaps = gaps | (np.where(gaps, "", values) == "")
@@ -71,7 +73,7 @@ def encode_target(y: NDArray[Any], task: str, name: str) -> EncodedTarget:
 
 
 def encode_labels(y: NDArray[Any], target: str) -> EncodedTarget:
-    """Indices, classes that JSON can hold, and the dtype that turns these back into the labels."""
+    """Each label's index, the classes in a form that JSON can hold, and the labels' dtype."""
     y = _complete(y, "y")
     if y.dtype.kind == "f" and np.isinf(y).any():
         raise BagwoodError("Input y contains infinity, which is no class.")
@@ -119,7 +121,7 @@ def encode_weights(values: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def encode_groups(values: NDArray[Any]) -> NDArray[np.int32]:
-    """Numbered in order of appearance, as a file's groups are."""
+    """Numbers the groups from 0 in order of appearance."""
     _, codes = _distinct(_complete(values, "groups"))
     _, firsts = np.unique(codes, return_index=True)
     return np.argsort(np.argsort(firsts)).astype(np.int32)[codes]

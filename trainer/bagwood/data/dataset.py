@@ -27,6 +27,8 @@ class ChunkedMatrix:
 
 @dataclass(frozen=True)
 class Examples:
+    """The rows to train on or to test on, with their targets."""
+
     X: NDArray[Any] | ChunkedMatrix
     """(row, column) of any real dtype. NaN is missing; a category is its level's index."""
     y: NDArray[Any] | None
@@ -42,6 +44,8 @@ class Examples:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Everything that training needs to know of the user's data."""
+
     name: str
     """Safe to store and show: no folder, credentials or query string."""
     schema: Schema

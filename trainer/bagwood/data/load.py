@@ -1,4 +1,4 @@
-"""From what the user typed to a data set."""
+"""Loads the data set that `bagwood train` was given."""
 
 import os
 from dataclasses import replace

@@ -18,7 +18,19 @@ from bagwood.tasks import TASKS
 def dataset_from(
     X: Any, y: Any, *, task: str, sample_weight: Any = None, groups: Any = None, name: str = "array"
 ) -> Dataset:
-    """Every column is kept. Of an xarray object, only the samples with a label and data are."""
+    """Makes a data set of what was passed to `fit`. Every column is kept.
+
+    Parameters
+    ----------
+    X : array, DataFrame, Dask collection or xarray object
+        Of an xarray object, only the pixels that have a label and some data are kept.
+    y, sample_weight, groups : array-like
+        One value for each row or pixel.
+    task : str
+        The name of a task in `bagwood.tasks`.
+    name : str
+        What the run calls the data.
+    """
     if task not in TASKS:
         raise BagwoodError(f"The task is {' or '.join(TASKS)}, not {task!r}.")
     if y is None:
@@ -45,9 +57,17 @@ def dataset_from(
 
 
 def matrix_for(schema: Schema, X: Any, whole: bool = False) -> NDArray[Any]:
-    """Rows to predict. Columns are matched by name, or by position if either side has none.
+    """Encodes rows to predict as the (row, column) matrix that the trees take.
 
-    A `whole` table, unlike a chunk of one, is judged as a file is, and may draw warnings.
+    Parameters
+    ----------
+    schema : Schema
+        The model's schema.
+    X : array, DataFrame, Dask collection or xarray object
+        Columns are matched by name, or by position if either side has no names.
+    whole : bool
+        Whether `X` is all of the user's table rather than a chunk. It may then have another
+        date order or decimal mark than training had, which draws a warning.
     """
     names = None
     if _is(X, "xarray"):
@@ -65,7 +85,7 @@ def matrix_for(schema: Schema, X: Any, whole: bool = False) -> NDArray[Any]:
         if X.dtype.kind in "iuf" and schema.all_numbers and not schema.missing:
             return np.asarray(X)
 
-    from bagwood.data.encode.frames import encode_frame
+    from bagwood.data.encode.matching import encode_frame
 
     matrix, lines = encode_frame(schema, X, names, whole)
     for line in lines:
@@ -74,7 +94,7 @@ def matrix_for(schema: Schema, X: Any, whole: bool = False) -> NDArray[Any]:
 
 
 def _is(value: Any, package: str) -> bool:
-    """Asks without importing the package."""
+    """Whether a value's class comes from a package. The package is not imported to find out."""
     return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)
 
 

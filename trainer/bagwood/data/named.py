@@ -2,6 +2,7 @@
 
 import gzip
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -48,12 +49,9 @@ def _parse_idx(path: Path) -> NDArray[np.uint8]:
     return np.frombuffer(content, np.uint8, offset=16 if "images" in path.name else 8)
 
 
-def _thousandths(dtype: str) -> Callable[[NDArray[Any]], NDArray[Any]]:
-    def canonical(values: NDArray[Any]) -> NDArray[Any]:
-        with np.errstate(invalid="ignore"):
-            return np.rint(values * 1000).astype(dtype)
-
-    return canonical
+def _thousandths(dtype: str, values: NDArray[Any]) -> NDArray[Any]:
+    with np.errstate(invalid="ignore"):
+        return np.rint(values * 1000).astype(dtype)
 
 
 USPS_FILES = [
@@ -61,7 +59,7 @@ USPS_FILES = [
         name,
         f"https://hastie.su.domains/ElemStatLearn/datasets/{name}",
         _parse_usps,
-        _thousandths("<i2"),
+        partial(_thousandths, "<i2"),
         sha256,
     )
     for name, sha256 in {
@@ -73,7 +71,7 @@ MYOCARDE_FILE = PublicFile(
     "myocarde.csv",
     "http://freakonometrics.free.fr/saporta.csv",
     _parse_myocarde,
-    _thousandths("<i4"),
+    partial(_thousandths, "<i4"),
     "a22cbb320d7da6ad6e0a22993c52867bb46826433100dcc56e9ddcb07288e37d",
 )
 FASHION_FILES = [
@@ -97,14 +95,8 @@ FASHION_FILES = [
 def _pictures(name: str, side: int, *parts: tuple[NDArray[Any], NDArray[Any]]) -> Dataset:
     """Square grey pictures in ten classes, named as if the label came first in a bare table."""
     target, *pixels = made_up_names(side * side + 1)
-    schema = Schema(
-        NumberColumns(pixels),
-        target,
-        tuple(range(10)),
-        "int64",
-        named=False,
-        n_fields=len(pixels) + 1,
-    )
+    columns, classes = NumberColumns(pixels), tuple(range(10))
+    schema = Schema(columns, target, classes, "int64", named=False, n_fields=len(pixels) + 1)
     train, test = (
         Examples(np.require(X.reshape(len(y), -1), requirements=["C", "W"]), y.astype(np.int32))
         for X, y in parts

@@ -12,11 +12,12 @@ TARGET_NAMES = (*CLASS_NAMES, "target", "outcome", "response", "y")
 
 
 def tidy(text: str) -> str:
-    """Without the differences that cannot be seen: padding, kinds of space, composed accents."""
+    """Removes the differences that cannot be seen: padding, kinds of space, composed accents."""
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
 
 
 def fold(text: str) -> str:
+    """Tidies a text and removes its letter case, for comparing."""
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 
@@ -40,7 +41,10 @@ def distinct_names(header: Iterable[str]) -> list[str]:
 
 
 def find_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
-    """An exact match comes first; then a sole match but for case, spaces and underscores."""
+    """The position of each name, or None. An exact match comes first.
+
+    Failing that, a name finds the only one that differs just in case, spaces and underscores.
+    """
     exact = {name: position for position, name in enumerate(names)}
     found = [exact.get(name) for name in wanted]
     if None not in found:
@@ -75,6 +79,13 @@ def find_listed(items: Sequence[str], names: Sequence[str], option: str) -> list
     items = [items] if isinstance(items, str) else items
     parts = [part for item in items for part in ([item] if item in names else item.split(","))]
     return list(dict.fromkeys(find_name(part, names, option) for part in parts))
+
+
+def named_like_target(names: Sequence[str]) -> str | None:
+    """The only name such as "class" or "target". A "y" beside an "x" is a coordinate."""
+    folded = {fold(name): name for name in names}
+    found = [folded[n] for n in TARGET_NAMES if n in folded and not (n == "y" and "x" in folded)]
+    return found[0] if len(found) == 1 else None
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:

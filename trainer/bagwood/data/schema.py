@@ -14,6 +14,8 @@ FIRST_YEAR = 1969
 
 
 class Column(NamedTuple):
+    """The type of one feature, and how its text is read."""
+
     name: str
     kind: Literal["number", "date", "category", "ordered"] = "number"
     """A date is a number of days since 1970. Ordered levels are split as their indices are."""
@@ -35,7 +37,7 @@ class Column(NamedTuple):
 
 
 class NumberColumns(Sequence[Column]):
-    """Equal to the tuple of these plain columns, but makes no object for each of 50,000."""
+    """Columns of plain numbers. It equals a tuple of them, but is cheap for 50,000 columns."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names = list(names)
@@ -62,6 +64,8 @@ class NumberColumns(Sequence[Column]):
 
 @dataclass(frozen=True)
 class Schema:
+    """The features and the target of a model."""
+
     columns: Sequence[Column]
     target: str
     classes: tuple[Any, ...] = ()
@@ -108,11 +112,9 @@ class Schema:
         return plain or all(column.kind == "number" for column in self.columns)
 
     def to_json(self) -> dict[str, Any]:
-        stored = {field.name: getattr(self, field.name) for field in fields(self)}
-        if self.ordered:
-            del stored["ordered"]
-        if not self.missing:
-            del stored["missing"]
+        unsaid = [("ordered", True), ("missing", ())]
+        pairs = ((field.name, getattr(self, field.name)) for field in fields(self))
+        stored = dict(pair for pair in pairs if pair not in unsaid)
         return {**stored, "columns": [column.to_json() for column in self.columns]}
 
     @classmethod
@@ -123,5 +125,5 @@ class Schema:
 
 
 def made_up_names(count: int) -> list[str]:
-    """What R calls the columns of a table with no header."""
+    """V1, V2 and so on, as R names the columns of a table with no header."""
     return [f"V{number}" for number in range(1, count + 1)]

@@ -18,6 +18,8 @@ from bagwood.errors import BagwoodError
 
 @dataclass(frozen=True)
 class RowBatch:
+    """Some consecutive rows of a table, as Arrow arrays of cells that are not yet parsed."""
+
     columns: Mapping[int, pa.Array]
     """By position in the table. It holds at least those that were asked for, bar the block's."""
     origin: str
@@ -57,9 +59,11 @@ class RowBatch:
         return RowBatch(columns, self.origin, self.lines[keep], block)
 
     def place(self, row: int) -> str:
+        """Where a row is in its file, such as "a.csv, line 7"."""
         return f"{self.origin} {self.lines[row]}"
 
     def place_of(self, position: int, value: str) -> str | None:
+        """Where a value first occurs in a column, if it does."""
         rows = np.flatnonzero(flags(pc.equal(as_text(self.column(position)), value)))
         return self.place(rows[0]) if len(rows) else None
 
@@ -75,6 +79,8 @@ class Part(Protocol):
 
 @dataclass(frozen=True)
 class MemoryPart:
+    """A part that is already in memory."""
+
     batch: RowBatch
 
     @property
@@ -101,6 +107,8 @@ class FilteredPart:
 
 @dataclass(kw_only=True)
 class TableSource:
+    """An opened table: what its format says about the columns, and a way to read its rows."""
+
     name: str
     names: list[str]
     named: bool = True
@@ -128,11 +136,11 @@ class TableSource:
     notes: list[str] = field(default_factory=list)
 
     def batches(self, positions: Sequence[int]) -> Iterator[RowBatch]:
-        """In bounded memory, where the format allows it."""
+        """Reads some columns from start to end, in bounded memory where the format allows it."""
         return (part.read(positions) for part in self.parts)
 
     def loaded(self) -> "TableSource":
-        """With `parts` filled in, which for text means reading all of it."""
+        """The same table with its `parts` listed. A text file is read whole for that."""
         return self
 
     def with_parts(self, parts: Sequence[Part], **changes: Any) -> "TableSource":

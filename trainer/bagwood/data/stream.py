@@ -1,4 +1,4 @@
-"""New data as a stream of numbers, for prediction."""
+"""Reads a file to predict as a stream of matrices."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence

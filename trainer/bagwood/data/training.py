@@ -1,4 +1,4 @@
-"""From an opened table to training rows, and test rows that are read the same way."""
+"""Reads a file to train on, step by step, and test rows in the same way."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,35 +12,22 @@ from numpy.typing import NDArray
 
 from bagwood.data.arrays import encode_groups
 from bagwood.data.dataset import ChunkedMatrix, Dataset, Examples
-from bagwood.data.encode.advice import (
-    FOR_NEW_FILES,
-    FOR_TARGETS,
-    FOR_TRAINING_FILES,
-    explained,
-)
-from bagwood.data.encode.encoder import Encoder, UnseenLevels, encode_cells
+from bagwood.data.encode import advice
+from bagwood.data.encode.encoder import Encoder, UnseenLevels
 from bagwood.data.encode.matching import match_columns
 from bagwood.data.encode.new_styles import styled
-from bagwood.data.infer.categories import SpellingRules, category
-from bagwood.data.infer.column_types import InferredColumn, choose_styles
+from bagwood.data.infer.column_types import InferredColumn, SpellingRules, category, choose_styles
 from bagwood.data.infer.features import Features, find_features
 from bagwood.data.infer.roles import assign_roles
 from bagwood.data.infer.summary import ColumnSummary
-from bagwood.data.infer.target import (
-    as_written,
-    encode_test_target,
-    forced_task,
-    infer_target,
-    read_target,
-)
+from bagwood.data.infer.target import as_written, infer_target, read_target, read_test_target
+from bagwood.data.infer.totals import without_totals
 from bagwood.data.io.failures import reporting_errors
 from bagwood.data.io.location import display_name
 from bagwood.data.io.opening import open_new_data, open_source
-from bagwood.data.io.totals import without_totals
-from bagwood.data.limits import check_classes
 from bagwood.data.names import counted, listed
 from bagwood.data.options import TrainingOptions
-from bagwood.data.parse.cells import as_text
+from bagwood.data.parse.cells import as_text, distinct_texts
 from bagwood.data.parse.levels import level_codes
 from bagwood.data.raster.pixels import left_out, without_empty_pixels
 from bagwood.data.schema import Column, Schema
@@ -62,10 +49,10 @@ def with_test_rows(
     with reporting_errors(display_name(data)):
         source = without_totals(open_new_data(data, schema, replace(options, sheet=None)).loaded())
         positions, at = match_columns(schema, source)
-        encoder = Encoder.plan(source, schema.columns, positions, FOR_NEW_FILES)
+        encoder = Encoder.plan(source, schema.columns, positions, advice.FOR_NEW_FILES)
         X = _matrix(source, styled(encoder, source, remarks.append), options.gather_bytes)
         remarks += [f"Warning: {line}" for line in UnseenLevels(encoder).scan(source)]
-        y = None if at is None else _test_target(source, schema, target, positions, at)
+        y = None if at is None else read_test_target(source, schema, target, positions, at)
     note = f"{source.name}: {counted(X.shape[0], 'row')} to test on"
     if y is None:
         note += f", not scored, since {schema.target!r} is not given"
@@ -76,37 +63,36 @@ def with_test_rows(
 
 def _training_set(source: TableSource, options: TrainingOptions) -> tuple[Dataset, Column]:
     roles = assign_roles(source, options)
-    at, name = roles.target, source.names[roles.target]
-    task = options.task or forced_task(source, at, at in roles.categorical)
+    at, name, task = roles.target, source.names[roles.target], roles.task
     chunks, n_empty = without_empty_pixels(source, roles.features, at)
     if not sum(map(len, chunks)):
         raise BagwoodError(f"{source.name} has no data rows.")
     no_data = left_out(n_empty, any(cells.null_count < len(cells) for cells in chunks))
+    summary = ColumnSummary.of(chunks)
     how = SpellingRules.of(source, at in roles.categorical).for_labels()
-    with explained(source, FOR_TARGETS):
-        inferred = infer_target(name, summary := ColumnSummary.of(chunks), task, how)
-        check_classes(len(inferred.column.levels), name)
-        present = _present(inferred, chunks)
+    with advice.explained(source, advice.FOR_TARGETS):
+        inferred, present = infer_target(name, chunks, summary, task, how)
 
     def infer_features(rows: NDArray[np.bool_]) -> Features:
         found = find_features(source.filtered(rows), source, roles)
-        with explained(source, FOR_TRAINING_FILES):  # The target shares their decimal mark.
+        with advice.explained(
+            source, advice.FOR_TRAINING_FILES
+        ):  # The target shares their decimal mark.
             choose_styles([*found.columns.values(), inferred], source)
         return found
 
     features = infer_features(present)
-    with explained(source, FOR_TARGETS):
+    with advice.explained(source, advice.FOR_TARGETS):
         target = read_target(inferred.column, chunks, task, source.marks)
         if target.classes and (as_words := as_written(inferred.column, summary, how)):
             inferred = InferredColumn(as_words)
             target = read_target(as_words, chunks, task, source.marks)
     if (target.present != present).any():  # Other rows may bring other levels.
         features = infer_features(target.present)
-    gaps = _gaps(chunks, target.present)
     if len(target.classes) == 1:
         raise BagwoodError(
             f"The target {name!r} is {target.classes[0]!r} in every row, so there is nothing to "
-            f"learn. Name another column with --target. {gaps}".strip()
+            f"learn. Name another column with --target. {target.gaps}".strip()
         )
     if not features.columns:
         hint = f" --keep brings back {listed(features.identifiers)}." * bool(features.identifiers)
@@ -118,7 +104,7 @@ def _training_set(source: TableSource, options: TrainingOptions) -> tuple[Datase
     schema = Schema(columns, name, target.classes, target.class_dtype, source.named, n_fields)
     schema = replace(schema, ordered=source.ordered, missing=source.marks.texts)
     kept = source.filtered(target.present)
-    encoder = Encoder.plan(kept, columns, list(features.columns), FOR_TRAINING_FILES)
+    encoder = Encoder.plan(kept, columns, list(features.columns), advice.FOR_TRAINING_FILES)
     X = _matrix(kept, encoder, options.gather_bytes)
     if isinstance(X, np.ndarray) and X.dtype.kind == "f" and (infinite := np.isinf(X)).any():
         row, index = np.argwhere(infinite)[0]  # The kernel refuses it too, but cannot say where.
@@ -140,7 +126,7 @@ def _training_set(source: TableSource, options: TrainingOptions) -> tuple[Datase
         *no_data,
     ]
     if lacking := int((~target.present).sum()) - n_empty:
-        notes += [f"Left out {counted(lacking, 'row')} with no target.", gaps]
+        notes += [f"Left out {counted(lacking, 'row')} with no target.", target.gaps]
     if source.marks:
         notes.append(f"Missing values: {listed(source.marks.texts)} and empty cells (--missing).")
     if roles.drop:
@@ -149,41 +135,6 @@ def _training_set(source: TableSource, options: TrainingOptions) -> tuple[Datase
         notes.append(f"Whole groups are sampled, of which there are {groups.max() + 1:,}.")
     rows = Examples(X, target.y, weights, groups)
     return Dataset(source.name, schema, rows, notes=tuple(filter(None, notes))), inferred.column
-
-
-def _test_target(
-    source: TableSource, schema: Schema, target: Column, positions: Sequence[int], at: int
-) -> NDArray[Any] | None:
-    """The test rows' targets, or None if no row has one."""
-    if not target.levels and at not in source.dtypes:
-        # Read with the features, so that their decimal marks count as evidence for the target's.
-        whole = Encoder.plan(source, [*schema.columns, target], [*positions, at], FOR_NEW_FILES)
-        target = styled(whole, source).non_numeric[len(positions)]
-    with explained(source, FOR_NEW_FILES, at):
-        chunks, _ = without_empty_pixels(source, positions, at)
-        y = np.concatenate([encode_test_target(schema, target, c, source.marks) for c in chunks])
-    return None if (y < 0 if schema.classes else np.isnan(y)).all() else y
-
-
-def _gaps(chunks: Sequence[pa.Array], present: NDArray[np.bool_]) -> str:
-    """Says which words were taken for a missing target, since one may be a class."""
-    if present.all():
-        return ""
-    cells = pa.concat_arrays([as_text(chunk) for chunk in chunks]).filter(~present)
-    words = [text for text in cells.drop_null().unique().to_pylist() if text.strip()]
-    if not words:
-        return ""
-    return (
-        f"Taken for a missing target: {listed(words)}. --missing sets the marks; "
-        'with --missing "" only an empty cell is one.'
-    )
-
-
-def _present(target: InferredColumn, chunks: Sequence[Any]) -> NDArray[np.bool_]:
-    """Which rows have a target. That is known before its decimal mark is."""
-    style = target.parsed.style if target.parsed else ""
-    column = target.column._replace(style=style if style == "," else ".")
-    return np.concatenate([~np.isnan(encode_cells(column, cells)) for cells in chunks])
 
 
 def _matrix(
@@ -205,7 +156,7 @@ def _matrix(
 def _weights(source: TableSource, position: int, features: Sequence[Column]) -> NDArray[np.float64]:
     decimal = next((c.style for c in features if c.kind == "number" and c.style), "")
     column = Column(source.names[position], style=decimal)
-    encoder = styled(Encoder.plan(source, [column], [position], FOR_NEW_FILES), source)
+    encoder = styled(Encoder.plan(source, [column], [position], advice.FOR_NEW_FILES), source)
     pieces = []
     for batch in source.batches([position]):
         weights = encoder.encode(batch)[:, 0].astype(np.float64)
@@ -221,13 +172,12 @@ def _weights(source: TableSource, position: int, features: Sequence[Column]) -> 
 
 
 def _groups(source: TableSource, position: int) -> NDArray[np.int32]:
-    """Numbered in order of appearance, so that the way they are spelled changes nothing."""
+    """Numbers the groups in order of appearance, so that their spelling changes nothing."""
     chunks = list(source.chunks(position))
     if all(pa.types.is_integer(chunk.type) and not chunk.null_count for chunk in chunks):
         return encode_groups(np.concatenate(chunks))
     cells = pa.concat_arrays([as_text(chunk) for chunk in chunks])
-    found = cells.drop_null().value_counts()
-    summary = ColumnSummary(found.field(0), found.field(1).to_numpy(), chunks[0].type)
+    summary = ColumnSummary(*distinct_texts(cells), chunks[0].type)
     how = SpellingRules.of(source).for_labels()
     codes = level_codes(cells, category("", summary, how)[0].levels, remember=False)
     if (codes < 0).any():

@@ -1,1 +1,1 @@
-"""A trained model's answers for tables, files and maps."""
+"""A trained model's predictions for tables, files and maps."""

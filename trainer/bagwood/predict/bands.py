@@ -28,6 +28,8 @@ _ABOUT_VALUES = {
 
 @dataclass(frozen=True)
 class Bands:
+    """The bands of a cube that a model needs, and the grid that its map will have."""
+
     dims: tuple[Hashable, ...]
     """Of the samples."""
     layers: list[Any]
@@ -58,7 +60,7 @@ def is_one_pixel(schema: Schema, cube: Cube) -> bool:
 
 
 def find_bands(schema: Schema, cube: Cube) -> Bands:
-    """Reads no pixel, and refuses a cube that lacks a band."""
+    """Finds the model's columns without reading a pixel, and refuses a cube that lacks one."""
     arrays = _candidates(schema, cube)
     dims = _sample_dimensions(schema, arrays)
     layout = variables.xarray_source("The cube", arrays, ReadOptions(), dims=dims)
@@ -145,9 +147,7 @@ def _layer(array: xr.DataArray, n_dims: int, bands: Any) -> Any:
     if array.chunks is None:
         # Dask cannot judge the size of objects.
         size: Any = 512 if array.dtype.kind in "OT" else "auto"
-        array = array.chunk(
-            {dim: size if axis < n_dims else -1 for axis, dim in enumerate(array.dims)}
-        )
+        array = array.chunk({dim: size if dim in array.dims[:n_dims] else -1 for dim in array.dims})
     return array.data if array.ndim > n_dims else array.data[..., None]
 
 

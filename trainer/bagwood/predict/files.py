@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,18 +16,9 @@ from bagwood.data.stream import stream_table
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
 from bagwood.predict.pixels import predict_pixels
-from bagwood.predict.tables import (
-    Outputs,
-    SharedModel,
-    predict_rows,
-    room_for_trees,
-    trees_fit,
-)
+from bagwood.predict.tables import Outputs, SharedModel, predict_rows, room_for_trees, trees_fit
 from bagwood.store.stored import open_run
 from bagwood_cluster.tasks import Batch, Runner, TaskCall
-
-if TYPE_CHECKING:
-    from bagwood.predict.bands import Cube
 
 Tag = TypeVar("Tag")
 Write = Callable[[Runner], str]
@@ -49,7 +40,11 @@ def prediction_into(
     tell: Callable[[str], object] = str,
     **options: Any,
 ) -> Iterator[Write]:
-    """Refuses what it can before any cluster starts. The function says what it wrote."""
+    """Checks what it can before any cluster starts, and gives a function that does the work.
+
+    That function takes a runner, writes `out`, and says what it wrote. `options` are those of
+    `stream_table`.
+    """
     model = Model(open_run(run), n_trees, kept_bytes=room_for_trees())
     if n_trees is None and model.n_trees < model.run.trees:
         tell(
@@ -99,7 +94,7 @@ def _table(model: Model, carried: pa.Table, outputs: Outputs) -> pa.Table:
 
 
 def _map_writer(
-    model: Model, cube: "Cube", out: str, inputs: list[str], rows: int, marks: MissingMarks
+    model: Model, cube: Any, out: str, inputs: list[str], rows: int, marks: MissingMarks
 ) -> Write:
     from bagwood.data.io.failures import reporting_errors
     from bagwood.predict.bands import find_bands
@@ -136,12 +131,10 @@ def _in_order(
 ) -> Generator[tuple[Tag, Outputs]]:
     """Runs a task for each set of arguments, in rounds, so that few results wait for a slow one."""
     capacity, numbered = runner.capacity(), enumerate(work)
-    tags: dict[int, Tag] = {}
+    per_round, tags = _TASKS_PER_THREAD * capacity.threads, dict[int, Tag]()
 
     def one_round() -> Iterator[Batch]:
-        for index, (tags[index], arguments) in islice(
-            numbered, _TASKS_PER_THREAD * capacity.threads
-        ):
+        for index, (tags[index], arguments) in islice(numbered, per_round):
             yield Batch(TaskCall("predict-rows", index, _run_task, (function, *arguments)))
 
     with runner.share(SharedModel(model, capacity.worker_memory)) as shared:

@@ -73,7 +73,7 @@ def predict_lazily(model: Model, X: Any, output: str) -> Any:
 
 
 def _lazy_frame(model: Model, X: Any, output: str) -> Any:
-    from bagwood.data.encode.frames import plan_frame
+    from bagwood.data.encode.matching import plan_frame
 
     meta = _predict_frame(X._meta, SharedModel(model), output)  # Refuses a missing column now.
     if X.columns.is_unique:  # So that a reader may skip the other columns.
@@ -90,7 +90,7 @@ def _predict_frame(rows: Any, shared: SharedModel, output: str, partition_info: 
     import pandas as pd
 
     from bagwood.data.encode.encoder import UnseenLevels
-    from bagwood.data.encode.frames import plan_frame
+    from bagwood.data.encode.matching import plan_frame
 
     schema, values = shared.model.manifest.schema, predict_table(shared.model, rows, output)
     if partition_info and partition_info["number"] == 0:  # Once, and without computing early.

@@ -30,7 +30,7 @@ Slices = tuple[slice, ...]
 
 
 def lazy_map(model: Model, cube: Cube, output: str) -> xr.DataArray:
-    """Samples along one dimension that are not in chunks are a table, and are answered at once."""
+    """One output as a lazy map. A table of samples that is not in chunks is computed at once."""
     schema, task = model.manifest.schema, model.manifest.task
     if is_one_pixel(schema, cube):
         return lazy_map(model, cube.expand_dims("pixel"), output).isel(pixel=0)

@@ -28,7 +28,10 @@ class _LoadedBlock(NamedTuple):
 
 
 class Model:
-    """Of a stored run it keeps `kept_bytes` of trees ready, and reads the rest on every call."""
+    """The first `n_trees` trees of a run, ready to vote.
+
+    Of a stored run it keeps `kept_bytes` of trees in memory, and reads the rest on every call.
+    """
 
     def __init__(self, run: Run, n_trees: int | None = None, kept_bytes: int = _KEPT_BYTES) -> None:
         self.run, self.manifest, self.n_trees = run, run.manifest, run.usable_trees(n_trees)
@@ -53,7 +56,7 @@ class Model:
 
     @property
     def feature_names(self) -> list[str]:
-        """Of the features that the trees see."""
+        """The names of the features that the trees see, which for images are not the columns."""
         image, names = self.manifest.settings.image, self.manifest.schema.names
         return image.feature_names(names) if image else names
 

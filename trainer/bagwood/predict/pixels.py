@@ -1,4 +1,4 @@
-"""Answers a block of pixels. No data in is no data out."""
+"""Predicts a block of pixels. A pixel with no data gets no prediction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class BandsToColumns:
 def predict_pixels(
     model: Model, to_columns: BandsToColumns, blocks: Sequence[Any], wanted: Sequence[str]
 ) -> Outputs:
-    """Where every band is missing, a class index is -1 and all else is NaN."""
+    """The `wanted` outputs. Where every band is missing, a class is -1 and all else is NaN."""
     layers = [_rows(*layer) for layer in zip(blocks, to_columns.decodings, strict=True)]
     if marks := MissingMarks.of(model.manifest.schema.missing):
         layers = [unmasked(marks.blank_array(layer)) for layer in layers]

@@ -1,4 +1,4 @@
-"""A model's answers for rows of numbers, and the model in the form that is sent to workers."""
+"""Predicts rows of numbers, and wraps a model so that it can be sent to workers."""
 
 import pickle
 import secrets
@@ -21,7 +21,10 @@ _MEMORY_SHARE = 16
 
 
 def predict_rows(model: Model, X: NDArray[Any], wanted: Sequence[str], threads: int = 1) -> Outputs:
-    """A class is given as its index. Votes are counted in slabs, since classes can be many."""
+    """The `wanted` outputs for a matrix, with each class as its index.
+
+    Votes are counted for some rows at a time, since there may be many classes.
+    """
     step = _SLAB_CELLS // max(2, model.manifest.schema.n_classes)
     tallies = (model.tally(X[at : at + step], threads) for at in range(0, len(X) or 1, step))
     slabs = [{name: getattr(tally, name) for name in wanted} for tally in tallies]

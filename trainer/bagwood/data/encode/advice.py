@@ -1,4 +1,4 @@
-"""What to say about a cell that cannot be read. The fix depends on how the data came."""
+"""The messages about a cell that cannot be read. The fix depends on how the data came."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -64,6 +64,7 @@ FOR_ARRAYS: Advice = {
 def explain(
     cell: BadCell, position: int, batches: Iterable[RowBatch], advice: Advice
 ) -> BagwoodError:
+    """Makes the error for a bad cell, which is looked for in `batches` to name its line."""
     place = next(filter(None, (batch.place_of(position, cell.value) for batch in batches)), None)
     value = cell.value if len(cell.value) <= 60 else cell.value[:60] + "..."
     return BagwoodError(

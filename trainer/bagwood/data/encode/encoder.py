@@ -36,8 +36,7 @@ _FIRST_LOOK = 64
 
 
 def encode_cells(column: Column, cells: pa.Array) -> NDArray[np.float64]:
-    """Raises BadCell. A level that training never saw is missing."""
-    check_flat(column.name, cells)
+    """Encodes one column, or raises `BadCell`. A level that training never saw is missing."""
     if column.levels:
         codes = codes_of(column, cells)
         return np.where(codes < 0, np.nan, codes)
@@ -59,7 +58,7 @@ def encode_cells(column: Column, cells: pa.Array) -> NDArray[np.float64]:
 
 
 def _check_unambiguous(column: Column, text: pa.Array, values: NDArray[np.float64]) -> None:
-    """The rows that were surveyed needed no style, but a later one may."""
+    """Refuses a cell such as 1,234 in a column for which no style was chosen."""
     if column.kind == "date":
         other, _ = parse(column, text, "mdy")
         unsure, fault = ~np.isnan(other) & (other != values), "order"
@@ -71,6 +70,8 @@ def _check_unambiguous(column: Column, text: pa.Array, values: NDArray[np.float6
 
 @dataclass(frozen=True)
 class Encoder:
+    """Turns batches of one table into matrices with the schema's columns."""
+
     positions: Sequence[int]
     """Where each of the schema's columns is in the table."""
     non_numeric: Mapping[int, Column]
@@ -87,6 +88,7 @@ class Encoder:
         positions: Sequence[int],
         advice: Advice,
     ) -> "Encoder":
+        """Makes the encoder for `columns`, which are at `positions` in the table."""
         non_numeric = {
             index: column
             for index, (column, position) in enumerate(zip(columns, positions, strict=True))
@@ -122,7 +124,7 @@ class Encoder:
         return self.encode(part.read(self.positions))
 
     def cells(self, index: int, batch: RowBatch) -> pa.Array:
-        """Of the schema's column `index`."""
+        """The cells of the schema's column `index`, with null for the user's marks."""
         check_flat(self.non_numeric[index].name, cells := batch.column(self.positions[index]))
         return self.marks.blank_cells(cells)
 
@@ -139,7 +141,10 @@ class Encoder:
 
 
 class UnseenLevels:
-    """Such a column counts as missing throughout, which mostly means that it is coded otherwise."""
+    """Finds the columns of new data in which no level is one that training saw.
+
+    Such a column counts as missing throughout, which mostly means that it is coded otherwise.
+    """
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder

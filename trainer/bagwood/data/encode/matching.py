@@ -1,12 +1,25 @@
-"""Finds a schema's columns in new data."""
+"""Finds a schema's columns in a new file or DataFrame, by name or else by position."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bagwood.data.encode.advice import FOR_ARRAYS
+from bagwood.data.encode.encoder import Encoder, UnseenLevels
+from bagwood.data.encode.new_styles import styled
+from bagwood.data.io.frames import frame_source
 from bagwood.data.names import counted, find_names, listed
+from bagwood.data.options import ReadOptions
 from bagwood.data.parse.cells import as_text, quantity_text
 from bagwood.data.schema import Schema, made_up_names
 from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
+
+LEAST_WHOLE_ROWS = 10
+"""A smaller frame is more likely a few rows of a table than a table with a style of its own."""
 
 
 def match_columns(schema: Schema, source: TableSource) -> tuple[Sequence[int], int | None]:
@@ -62,3 +75,38 @@ def _ends_in_separator(source: TableSource) -> bool:
     return all(
         text is not None and not text.strip() for text in as_text(cells).unique().to_pylist()
     )
+
+
+def encode_frame(
+    schema: Schema, X: Any, names: list[str] | None, whole: bool
+) -> tuple[NDArray[Any], list[str]]:
+    """The matrix, and the warnings that a `whole` table calls for."""
+    encoder, source = plan_frame(schema, X, names)
+    lines: list[str] = []
+    encoder = styled(encoder, source, lines.append, whole and len(X) >= LEAST_WHOLE_ROWS)
+    matrix = encoder.encode(source.head)
+    if whole and encoder.non_numeric and np.isnan(matrix[:1]).any():  # Else no level is unseen.
+        lines += UnseenLevels(encoder).scan(source)
+    return matrix, lines
+
+
+def plan_frame(
+    schema: Schema, X: Any, names: list[str] | None = None
+) -> tuple[Encoder, TableSource]:
+    """Finds the schema's columns in `X`, and reads no cell. `names` replace those of `X`."""
+    quantities: set[int] = set()  # Filled in below, before any column is converted.
+    source = frame_source(X, quantities)
+    source.options = ReadOptions(missing=schema.missing)
+    if names is not None:
+        source.names, source.named = names, True
+    elif isinstance(X, pd.DataFrame) and source.named != schema.named:
+        # pandas' own labels are names after all, if they changed places.
+        numbers = list(map(str, range(len(source.names))))
+        if schema.named and set(schema.names) <= set(numbers):
+            source.names, source.named = numbers, True
+        elif len(numbers) == len(schema.names) and source.named and {*source.names} == {*numbers}:
+            source.names = [schema.names[int(name)] for name in source.names]
+    positions, _ = match_columns(schema, source)
+    encoder = Encoder.plan(source, schema.columns, positions, FOR_ARRAYS)
+    quantities.update(positions[i] for i, c in encoder.non_numeric.items() if not c.levels)
+    return encoder, source

@@ -15,7 +15,16 @@ from numpy.typing import NDArray
 
 from bagwood.data.encode.advice import explained
 from bagwood.data.encode.encoder import Encoder
-from bagwood.data.parse.cells import BadCell, as_text, flags, is_date, is_number, plain
+from bagwood.data.parse.cells import (
+    BadCell,
+    as_text,
+    distinct_texts,
+    flags,
+    is_date,
+    is_number,
+    is_timed,
+    plain,
+)
 from bagwood.data.parse.numbers import CLOCK, agreed_values, parse_numbers, shows_point
 from bagwood.data.parse.styles import IN_WORDS, parse, styles_of
 from bagwood.data.schema import Column
@@ -89,7 +98,7 @@ class StyleEvidence:
                 self._compare_styles(as_text(cells))
 
     def _count_fractions(self, cells: pa.Array) -> None:
-        if pa.types.is_duration(cells.type) or pa.types.is_time(cells.type):
+        if is_timed(cells.type):
             return
         text = as_text(cells)
         sizes = np.abs(np.fmin(*(parse_numbers(text, mark)[0] for mark in ".,")))
@@ -108,8 +117,7 @@ class StyleEvidence:
             if not commas and column.style != "," and (example := shows_point(text)):
                 self.misfits.setdefault(",", example)
                 return
-        found = pc.value_counts(text.drop_null())
-        texts, counts = found.field(0), found.field(1).to_numpy()
+        texts, counts = distinct_texts(text)
         by_style = {style: parse(column, texts, style)[0] for style in self.styles}
         readable = ~np.isnan(list(by_style.values())).all(axis=0)
         own = self._own_values(texts, by_style)

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from bagwood.data.encode.advice import FOR_ARRAYS, explained
 from bagwood.data.encode.encoder import Encoder
-from bagwood.data.infer.categories import SpellingRules
-from bagwood.data.infer.column_types import check_levels, choose_styles, infer_column
+from bagwood.data.infer.column_types import SpellingRules, check_levels, choose_styles, infer_column
 from bagwood.data.infer.summary import ColumnSummary
 from bagwood.data.schema import Column, NumberColumns
 from bagwood.data.source import TableSource

@@ -1,14 +1,13 @@
-"""What the user asked of a table, and which columns that means."""
+"""Decides which columns are the target, the weights, the groups and the candidate features."""
 
 from dataclasses import dataclass
 
 import pyarrow as pa
 
-from bagwood.data.infer.categories import SpellingRules
-from bagwood.data.infer.column_types import infer_column
+from bagwood.data.infer.column_types import SpellingRules, infer_column
 from bagwood.data.infer.summary import ColumnSummary
 from bagwood.data.infer.target import FEW_CLASSES
-from bagwood.data.names import TARGET_NAMES, find_listed, find_name, fold, listed
+from bagwood.data.names import find_listed, find_name, listed, named_like_target
 from bagwood.data.options import TrainingOptions
 from bagwood.data.parse.numbers import read_numbers
 from bagwood.data.source import TableSource
@@ -17,11 +16,13 @@ from bagwood.errors import BagwoodError
 
 @dataclass(frozen=True)
 class Roles:
-    """Positions in the table."""
+    """Each role's columns, as positions in the table."""
 
     target: int
     why: str
     """The reason for that target, if the user named none."""
+    task: str | None
+    """The task, if the user or the file declares it."""
     features: list[int]
     drop: list[int]
     keep: set[int]
@@ -31,6 +32,7 @@ class Roles:
 
 
 def assign_roles(source: TableSource, options: TrainingOptions) -> Roles:
+    """Finds the columns that the options name, and chooses a target if none is named."""
     names = source.names
     drop = set(find_listed(options.drop, names, "--drop"))
     keep = set(find_listed(options.keep, names, "--keep"))
@@ -45,7 +47,9 @@ def assign_roles(source: TableSource, options: TrainingOptions) -> Roles:
     if clash := ({target} & taken) | (keep & drop):
         raise BagwoodError(f"The column {names[min(clash)]!r} is given two roles. Pick one.")
     features = [p for p in range(len(names)) if p != target and (p not in taken or p in keep)]
-    return Roles(target, why, features, sorted(drop), keep, categorical, weight, group)
+    declared = "regression" if source.declared and target in source.dtypes else None
+    task = options.task or ("classification" if target in categorical else declared)
+    return Roles(target, why, task, features, sorted(drop), keep, categorical, weight, group)
 
 
 def choose_target(source: TableSource, taken: set[int]) -> tuple[int, str]:
@@ -53,11 +57,8 @@ def choose_target(source: TableSource, taken: set[int]) -> tuple[int, str]:
     free = [position for position in range(len(source.names)) if position not in taken]
     if source.label in source.names:
         return source.names.index(source.label), "the data's own label"
-    folded = {fold(source.names[position]): position for position in free}
-    if "x" in folded:
-        folded.pop("y", None)  # A coordinate.
-    if len(named := [folded[name] for name in TARGET_NAMES if name in folded]) == 1:
-        return named[0], "chosen by its name"
+    if name := named_like_target([source.names[position] for position in free]):
+        return source.names.index(name), "chosen by its name"
     head = source.head.slice(0, 1000)
     worded = []
     for position in (p for p in free if p not in source.dtypes):

@@ -1,15 +1,14 @@
-"""A column's distinct values and how often each occurs: all that is needed to infer_columns it."""
+"""Counts a column's distinct values, from which its type is decided."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bagwood.data.limits import MAX_LEVELS
-from bagwood.data.parse.cells import as_text, plain
+from bagwood.data.parse.cells import as_text, distinct_texts
 
 MOST_VALUES = MAX_LEVELS + 100
 """With room for the marks of missing values."""
@@ -18,6 +17,8 @@ STEP = 1 << 16
 
 @dataclass(frozen=True)
 class ColumnSummary:
+    """A column's distinct values as text, and how often each occurs."""
+
     texts: pa.Array
     """In order of appearance, without null."""
     counts: NDArray[np.int64]
@@ -31,7 +32,7 @@ class ColumnSummary:
 
     @classmethod
     def of(cls, chunks: Iterable[pa.Array]) -> "ColumnSummary":
-        return cls.merge(cls._count(chunks))
+        return cls.merge(each for chunk in chunks for each in cls._count(chunk))
 
     @classmethod
     def merge(cls, summaries: Iterable["ColumnSummary"]) -> "ColumnSummary":
@@ -52,19 +53,13 @@ class ColumnSummary:
         return total
 
     @classmethod
-    def _count(cls, chunks: Iterable[pa.Array]) -> Iterator["ColumnSummary"]:
-        for chunk in chunks:
-            ordered = pa.types.is_dictionary(chunk.type) and chunk.type.ordered
-            orders = frozenset(
-                [tuple(as_text(chunk.dictionary).drop_null().to_pylist())] if ordered else []
-            )
-            for start in range(0, len(chunk), STEP):
-                cells = plain(chunk[start : start + STEP])
-                if not pa.types.is_integer(cells.type):
-                    cells = as_text(cells)
-                found = pc.value_counts(cells.drop_null())
-                texts, counts = as_text(found.field(0)), found.field(1).to_numpy()
-                yield cls(texts, counts, chunk.type, nulls=cells.null_count, orders=orders)
+    def _count(cls, chunk: pa.Array) -> Iterator["ColumnSummary"]:
+        ordered = pa.types.is_dictionary(chunk.type) and chunk.type.ordered
+        levels = [as_text(chunk.dictionary).drop_null().to_pylist()] if ordered else []
+        orders = frozenset(map(tuple, levels))
+        for start in range(0, len(chunk), STEP):
+            texts, counts = distinct_texts(cells := chunk[start : start + STEP])
+            yield cls(texts, counts, chunk.type, nulls=len(cells) - counts.sum(), orders=orders)
 
 
 def _family(kind: pa.DataType) -> object:

@@ -1,4 +1,4 @@
-"""Which column of a file is the target, what task it sets, and its values as numbers."""
+"""Reads a file's target as numbers, and decides the task if the user named none."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,20 +10,25 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bagwood.data.arrays import encode_target
-from bagwood.data.encode.encoder import encode_cells
-from bagwood.data.infer.categories import SpellingRules, category
-from bagwood.data.infer.column_types import InferredColumn, infer_column
+from bagwood.data.encode.advice import FOR_NEW_FILES, explained
+from bagwood.data.encode.encoder import Encoder, encode_cells
+from bagwood.data.encode.new_styles import styled
+from bagwood.data.infer.column_types import InferredColumn, SpellingRules, category, infer_column
 from bagwood.data.infer.summary import ColumnSummary
-from bagwood.data.names import CLASS_NAMES, counted, fold
+from bagwood.data.limits import check_classes
+from bagwood.data.names import CLASS_NAMES, counted, fold, listed
 from bagwood.data.parse.cells import BadCell, as_text, flags, is_date, is_number, plain
 from bagwood.data.parse.levels import ABSENT, UNSEEN, level_codes
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.parse.numbers import read_numbers
 from bagwood.data.parse.styles import parse
+from bagwood.data.raster.pixels import without_empty_pixels
 from bagwood.data.schema import Column, Schema
 from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
 
+Chunks = Sequence[pa.Array]
+"""One column's cells, batch by batch."""
 FEW_CLASSES = 20
 
 _PLAIN_NUMBER = r"^\s*[-+]?[\d.,]+([eE][-+]\d+)?\s*$"
@@ -31,23 +36,31 @@ _PLAIN_NUMBER = r"^\s*[-+]?[\d.,]+([eE][-+]\d+)?\s*$"
 
 @dataclass(frozen=True)
 class Target:
+    """A training file's target, encoded."""
+
     y: NDArray[Any]
     """For the rows that have a target."""
     present: NDArray[np.bool_]
+    gaps: str
+    """A note on the words that were taken for a missing target."""
     classes: tuple[Any, ...]
     class_dtype: str
     task: str
     """In words, with the reason."""
 
 
-def forced_task(source: TableSource, position: int, categorical: bool) -> str | None:
-    """The task that follows from how the target's column is declared, if any."""
-    if categorical:
-        return "classification"
-    return "regression" if source.declared and position in source.dtypes else None
-
-
 def infer_target(
+    name: str, chunks: Chunks, summary: ColumnSummary, task: str | None, how: SpellingRules
+) -> tuple[InferredColumn, NDArray[np.bool_]]:
+    """The target's type, and which rows have one. That is known before its decimal mark is."""
+    inferred = _infer_column(name, summary, task, how)
+    check_classes(len(inferred.column.levels), name)
+    style = "," if inferred.parsed and inferred.parsed.style == "," else "."
+    values = [encode_cells(inferred.column._replace(style=style), cells) for cells in chunks]
+    return inferred, ~np.isnan(np.concatenate(values))
+
+
+def _infer_column(
     name: str, summary: ColumnSummary, task: str | None, how: SpellingRules
 ) -> InferredColumn:
     try:
@@ -61,7 +74,7 @@ def infer_target(
         numbers = read_numbers(summary.texts)
         if numbers.bad.all():
             raise BagwoodError(f"Regression needs numbers, and the target {name!r} has none.")
-        return InferredColumn(Column(name), parsed=numbers)
+        return InferredColumn(Column(name), "", numbers, summary.texts)
     if kind == "date" and task is None:
         raise BagwoodError(
             f"The target {name!r} holds dates. Turn them into numbers for regression, "
@@ -78,9 +91,9 @@ def infer_target(
 
 
 def as_written(column: Column, summary: ColumnSummary, how: SpellingRules) -> Column | None:
-    """Classes such as 5%, 08:00 or 1.10 beside 1.1 as words, since numbers would change them.
+    """The column as categories, if reading its classes as numbers would change them.
 
-    So is NA beside 1 and 2, where the usual marks do not apply.
+    That holds for 5%, for 08:00, for 1.10 beside 1.1, and for NA where it is no missing value.
     """
     if column.kind != "number" or is_number(summary.kind):
         return None
@@ -97,15 +110,14 @@ def as_written(column: Column, summary: ColumnSummary, how: SpellingRules) -> Co
     return category(column.name, ColumnSummary(texts, summary.counts[known], summary.kind), how)[0]
 
 
-def read_target(
-    column: Column, chunks: Sequence[pa.Array], task: str | None, marks: MissingMarks
-) -> Target:
+def read_target(column: Column, chunks: Chunks, task: str | None, marks: MissingMarks) -> Target:
+    """Encodes the target. Without a `task`, its values choose classification or regression."""
     values = np.concatenate([encode_cells(column, cells) for cells in chunks])
     values = values if column.levels else marks.blank_values(values)
     present = ~np.isnan(values)
     if not present.any():
         raise BagwoodError(f"The target {column.name!r} has no values (--missing sets the marks).")
-    values = values[present]
+    values, gaps = values[present], _gaps(chunks, present)
     if np.isinf(values).any():
         raise BagwoodError(
             f"The target {column.name!r} is infinite in data row "
@@ -126,7 +138,7 @@ def read_target(
         task = "classification" if few else "regression"
         reason = f"as it holds {counted(len(distinct), 'different whole number')}"
     if task == "regression":
-        return Target(values, present, (), "object", f"regression, {reason}")
+        return Target(values, present, gaps, (), "object", f"regression, {reason}")
     labels: NDArray[Any] = distinct.astype(np.int64) if whole else distinct
     if column.levels:
         labels = np.array(column.levels, object)[labels]
@@ -139,10 +151,10 @@ def read_target(
     codes, classes, class_dtype = encode_target(labels, task, column.name)
     y = codes[np.searchsorted(distinct, values)]
     words = f"classification into {counted(len(labels), 'class', 'classes')}, {reason}"
-    return Target(y, present, classes, class_dtype, words)
+    return Target(y, present, gaps, classes, class_dtype, words)
 
 
-def encode_test_target(
+def _encode_test_target(
     schema: Schema, column: Column, cells: pa.Array, marks: MissingMarks
 ) -> NDArray[Any]:
     """A test set's targets, as `Examples.y` describes them."""
@@ -157,3 +169,31 @@ def encode_test_target(
         cells = pc.if_else(bad, text, as_text(pa.array(values, from_pandas=True)))
     codes = level_codes(cells, levels)
     return np.select([codes == ABSENT, codes == UNSEEN], [-1, len(levels)], codes).astype(np.int32)
+
+
+def _gaps(chunks: Chunks, present: NDArray[np.bool_]) -> str:
+    """Says which words were taken for a missing target, since one may be a class."""
+    if present.all():
+        return ""
+    cells = pa.concat_arrays([as_text(chunk) for chunk in chunks]).filter(~present)
+    words = [text for text in cells.drop_null().unique().to_pylist() if text.strip()]
+    if not words:
+        return ""
+    return (
+        f"Taken for a missing target: {listed(words)}. --missing sets the marks; "
+        'with --missing "" only an empty cell is one.'
+    )
+
+
+def read_test_target(
+    source: TableSource, schema: Schema, target: Column, positions: Sequence[int], at: int
+) -> NDArray[Any] | None:
+    """The test rows' targets, or None if no row has one."""
+    if not target.levels and at not in source.dtypes:
+        # Read with the features, so that their decimal marks count as evidence for the target's.
+        whole = Encoder.plan(source, [*schema.columns, target], [*positions, at], FOR_NEW_FILES)
+        target = styled(whole, source).non_numeric[len(positions)]
+    with explained(source, FOR_NEW_FILES, at):
+        chunks, _ = without_empty_pixels(source, positions, at)
+        y = np.concatenate([_encode_test_target(schema, target, c, source.marks) for c in chunks])
+    return None if (y < 0 if schema.classes else np.isnan(y)).all() else y

@@ -1,4 +1,4 @@
-"""One line for whatever goes wrong while a file is read. It never shows a URL's credentials."""
+"""Turns whatever goes wrong while a file is read into one line, without any credentials."""
 
 import io
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _TRANSFER_WORDS = ("Payload", "Incomplete", "Timeout", "Connect", "Streaming", "
 
 @contextmanager
 def reporting_errors(name: str) -> Iterator[None]:
-    """The readers' libraries raise errors of every kind for a damaged file."""
+    """Turns the errors of the formats' libraries, which are of every kind, into `BagwoodError`."""
     try:
         yield
     except (BagwoodError, MemoryError):
@@ -62,6 +62,8 @@ def _remote_failure(name: str, error: BaseException | None) -> str | None:
 
 
 class ShortLines(io.RawIOBase):
+    """Passes a file through, and stops at an endless line before it fills the memory."""
+
     def __init__(self, file: IO[bytes], name: str) -> None:
         self._file, self._name, self._length = file, name, 0
 

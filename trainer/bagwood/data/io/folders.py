@@ -8,6 +8,7 @@ from typing import Any
 from bagwood.data.io.formats import FORMATS
 from bagwood.errors import BagwoodError
 
+_NO_ROWS = (".", "_SUCCESS", "_metadata", "_common_meta", "_committed_", "_started_")
 ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 TABLE_LOGS = {
     "Delta": ("_delta_log", ""),
@@ -52,15 +53,13 @@ def matches(system: Any, pattern: str, remote: bool) -> list[str]:
         name = os.path.basename(path)
         if system.isdir(path) and not is_zarr(system, path):
             paths.update([] if _is_hidden(name) else parquet_parts(system, path))
-        elif not name.startswith(
-            (".", "_SUCCESS", "_metadata", "_common_meta", "_committed_", "_started_")
-        ):
+        elif not name.startswith(_NO_ROWS):
             paths.add(path)
     return list(paths)
 
 
 def check_no_table_log(system: Any, paths: Iterable[str]) -> None:
-    """Such a table's folder also holds the files that it has replaced or deleted."""
+    """Refuses a Delta, Hudi or Iceberg table, whose folder also holds deleted rows."""
     folders: set[str] = set()
     for folder in map(os.path.dirname, paths):
         while folder not in folders and os.path.basename(folder):
@@ -84,13 +83,13 @@ def _names_in(system: Any, folder: str) -> list[str]:
 
 
 def _is_hidden(relative: str, spelled_out: str = "") -> bool:
-    """As Hadoop has it. Spark keeps the files of unfinished tasks in _temporary."""
+    """Whether a folder on the path starts with . or _, as Spark's _temporary does."""
     steps, wanted = (set(path.replace(os.sep, "/").split("/")) for path in (relative, spelled_out))
     return any(step.startswith((".", "_")) and "=" not in step for step in steps - wanted)
 
 
 def _is_parquet(system: Any, path: str) -> bool:
-    """Hive names its files 000000_0 and so on."""
+    """Goes by the suffix, or by the first bytes of a file such as Hive's 000000_0."""
     parquet = FORMATS["Parquet"]
     if path.lower().endswith(parquet.suffixes):
         return True

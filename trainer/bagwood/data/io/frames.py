@@ -1,4 +1,4 @@
-"""NumPy arrays and pandas frames as sources, and their columns as a schema."""
+"""Presents a NumPy array or a pandas DataFrame as a table."""
 
 from collections.abc import Callable, Container, Iterable
 from typing import Any

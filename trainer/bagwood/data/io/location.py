@@ -19,6 +19,8 @@ from bagwood.errors import BagwoodError
 
 @dataclass(frozen=True)
 class FileLocation:
+    """Where one input file or zarr store is."""
+
     url: str = field(repr=False)
     """An absolute path, or a URL, which may hold credentials."""
     name: str
@@ -55,7 +57,7 @@ def display_name(source: str) -> str:
 
 
 def storage_options(url: str) -> dict[str, Any]:
-    """For fsspec. aiohttp follows the proxy variables only if it is told to."""
+    """The options for fsspec. aiohttp follows the proxy variables only if it is told to."""
     if not url.startswith(("http://", "https://")):
         return {}
     from aiohttp import ClientTimeout
@@ -72,7 +74,7 @@ def filesystem(url: str) -> tuple[Any, str]:
 
 
 def locate(source: str) -> list[FileLocation]:
-    """At least one location, in a fixed order."""
+    """Lists the files that a path, folder, glob or URL means: at least one, in a fixed order."""
     name = display_name(source)
     if source.startswith(("http://", "https://")):
         return [_on_the_web(source, name)]
@@ -128,7 +130,7 @@ def _partition(relative: str) -> tuple[tuple[str, str], ...]:
 
 
 def _on_the_web(url: str, name: str) -> FileLocation:
-    """Most files are copied once: readers go back and forth, and not every server can."""
+    """Downloads the file, unless it is large Parquet that the server can send in ranges."""
     if name.lower().endswith(".zarr"):
         return FileLocation(url.rstrip("/"), name, is_zarr=True)
     from urllib.request import getproxies, proxy_bypass

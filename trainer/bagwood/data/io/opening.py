@@ -85,6 +85,7 @@ def open_cube(source: str) -> Any:
 
 
 def format_of(location: FileLocation) -> str:
+    """The format's name in `FORMATS`, by the file's suffix or else by how it starts."""
     if location.is_zarr:
         return "zarr"
     name = location.name.lower()
@@ -153,10 +154,7 @@ class _ColumnOrder:
 class _ArrangedPart:
     part: Part
     arrangement: _ColumnOrder
-
-    @property
-    def n_rows(self) -> int:
-        return self.part.n_rows
+    n_rows: int
 
     def read(self, positions: Sequence[int]) -> RowBatch:
         return self.arrangement.apply(self.part.read(self.arrangement.own(positions)), positions)
@@ -164,6 +162,8 @@ class _ArrangedPart:
 
 @dataclass(kw_only=True)
 class _JoinedSource(TableSource):
+    """Several files that are read as one table."""
+
     members: list[tuple[TableSource, _ColumnOrder]]
 
     def batches(self, positions: Sequence[int]) -> Iterator[RowBatch]:
@@ -173,7 +173,7 @@ class _JoinedSource(TableSource):
 
     def loaded(self) -> TableSource:
         held = [(source.loaded(), arrangement) for source, arrangement in self.members]
-        parts = [_ArrangedPart(part, how) for source, how in held for part in source.parts]
+        parts = [_ArrangedPart(p, how, p.n_rows) for source, how in held for p in source.parts]
         return self.with_parts(parts)
 
 
@@ -199,18 +199,14 @@ def _join(name: str, sources: list[TableSource], locations: list[FileLocation]) 
         kinds = {source.dtypes.get(how.order[position], "") for source, how in members}
         if "" not in kinds:
             dtypes[position] = np.result_type(*kinds)
-    return _JoinedSource(
+    joined = first.with_parts(
+        (),
         name=name,
         names=first.names + keys,
-        named=first.named,
         portable=all(source.portable for source in sources),
         dtypes=dtypes,
         commas_likely=any(source.commas_likely for source in sources),
-        has_row_names=first.has_row_names,
-        label=first.label,
         typed_text=all(source.typed_text for source in sources),
-        declared=first.declared,
-        is_map=first.is_map,
         notes=[f"Read {len(sources):,} files in the order of their names.", *first.notes],
-        members=members,
     )
+    return _JoinedSource(**vars(replace(joined, block_width=0, ordered=True)), members=members)

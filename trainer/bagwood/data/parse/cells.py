@@ -29,14 +29,13 @@ class BadCell(BagwoodError):
 
 
 def is_number(kind: pa.DataType) -> bool:
-    types = pa.types
-    return bool(
-        types.is_integer(kind)
-        or types.is_floating(kind)
-        or types.is_decimal(kind)
-        or types.is_duration(kind)
-        or types.is_time(kind)
-    )
+    """Whether an Arrow type holds numbers. Durations and times of day do, as seconds."""
+    stored = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return bool(stored or is_timed(kind))
+
+
+def is_timed(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_duration(kind) or pa.types.is_time(kind))
 
 
 def is_date(kind: pa.DataType) -> bool:
@@ -44,6 +43,7 @@ def is_date(kind: pa.DataType) -> bool:
 
 
 def plain(cells: pa.Array) -> pa.Array:
+    """Replaces dictionary codes by their values."""
     return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
 
 
@@ -54,10 +54,17 @@ def as_text(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.string())
 
 
+def distinct_texts(cells: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
+    """The different values as text, in order of appearance and without null, and their counts."""
+    cells = cells if pa.types.is_integer(cells.type) else as_text(cells)
+    found = cells.drop_null().value_counts()
+    return as_text(found.field(0)), found.field(1).to_numpy()
+
+
 def as_floats(cells: pa.Array) -> NDArray[np.float64]:
     """Typed numbers, with NaN for null. Durations and times of day are seconds."""
     kind = cells.type
-    if pa.types.is_duration(kind) or pa.types.is_time(kind):
+    if is_timed(kind):
         ticks = cells.view(pa.int64() if kind.bit_width == 64 else pa.int32())
         return as_floats(ticks) / ticks_per_second(kind)
     if pa.types.is_decimal(kind):  # The direct cast is not correctly rounded.
@@ -71,12 +78,12 @@ def ticks_per_second(kind: pa.DataType) -> int:
 
 
 def flags(truths: pa.Array) -> NDArray[np.bool_]:
-    """Null is false."""
+    """Turns Arrow's booleans into NumPy's, with false for null."""
     return _view(pc.and_kleene(truths, truths.is_valid()).cast(pa.uint8()), np.bool_)
 
 
 def quantity_text(cells: pa.Array) -> pa.Array:
-    """Text that should hold numbers or dates: unpadded, in ASCII's digits, null where missing."""
+    """Prepares text for parsing as numbers or dates: unpadded, in ASCII, and null where missing."""
     text = as_text(cells)
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
@@ -93,14 +100,14 @@ def _view(cells: pa.Array, dtype: type) -> NDArray[Any]:
 
 
 def check_flat(name: str, cells: pa.Array) -> None:
+    """Refuses a column of lists, records or bytes."""
     kind = cells.type
     if "binary" in str(kind) and not pa.types.is_nested(kind):
         try:
             as_text(cells)
         except pa.ArrowException:
-            raise BagwoodError(
-                f"The column {name!r} holds bytes, not text. Leave it out."
-            ) from None
+            message = f"The column {name!r} holds bytes, not text. Leave it out."
+            raise BagwoodError(message) from None
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         raise BagwoodError(
             f"The column {name!r} holds {kind}, not one value a row. Flatten it or leave it out."

@@ -38,6 +38,7 @@ _FAR_FUTURE = 2040
 
 
 def typed_days(cells: pa.Array) -> NDArray[np.float64]:
+    """Converts Arrow's dates or timestamps."""
     if pa.types.is_date(cells.type):
         cells = cells.cast(pa.timestamp("ms"))
     if cells.type.unit == "ns":
@@ -61,12 +62,13 @@ def parse_dates(
 
 
 def may_be_dates(texts: pa.Array) -> bool:
-    """A quick look, which spares columns of words the parsing."""
+    """Whether any of the first texts is a date. This spares columns of words the parsing."""
     sample = [text for text in quantity_text(texts[:40]).to_pylist() if text]
     return any(not np.isnan(_days(text, order)) for text in sample for order in ORDERS)
 
 
 def read_dates(texts: pa.Array) -> ParseResult:
+    """Tries every order of day, month and year on a column's distinct texts."""
     readings = {order: parse_dates(texts, order) for order in ORDERS}
     fewest = min(bad.sum() for _, bad in readings.values())
     fits = {order: days for order, (days, bad) in readings.items() if bad.sum() == fewest}
@@ -85,7 +87,7 @@ def read_dates(texts: pa.Array) -> ParseResult:
 
 
 def certain_days(text: str) -> float | None:
-    """None unless it is a date in which day and month cannot be confused."""
+    """The date as days, or None if it is no date or its day and month could be confused."""
     readings = {days for order in ("dmy", "mdy") if not np.isnan(days := _days(text, order))}
     return readings.pop() if len(readings) == 1 else None
 
@@ -146,7 +148,7 @@ def _calendar_day(fields: list[str], order: str, first_year: int, text: str) -> 
 
 
 def with_century(column: Column, texts: pa.Array) -> tuple[Column, str]:
-    """The column with the hundred years around its dates, and a note if its years are short."""
+    """Chooses the hundred years that the column's two-digit years stand for, with a note."""
     dates = pc.replace_substring_regex(texts, r"[ ,]+\d\d?:.*|T\d.*", "").unique()
     years, later = (_years(dates, column.style, year) for year in (FIRST_YEAR, FIRST_YEAR + 100))
     if np.isnan(years).all():
@@ -154,9 +156,8 @@ def with_century(column: Column, texts: pa.Array) -> tuple[Column, str]:
     if (short := later > years).any():
         if (start := _first_of_run(np.unique(years[short]))) is None:
             example = dates[int(np.argmax(np.where(short, years, 0)))].as_py()
-            raise BadCell(
-                column.name, texts.filter(pc.starts_with(texts, example))[0].as_py(), "year"
-            )
+            cell = texts.filter(pc.starts_with(texts, example))[0].as_py()
+            raise BadCell(column.name, cell, "year")
         years[short & (years >= start + 100)] -= 100
     low, high = int(np.nanmin(years)), int(np.nanmax(years))
     first = (low + high + 1) // 2 - 50 if high - low < 100 else min(high - 89, FIRST_YEAR)
@@ -174,7 +175,7 @@ def _years(dates: pa.Array, order: str, first_year: int) -> NDArray[np.float64]:
 
 
 def _first_of_run(years: NDArray[np.float64]) -> int | None:
-    """Two-digit years lie on a circle, and start after its widest gap. None if none stands out."""
+    """The first year after the widest gap in the century, or None if no gap stands out."""
     if years[0] > _FAR_FUTURE:
         return int(years[0]) - 100
     if years[-1] <= _FAR_FUTURE:

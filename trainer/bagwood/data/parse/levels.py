@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 
 
 def spelling(text: str | None, marks: Container[str] = MISSING) -> str | None:
-    """None if it is missing. A whole number is spelled alike whether or not it was a float."""
+    """A cell's tidied text, or None if it is missing. 7.0 is spelled 7."""
     if text is None or (text := tidy(text)) in marks:
         return None
     if _FLOAT_SPELLING.fullmatch(text) and (number := Decimal(text)) == int(number):
@@ -56,7 +56,7 @@ def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
 
 
 def _case_is_meant(clashes: list[Counter[str]]) -> bool:
-    """In short codes, such as the genotypes AA, Aa and aa, a second spelling is seldom a slip."""
+    """Whether spellings differ on purpose, as the genotypes AA, Aa and aa do."""
 
     def second_is_common(group: Counter[str]) -> bool:
         return group.most_common(2)[1][1] >= max(2, 0.05 * group.total())
@@ -66,7 +66,7 @@ def _case_is_meant(clashes: list[Counter[str]]) -> bool:
 
 
 def codes_of(column: Column, cells: pa.Array) -> NDArray[np.int32]:
-    """Between two categorical types, MW is never a way to spell mW."""
+    """Each cell's level. Letter case counts if the type was categorical in training and now."""
     any_case = not (column.declared and pa.types.is_dictionary(cells.type))
     return level_codes(cells, column.levels, any_case=any_case)
 
@@ -96,13 +96,13 @@ def level_codes(
 
 
 def _word(level: str) -> str:
-    """Without letter case, or a full stop after it."""
+    """The level without letter case or a final full stop."""
     folded = fold(level)
     return folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded
 
 
 def _value(level: str) -> Hashable:
-    """Another reader may have made 7 of "007", 1.5 of "1.50", or 1 of "true"."""
+    """The number or date that a level spells, so that 7 finds "007" and 1 finds "true"."""
     if _NUMBER.fullmatch(number := level.replace(",", ".")):
         return Decimal(number)
     if (days := certain_days(level)) is not None:
@@ -115,7 +115,7 @@ _KEYS: Sequence[Callable[[str], Hashable]] = (str, _word, _value)
 
 @lru_cache(maxsize=256)
 def _lookup_tables(levels: tuple[str, ...]) -> list[dict[Hashable, int]]:
-    """From strict to loose. A key that fits several levels picks none."""
+    """A table of the levels for each of `_KEYS`. A key that fits several levels picks none."""
     tables: list[dict[Hashable, int]] = []
     for key in _KEYS:
         tables.append(table := {})

@@ -17,6 +17,8 @@ from bagwood.data.parse.numbers import agreed_values, parse_numbers
 
 @dataclass(frozen=True)
 class MissingMarks:
+    """The values of `--missing`. Without any it is false, and changes nothing."""
+
     texts: tuple[str, ...]
 
     @classmethod
@@ -28,7 +30,7 @@ class MissingMarks:
 
     @cached_property
     def numbers(self) -> NDArray[np.float64]:
-        """Also as float32 rounds them, since -9999.9 is another number there."""
+        """The marks that are numbers, also as float32 rounds them, since -9999.9 changes there."""
         values = _certain_numbers(pa.array(self.texts, pa.string()))
         with np.errstate(over="ignore"):
             rounded = values.astype(np.float32)
@@ -40,7 +42,7 @@ class MissingMarks:
         return [days for days in map(certain_days, words) if days is not None]
 
     def blank_cells(self, cells: pa.Array) -> pa.Array:
-        """With null in place of each mark."""
+        """Replaces each mark by null."""
         if not self:
             return cells
         kept = pa.array(~self._are_marks(cells))
@@ -53,13 +55,13 @@ class MissingMarks:
         return pc.if_else(kept, cells, pa.scalar(None, cells.type))
 
     def blank_values(self, values: NDArray[Any], dates: bool = False) -> NDArray[Any]:
-        """With NaN in place of each mark."""
+        """Replaces each mark by NaN."""
         if self and (marked := np.isin(values, self.days if dates else self.numbers)).any():
             return np.where(marked, np.float32(np.nan), values)
         return values
 
     def blank_array(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Bands of numbers or of text, masked where they hold a mark."""
+        """Masks the marks in an array of numbers or text."""
         marks: Any = self.numbers if values.dtype.kind in "iuf" else self.texts
         return np.ma.masked_where(np.isin(values, marks), values)
 

@@ -27,7 +27,7 @@ _WITH_UNIT = re.compile(rf"[-(]?(?:([{_SIGNS}]) ?[-\d.,' ]+|[\d.,' ]*\d ?([^\d()
 
 
 class ParseResult(NamedTuple):
-    """How a column's distinct texts can be read, as numbers or as dates."""
+    """Which of a column's distinct texts are `present`, and which of those are `bad`."""
 
     style: str
     """The decimal mark or date order that they show; "" if it makes no difference, or UNSURE."""
@@ -35,8 +35,6 @@ class ParseResult(NamedTuple):
     present: NDArray[np.bool_]
     example: str = ""
     """With UNSURE: a text that can be read in two ways."""
-    marks: str = ""
-    """Which of the point and the comma stand in the numbers."""
 
 
 def parse_numbers(
@@ -76,15 +74,7 @@ def _parse_times(text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.bool_]
 
 
 def read_numbers(texts: pa.Array, unit: str = "") -> ParseResult:
-    parsed = _read_numbers(texts, unit)
-    if not parsed.style:
-        return parsed
-    good = parsed.present & ~parsed.bad
-    marks = [mark for mark in ".," if flags(pc.match_substring(texts, mark))[good].any()]
-    return parsed._replace(marks="".join(marks))
-
-
-def _read_numbers(texts: pa.Array, unit: str) -> ParseResult:
+    """Tries both decimal marks on a column's distinct texts."""
     point, bad = parse_numbers(texts, ".", unit)
     present = bad | ~np.isnan(point)
     if not flags(pc.match_substring_regex(texts, "[.,]"))[present].any():
@@ -104,6 +94,12 @@ def _read_numbers(texts: pa.Array, unit: str) -> ParseResult:
     return ParseResult(UNSURE, bad, present, texts[differing[0]].as_py())
 
 
+def has_thousands_mark(texts: pa.Array, parsed: ParseResult, decimal: str) -> bool:
+    """Whether a number holds a point or a comma other than the decimal mark."""
+    other = pc.match_substring(texts, "," if decimal == "." else ".")
+    return bool(parsed.style and flags(other)[parsed.present & ~parsed.bad].any())
+
+
 def shows_point(texts: pa.Array) -> str:
     """One of the first texts whose point cannot stand between thousands, or ""."""
     pattern = r"^[-+]?(\d*\.(\d\d?|\d{4,})|(0|\d{4,})\.\d+)([eE][-+]?\d+)?$"
@@ -112,7 +108,7 @@ def shows_point(texts: pa.Array) -> str:
 
 
 def _has_thousands_commas(texts: pa.Array) -> bool:
-    """Whoever wrote 1,710 for 1.71 would not write 856 with no decimals."""
+    """Whether the column has both 856 and 1,710, which nobody would write for 1.71."""
     patterns = (r"^\s*[1-9]\d\d\s*$", r",\d\d0\s*$")
     return all(flags(pc.match_substring_regex(texts, pattern)).any() for pattern in patterns)
 
@@ -130,7 +126,7 @@ def common_unit(texts: pa.Array) -> str:
 
 
 def agreed_values(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
-    """NaN where they disagree."""
+    """The value where two ways to read a cell agree or only one works, and otherwise NaN."""
     return np.where(
         np.isnan(first), second, np.where(np.isnan(second) | (first == second), first, np.nan)
     )

@@ -1,4 +1,4 @@
-"""Settles each training column's decimal mark or date order, from the best evidence."""
+"""A column's style is its decimal mark, or its order of day, month and year."""
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ IN_WORDS = {
 
 
 def styles_of(column: Column) -> list[str]:
-    """The usual one comes first."""
+    """The styles that a column could have, with its own first."""
     styles = ORDERS if column.kind == "date" else (".", ",")
     return sorted(styles, key=lambda style: style != column.style)
 
@@ -26,7 +26,7 @@ def styles_of(column: Column) -> list[str]:
 def parse(
     column: Column, text: pa.Array, style: str
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """The values, and which cells cannot be read in that style."""
+    """Parses a column in one style. Returns the values, and which cells could not be read."""
     if column.kind == "date":
         return parse_dates(text, style or "dmy", column.first_year)
     return parse_numbers(text, style, column.unit)

@@ -40,7 +40,7 @@ Array = xr.DataArray | xr.Variable
 
 
 def decoding_of(array: Array) -> Decoding:
-    """The same values come out whether or not xarray decoded the array when it opened it."""
+    """How to turn an array's numbers into values, whether or not xarray has decoded it already."""
     if array.dtype.kind not in "iuf":
         return Decoding(np.dtype("M8[us]") if _holds_cftime(array) else array.dtype)
     view = _view(array)
@@ -72,7 +72,7 @@ def decoded(array: xr.DataArray) -> xr.DataArray:
 
 
 def has_default_zero(array: Array) -> bool:
-    """zarr's format 2 has a fill value of 0 unless told otherwise, and xarray takes it for gaps."""
+    """Whether it has zarr 2's default fill value, 0, which xarray takes for a gap."""
     format_2 = "filters" in array.encoding and "serializer" not in array.encoding
     return format_2 and _numbers({**array.encoding, **array.attrs}, "_FillValue") == [0]
 

@@ -12,19 +12,15 @@ from numpy.typing import NDArray
 from bagwood.data.arrays import absent, absent_or_empty, one_per_row
 from bagwood.data.limits import CHUNK_BYTES
 from bagwood.data.options import ReadOptions
+from bagwood.data.raster import variables
 from bagwood.data.raster.cf import decoded, decoding_of
-from bagwood.data.raster.variables import (
-    band_dimension,
-    column_variables,
-    in_numpy_types,
-    sample_dimensions,
-    xarray_source,
-)
 from bagwood.errors import BagwoodError
 
 
 @dataclass(frozen=True)
 class FlatCube:
+    """An xarray object as a table with a row for each pixel."""
+
     table: Any
     """An array, NumPy's or Dask's, or a DataFrame where some variable is not numeric."""
     names: list[str]
@@ -53,13 +49,15 @@ def on_grid(template: xr.DataArray, values: Any, what: str) -> NDArray[Any]:
 
 
 def as_map(values: Any) -> Any:
-    """Labels, weights or groups. A raster of them is opened with a dimension for its one band."""
+    """Decodes a map of labels, weights or groups, and drops a dimension of one band."""
     if not isinstance(values, xr.DataArray):
         return values
-    band = band_dimension(values)
+    band = variables.band_dimension(values)
     lone = band is not None and values.sizes[band] == 1 and values.ndim > 1
     values = values.isel({band: 0}, drop=True) if lone else values
-    values = in_numpy_types(values.to_dataset(name="values"))["values"].rename(values.name)
+    values = variables.in_numpy_types(values.to_dataset(name="values"))["values"].rename(
+        values.name
+    )
     decoding = decoding_of(values)
     if values.dtype.kind in "iu" and not (decoding.is_packed or decoding.time):
         # Classes stay integers, so `has_label` finds their gaps.
@@ -70,7 +68,7 @@ def as_map(values: Any) -> Any:
 def scored_pixels(
     prediction: xr.DataArray, y: Any, sample_weight: Any
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]:
-    """The truth, the answers and the weights, where there is both a label and an answer."""
+    """The truth, the predictions and the weights of the pixels that have the first two."""
     y, predicted = as_map(y), prediction.values.reshape(-1)
     truth = on_grid(prediction, y, "y")
     keep = has_label(y, truth) & ~absent(predicted)
@@ -80,17 +78,19 @@ def scored_pixels(
 
 
 def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> FlatCube:
-    arrays = in_numpy_types(X.to_dataset(name="values") if isinstance(X, xr.DataArray) else X)
+    arrays = variables.in_numpy_types(
+        X.to_dataset(name="values") if isinstance(X, xr.DataArray) else X
+    )
     if isinstance(X, xr.Dataset) and isinstance(y, xr.DataArray) and y.name in X.data_vars:
         arrays = _without_labels(arrays, y)
     if not arrays.data_vars:
         raise BagwoodError("X has no variable to learn from.")
-    dims = sample_dimensions(arrays)
+    dims = variables.sample_dimensions(arrays)
     if isinstance(y, xr.DataArray) and y.ndim and set(y.dims) <= set(arrays.dims):
         largest = max(arrays.data_vars.values(), key=lambda array: array.ndim)
         dims = tuple(sorted(y.dims, key=lambda dim: (*largest.dims, dim).index(dim)))
-    layout = xarray_source("X", arrays, ReadOptions(), dims=dims)
-    fitting = list(column_variables(arrays, dims).values())
+    layout = variables.xarray_source("X", arrays, ReadOptions(), dims=dims)
+    fitting = list(variables.column_variables(arrays, dims).values())
     blocks = [_rows(array, dims) for array in fitting]
     if len(blocks) == 1:
         table = blocks[0]
@@ -103,7 +103,7 @@ def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> FlatCube:
 
 
 def _without_labels(arrays: xr.Dataset, y: xr.DataArray) -> xr.Dataset:
-    """A result inherits its input's name, so y may be the variable of its name or made from it."""
+    """Drops the variable of y's name from X, unless their values differ, which is refused."""
     same = (as_map(arrays[y.name]) == y) | y.isnull()
     if same.ndim != y.ndim or not same.all():
         raise BagwoodError(

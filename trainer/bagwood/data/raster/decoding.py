@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Decoding:
+    """Unpacks stored numbers, and marks those that mean no data."""
+
     dtype: np.dtype[Any]
     """Of the values."""
     view: np.dtype[Any] | None = None
@@ -63,7 +65,7 @@ class Decoding:
         return gaps
 
     def lazily(self, stored: Any) -> Any:
-        """Of a NumPy array or a Dask array."""
+        """Decodes a NumPy array at once, and a Dask array chunk by chunk."""
         if isinstance(stored, np.ndarray):
             return self(stored)
         if self == Decoding(stored.dtype):

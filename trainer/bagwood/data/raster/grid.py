@@ -47,7 +47,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class GridPart:
-    """Consecutive rows. Where the first layer has bands of numbers, they are the batch's block."""
+    """The rows in one window of a grid. The first layer's numbers become the batch's block."""
 
     origin: str
     layers: tuple[Layer, ...]
@@ -77,7 +77,7 @@ class GridPart:
 def windows(
     shape: Sequence[int], chunks: Sequence[int], most_rows: int
 ) -> Iterator[tuple[slice, ...]]:
-    """They cover the grid in row-major order, and follow its stored chunks where those fit."""
+    """Cuts a grid into windows in row-major order, along its stored chunks where those fit."""
     if 0 in shape:
         return
     axis = next(a for a in range(len(shape)) if math.prod(shape[a + 1 :]) <= most_rows)
@@ -99,6 +99,6 @@ def _arrow(values: NDArray[Any], gaps: NDArray[np.bool_] | None = None) -> pa.Ar
         valid = None if gaps is None else pa.py_buffer(np.packbits(~gaps, bitorder="little"))
         kind = pa.from_numpy_dtype(values.dtype)
         return pa.Array.from_buffers(kind, len(values), [valid, pa.py_buffer(values)])
-    from bagwood.data.parse.objects import to_arrow
+    from bagwood.data.parse.objects import to_arrow  # It imports pandas.
 
     return to_arrow(values)

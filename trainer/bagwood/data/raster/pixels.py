@@ -1,4 +1,4 @@
-"""A pixel with no data in any band gets no answer, so it is neither learned from nor scored."""
+"""Finds the pixels with no data in any band, which are neither learned from nor scored."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -56,7 +56,7 @@ def empty_rows(table: Any, labelled: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def left_out(count: int, any_left: bool) -> list[str]:
-    """The note that counts them, if there are any."""
+    """The note that counts the empty pixels, if there are any. It refuses data with no others."""
     if count and not any_left:
         raise BagwoodError(
             "No labelled pixel has data in any band, so there is nothing to learn from. "

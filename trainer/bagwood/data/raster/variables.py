@@ -72,7 +72,7 @@ def xarray_source(
     stored: Mapping[str, Any] | None = None,
     dims: tuple[Hashable, ...] | None = None,
 ) -> TableSource:
-    """`stored` offers a lighter way to read each variable's raw numbers."""
+    """Presents a Dataset as a table. `stored` offers a lighter way to read each variable."""
     if not any(array.ndim for array in arrays.data_vars.values()):
         raise BagwoodError(f"{name} holds no arrays of data.")
     label = None if dims else _label(arrays, options.target)

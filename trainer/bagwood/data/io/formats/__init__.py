@@ -1,6 +1,7 @@
-"""The file formats. Each is a module with `open_source(location, options) -> TableSource`.
+"""The file formats. To add one, write a module here and list it in `FORMATS`.
 
-LIBSVM has `open_files(name, locations, options)` instead.
+The module has `open_source(location, options) -> TableSource`; `arff.py` is a plain example. LIBSVM
+has `open_files(name, locations, options)` instead, since its files are read together.
 """
 
 import re

@@ -13,7 +13,7 @@ import pyarrow as pa
 from bagwood.data.io.formats.streams import open_text
 from bagwood.data.io.location import FileLocation
 from bagwood.data.limits import check_dense, check_width
-from bagwood.data.names import TARGET_NAMES, distinct_names, fold
+from bagwood.data.names import distinct_names, named_like_target
 from bagwood.data.options import ReadOptions
 from bagwood.data.source import MemoryPart, RowBatch, TableSource
 from bagwood.errors import BagwoodError
@@ -109,8 +109,6 @@ def open_source(location: FileLocation, options: ReadOptions) -> TableSource:
                 f"{location.name}, line {lines.number} {fault}. Correct that line."
             ) from None
     names = distinct_names(attribute.name for attribute in lines.attributes)
-    coordinates = {"y"} if "x" in map(fold, names) else set()
-    called = [name for name in names if fold(name) in {*TARGET_NAMES} - coordinates]
     numbers = [p for p, attribute in enumerate(lines.attributes) if attribute.kind == "number"]
     return TableSource(
         name=location.name,
@@ -118,7 +116,7 @@ def open_source(location: FileLocation, options: ReadOptions) -> TableSource:
         parts=[MemoryPart(batch) for batch in batches],
         dtypes=dict.fromkeys(numbers, np.dtype(np.float64)),
         declared=True,
-        label=called[0] if len(called) == 1 else names[-1],  # Weka takes the last.
+        label=named_like_target(names) or names[-1],  # Weka takes the last.
     )
 
 

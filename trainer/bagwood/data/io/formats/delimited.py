@@ -1,8 +1,13 @@
-"""CSV, TSV and columns set apart by spaces, plain or compressed. Every cell is read as text."""
+"""CSV, TSV and columns set apart by spaces, plain or compressed.
+
+Every cell is read as text. `bagwood.data.infer.column_types` decides the columns' types.
+"""
 
 import csv
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import numpy as np
@@ -10,12 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bagwood.data.io.formats.header import SAMPLE_ROWS, Header, find_header
-from bagwood.data.io.formats.separator import SEPARATORS, SPACES, find_separator
+from bagwood.data.io.formats.header import SAMPLE_ROWS, find_header
 from bagwood.data.io.formats.streams import open_text
 from bagwood.data.io.location import FileLocation
 from bagwood.data.limits import MAX_COLUMNS, check_width
-from bagwood.data.names import counted
+from bagwood.data.names import counted, find_names
 from bagwood.data.options import ReadOptions
 from bagwood.data.parse.cells import flags
 from bagwood.data.source import MemoryPart, RowBatch, TableSource
@@ -23,6 +27,11 @@ from bagwood.errors import BagwoodError
 
 BLOCK_CHARACTERS = 4 << 20
 SAMPLE_CHARACTERS = 32 << 20
+
+
+SEPARATORS = ("\t", ";", ",", "|")
+SPACES = " "
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|\.\d+)([eE][-+]?\d+)?|NA|nan")
 
 
 def open_source(location: FileLocation, options: ReadOptions) -> TableSource:
@@ -34,18 +43,13 @@ def open_source(location: FileLocation, options: ReadOptions) -> TableSource:
     spaced = {i for i, (start, _, _) in enumerate(records) if _is_sentence(lines[start - 1])}
     prose = spaced if separator == "," and 2 * len(spaced) < len(records) else set()
     header = find_header(location.name, [row for _, _, row in records], options, prose)
-    check_width(len(header.names))
+    check_width(len(header.table.names))
     return TextSource(
-        name=location.name,
-        names=header.names,
-        named=header.named,
-        commas_likely=separator == ";",
-        has_row_names=header.has_row_names,
-        notes=header.notes,
+        **vars(replace(header.table, commas_likely=separator == ";")),
         location=location,
         encoding=text.encoding,
         separator=separator,
-        header=header,
+        least_fields=header.least_fields,
         skipped=records[header.first - 1][1] if header.first else 0,
     )
 
@@ -70,10 +74,12 @@ def _is_sentence(line: str) -> bool:
 
 @dataclass(kw_only=True)
 class TextSource(TableSource):
+    """A text file, which is parsed again each time that it is read."""
+
     location: FileLocation
     encoding: str
     separator: str
-    header: Header
+    least_fields: int
     skipped: int
     """Lines before the first row of data."""
 
@@ -142,7 +148,7 @@ class TextSource(TableSource):
             if len(row) != width:
                 if row[0].startswith(("# ", "##", "```", "\x1a")):
                     continue
-                if len(row) < self.header.least_fields or any(map(str.strip, row[width:])):
+                if len(row) < self.least_fields or any(map(str.strip, row[width:])):
                     raise BagwoodError(
                         f"{self.name}, line {start} has {counted(len(row), 'field')} where the "
                         f"table has {width}. Complete or remove it, and put quotes around any "
@@ -195,3 +201,38 @@ def _records(
                 f"cell of over {csv.field_size_limit():,} characters. Correct that cell."
             )
         yield first + done, first + reader.line_num - 1, row
+
+
+def find_separator(lines: Sequence[str], trained: Sequence[str] = ()) -> str:
+    """Of the marks that are on most lines, picks the one that gives the most lines of one width.
+
+    A tie goes to the earlier in `SEPARATORS`. Without any of them, spaces separate the cells. A
+    file with just a model's only column, `trained`, has no separator.
+    """
+    if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+        return hint[1]
+    table = [line.rstrip("\r\n") for line in lines if line.strip() and line[:2] != "# "]
+    if not table or (len(trained) == 1 and find_names(trained, [table[0].strip('"')]) == [0]):
+        return "\t"
+    bare = [re.sub(r'"[^"]*"', "q", line) for line in table]
+    if _are_spaced_numbers(bare[len(bare) // 2 :]) and not re.search(r"[;|]|\D,", bare[0]):
+        return SPACES
+    common = [mark for mark in SEPARATORS if 2 * sum(mark in line for line in bare) > len(bare)]
+    common = common or [m for m in SEPARATORS if all(m in line for line in bare[len(bare) // 2 :])]
+    if common:
+        return max(common, key=lambda mark: _lines_alike(bare, mark))
+    return SPACES if 2 * sum(len(line.split()) > 1 for line in bare) > len(bare) else ","
+
+
+def _are_spaced_numbers(lines: Sequence[str]) -> bool:
+    """Tabs may be among the spaces, and commas inside the numbers."""
+    rows = [line.split() for line in lines]
+    return (
+        len({len(row) for row in rows}) == 1
+        and all(re.search(r"\d +[-\d]", line) for line in lines)
+        and all(_NUMBER.fullmatch(cell) for row in rows for cell in row[:100])
+    )
+
+
+def _lines_alike(lines: Sequence[str], mark: str) -> int:
+    return max(Counter(line.count(mark) for line in lines if mark in line).values())

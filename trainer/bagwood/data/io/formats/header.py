@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 from unicodedata import normalize
 
 from bagwood.data.names import counted, distinct_names, find_names, listed, tidy
 from bagwood.data.options import ReadOptions
 from bagwood.data.parse.cells import MISSING, NO_QUANTITY
 from bagwood.data.schema import made_up_names
+from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
 
 SAMPLE_ROWS = 200
@@ -25,22 +26,21 @@ _DATE = re.compile(r"\d{1,4}([-/]\d{1,2}([-/]\d{1,4})?|\.\d\d?\.\d{2,4})")
 Row = Sequence[str]
 
 
-@dataclass(frozen=True)
-class Header:
-    names: list[str]
-    named: bool
+class Header(NamedTuple):
+    """What the first rows of a text file or a sheet show."""
+
+    table: TableSource
+    """The table with its names and notes, but no rows."""
     first: int
-    """Index of the first row after the header."""
+    """The index of the first row after the header."""
     least_fields: int
     """A row may lack the fields after these, which have no name and no values."""
-    notes: list[str]
-    has_row_names: bool = False
 
 
 def find_header(
     name: str, rows: Sequence[Row], options: ReadOptions, prose: Collection[int] = ()
 ) -> Header:
-    """`rows` are the first ones, empty ones included. Those in `prose` read like sentences."""
+    """Finds the header among a file's first `rows`. Those in `prose` read like sentences."""
     header = options.header
     cells = {i: [cell.strip() for cell in row] for i, row in enumerate(rows)}
     filled = {i: row for i, row in cells.items() if any(row)}
@@ -48,28 +48,26 @@ def find_header(
         raise BagwoodError(f"{name} is empty.")
     lengths = Counter(len(row) for row in filled.values() if not _is_comment(row))
     width = max(lengths, key=lambda length: (lengths[length], length), default=1)
-    indices = list(filled)
-    table = list(filled.values())
+    indices, table = list(filled), list(filled.values())
     apart = [i in prose or i + 1 not in filled for i in indices]
     titles = [i in prose and len(filled.get(i + 1, ())) < 2 for i in indices]
-    top = _header_below_notes(table, width, apart, options.target) or _first_table_row(
-        table, width, titles
-    )
+    top = _header_below_notes(table, width, apart, options.target)
+    top = top or _first_table_row(table, width, titles)
     named = _is_header(table[top], table[top + 1 :]) if header is None else header
     if not named and header is None and top and _is_sparse_header(table[top - 1], width):
         top, named = top - 1, True
     notes = [f"Skipped {counted(top, 'line')} above the table."] if top else []
     if not named:
-        notes.append(
-            "There is no header, so the columns are V1, V2 and so on (--header overrides)."
-        )
-        return Header(made_up_names(width), False, indices[top], width, notes)
+        notes += ["There is no header, so the columns are V1, V2 and so on (--header overrides)."]
+        source = TableSource(name=name, names=made_up_names(width), named=False, notes=notes)
+        return Header(source, indices[top], width)
     given = _header_cells(table[top], table[top + 1 :], width)
     names = distinct_names(given)
     if renamed := [new for new, old in zip(names, given, strict=True) if old and new != tidy(old)]:
         notes.append(f"Repeated column names became {listed(renamed)}.")
     least = 1 + max(position for position, cell in enumerate(given) if cell)
-    return Header(names, True, indices[top] + 1, least, notes, has_row_names=not given[0])
+    source = TableSource(name=name, names=names, notes=notes, has_row_names=not given[0])
+    return Header(source, indices[top] + 1, least)
 
 
 def is_quantity(cell: str) -> bool:
@@ -101,17 +99,14 @@ def _header_below_notes(
         stands_out = has_target or unlike or apart[index - 1]
         if stands_out and _names_numbers(row, table[index + 1 :]):
             best = max(best, (has_target, index))
-        if (
-            len(row) == width
-            and _count(row) >= usual
-            and not any(_is_word(row[p]) for p in numeric)
-        ):
+        is_full = len(row) == width and _count(row) >= usual
+        if is_full and not any(_is_word(row[p]) for p in numeric):
             break
     return best[1]
 
 
 def _first_table_row(table: Sequence[Row], width: int, titles: Sequence[bool]) -> int:
-    """Titles, export details and rows of group names are sparser than what follows them."""
+    """Skips titles, export details and group names, which are sparser than what follows."""
     usual = sorted(map(_count, table))[len(table) // 2]
     for top, (row, below) in enumerate(pairwise(table)):
         if _is_comment(row) and (_is_comment(below) or len(row) not in (width, width + 1)):
@@ -153,12 +148,7 @@ def _names_numbers(row: Row, body: Sequence[Row]) -> bool:
     numeric = [p for p in _numeric_columns(body, len(row)) if p or row[0]]
     if any(map(is_quantity, row)):
         return _are_numbered_names(row, body)
-    repeats = any(
-        row[p] and row[p] == other[p]
-        for other in body
-        for p in range(len(row[:500]))
-        if p < len(other)
-    )
+    repeats = any(a and a == b for other in body for a, b in zip(row[:500], other, strict=False))
     return bool(numeric) and not repeats and all(_is_word(row[p]) for p in numeric)
 
 

@@ -14,11 +14,8 @@ from bagwood.data.source import TableSource
 def open_arrays(location: FileLocation) -> xr.Dataset:
     with location.open() as file:
         engine = "scipy" if file.read(3) == b"CDF" else "h5netcdf"
-    return xr.open_dataset(
-        location.url if location.is_local else location.open(),
-        engine=engine,
-        **AS_STORED,
-    )
+    path_or_file = location.url if location.is_local else location.open()
+    return xr.open_dataset(path_or_file, engine=engine, **AS_STORED)
 
 
 def open_source(location: FileLocation, options: ReadOptions) -> TableSource:

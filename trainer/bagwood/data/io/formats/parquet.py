@@ -43,13 +43,11 @@ def open_source(location: FileLocation, options: ReadOptions) -> TableSource:
     itemsize = np.result_type(*set(dtypes.values())).itemsize if len(dtypes) == len(schema) else 8
     most_rows = max(1, options.chunk_bytes // (itemsize * len(schema)))
     sizes = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
+    pieces = _pieces(sizes, most_rows)
     return TableSource(
         name=location.name,
         names=distinct_names(schema.names),
-        parts=[
-            ParquetPart(location, stamp, most_rows, *piece, coded)
-            for piece in _pieces(sizes, most_rows)
-        ],
+        parts=[ParquetPart(location, stamp, most_rows, *piece, coded) for piece in pieces],
         portable=location.portable,
         dtypes=dtypes,
         typed_text=True,
@@ -98,6 +96,8 @@ def _pieces(sizes: Sequence[int], most_rows: int) -> Iterator[tuple[range, int, 
 
 @dataclass(frozen=True)
 class ParquetPart:
+    """A range of a file's rows. It is small to pickle, so a worker can read it."""
+
     location: FileLocation
     stamp: tuple[int, int, int]
     most_rows: int
@@ -163,7 +163,10 @@ class ParquetPart:
 
 
 class Spill:
-    """Its file has no name, so nothing is left behind however the process ends."""
+    """Keeps a large row group's decoded columns on disk, since it can only be decoded whole.
+
+    Its file has no name, so nothing is left behind however the process ends.
+    """
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115

@@ -79,6 +79,6 @@ def _members(location: FileLocation) -> dict[str, zarr.Array]:
 
 def _dimension_names(array: zarr.Array) -> list[str]:
     names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
-    return (
-        list(names) if isinstance(names, list | tuple) and all(names) else [""] * (not array.ndim)
-    )
+    if isinstance(names, list | tuple) and all(names):
+        return list(names)
+    return [""] * (not array.ndim)

@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 from bagwood.data.load import load_dataset
 from bagwood.data.schema import Schema
 from bagwood.errors import BagwoodError
+from tests.data.parse.test_cells import days
 from tests.data.tables import read_column, streamed
-from tests.data.test_cells import days
 
 ROWS = np.arange(200)
 WORDS = ["Brass", "Cork", "Felt", "Glass", "Hemp", "Jute", "Linen", "Nylon", "Oak", "Steel"]

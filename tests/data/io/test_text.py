@@ -244,3 +244,15 @@ def test_too_wide_a_line_is_refused_unparsed(saved, monkeypatch, cell):
     monkeypatch.delattr(delimited, "find_separator")
     with pytest.raises(BagwoodError, match="the limit is 1,000,000"):
         load_dataset(saved(cell * 1_200_000))
+
+
+@pytest.mark.parametrize(
+    ("separator", "row", "names"),
+    [(";", "{0},5;{0},25;{1}", ["x", "z"]), (",", "{0}.5,p;q,{1}", ["x", "z"])],
+)
+def test_the_separator_gives_the_most_lines_of_one_width(saved, separator, row, names):
+    header = separator.join([*names, "class"])
+    rows = [row.format(number * 3, "ab"[number % 2]) for number in range(12)]
+    dataset = load_dataset(saved("\n".join(["Exported", "", header, *rows])))
+    assert dataset.schema.names == names and dataset.schema.classes == ("a", "b")
+    assert dataset.train.X[:, 0].tolist() == [number * 3 + 0.5 for number in range(12)]
