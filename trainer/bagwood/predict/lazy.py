@@ -103,6 +103,3 @@ def _predict_frame(rows: Any, shared: SharedModel, output: str, partition_info: 
         return pd.DataFrame(values, rows.index, schema.labels)
     is_text = values.dtype.kind in "OUT" and isinstance(schema.classes[0], str)
     return pd.Series(values, rows.index, "str" if is_text else None, output)
-
-
-lazy_answer = predict_lazily

@@ -96,6 +96,3 @@ class SharedModel:
                 )
             self._store_seen = True
         return self._model
-
-
-answer_table = predict_table
