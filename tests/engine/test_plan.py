@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from bagwood.engine.fingerprints import fingerprint
-from bagwood.engine.memory import worker_bytes
-from bagwood.engine.plan import check_memory, missing_trees, plan_layout
+from bagwood.engine.memory import check_memory, worker_bytes
+from bagwood.engine.plan import missing_trees, plan_layout
 from bagwood.engine.prepare import prepare
 from bagwood.ensemble.methods import settings_for
 from bagwood.errors import BagwoodError

@@ -1,13 +1,19 @@
 """Estimates of the memory that a run needs."""
 
+from collections.abc import Callable
+
 from bagwood.engine import plan
 from bagwood.engine.job import TreeJob
 from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
 from bagwood.store.manifest import Manifest
 from bagwood_cluster.machine import memory_limit
-from bagwood_cluster.tasks import Runner
+from bagwood_cluster.tasks import Capacity, Runner
 
+_PROCESS_BYTES = 200 * 2**20
+"""Python, Dask and Numba in an idle worker."""
+_USABLE_MEMORY = 0.8
+"""Above this share of its limit, a Dask worker pauses."""
 _TRAVELLING_VOTE_BYTES = 8
 """A regression's value, or at most a class and a leaf."""
 
@@ -15,7 +21,7 @@ _TRAVELLING_VOTE_BYTES = 8
 def check_run_fits(job: TreeJob, manifest: Manifest, runner: Runner, stored: bool) -> None:
     """Refuses a run that would fill the driver's memory, or a worker's."""
     sums = sums_bytes(manifest)
-    if sums > plan.USABLE_MEMORY * memory_limit():
+    if sums > _USABLE_MEMORY * memory_limit():
         raise BagwoodError(
             f"Adding up the votes on {sum(manifest.side_rows.values()):,} rows for "
             f"{manifest.schema.n_classes or 1:,} classes takes {sums / 1e9:.1f} GB, and this "
@@ -26,7 +32,30 @@ def check_run_fits(job: TreeJob, manifest: Manifest, runner: Runner, stored: boo
     def need(n_draws: int, threads: int) -> int:
         return worker_bytes(job, manifest, n_draws, threads, stored) + sums * (not runner.remote)
 
-    plan.check_memory(runner.capacity(), need, job.sampler.n_draws, runner.remote)
+    check_memory(runner.capacity(), need, job.sampler.n_draws, runner.remote)
+
+
+def check_memory(
+    capacity: Capacity, need: Callable[[int, int], int], n_draws: int, remote: bool
+) -> None:
+    """`need(draws per tree, threads)` is what a worker holds, in bytes."""
+    if capacity.worker_memory is None:
+        return
+    threads, limit = capacity.worker_threads, capacity.worker_memory
+    room = limit * _USABLE_MEMORY - _PROCESS_BYTES
+    needed = need(n_draws, threads)
+    if needed <= room:
+        return
+    enough = f"{(needed + _PROCESS_BYTES) / _USABLE_MEMORY / 1e9 + 0.05:.1f} GB"
+    remedies = [f"give each worker {enough} (--memory-limit)" if remote else f"find {enough}"]
+    if threads > 1 and need(n_draws, 1) <= room:
+        remedies.append("use one thread (--threads 1)")
+    round_sizes = [digits * 10**power for power in range(9) for digits in range(10, 100, 5)]
+    if fitting := [n for n in round_sizes if n < n_draws and need(n, threads) <= room]:
+        remedies.append(f"grow each tree on fewer rows (--max-samples {fitting[-1]})")
+    raise BagwoodError(
+        f"This run cannot fit in {limit / 1e9:.2f} GB of memory: {', or '.join(remedies)}."
+    )
 
 
 def sums_bytes(manifest: Manifest) -> int:

@@ -1,14 +1,11 @@
-"""Decisions that need no cluster and no store: block sizes, what is left to grow, what fits."""
+"""Decisions that need no cluster and no store: block sizes, and what is left to grow."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from bagwood.ensemble.importance import PERMUTATION_FIELD
 from bagwood.ensemble.settings import Settings
-from bagwood.errors import BagwoodError
 from bagwood.store.manifest import Layout
 from bagwood.tasks.base import Task
-from bagwood_cluster.tasks import Capacity
 
 _BLOCK_SECONDS = 2.0
 _BLOCK_BYTES = 2**24
@@ -16,10 +13,6 @@ _TREE_BYTES_PER_ROW = 20
 """The size of a full-depth regression tree, which is the largest kind."""
 _MOST_BLOCK_TREES = 50
 _LEAST_OOB_ROWS = 100_000
-_PROCESS_BYTES = 200 * 2**20
-"""Python, Dask and Numba in an idle worker."""
-USABLE_MEMORY = 0.8
-"""Above this share of its limit, a Dask worker pauses."""
 
 
 @dataclass(frozen=True)
@@ -67,26 +60,3 @@ def missing_trees(layout: Layout, n_trees: int, sound: dict[int, int]) -> list[M
         if kept < count:
             steps.append(MissingTrees(block, kept, range(first + kept, first + count)))
     return steps
-
-
-def check_memory(
-    capacity: Capacity, need: Callable[[int, int], int], n_draws: int, remote: bool
-) -> None:
-    """`need(draws per tree, threads)` is what a worker holds, in bytes."""
-    if capacity.worker_memory is None:
-        return
-    threads, limit = capacity.worker_threads, capacity.worker_memory
-    room = limit * USABLE_MEMORY - _PROCESS_BYTES
-    needed = need(n_draws, threads)
-    if needed <= room:
-        return
-    enough = f"{(needed + _PROCESS_BYTES) / USABLE_MEMORY / 1e9 + 0.05:.1f} GB"
-    remedies = [f"give each worker {enough} (--memory-limit)" if remote else f"find {enough}"]
-    if threads > 1 and need(n_draws, 1) <= room:
-        remedies.append("use one thread (--threads 1)")
-    round_sizes = [digits * 10**power for power in range(9) for digits in range(10, 100, 5)]
-    if fitting := [n for n in round_sizes if n < n_draws and need(n, threads) <= room]:
-        remedies.append(f"grow each tree on fewer rows (--max-samples {fitting[-1]})")
-    raise BagwoodError(
-        f"This run cannot fit in {limit / 1e9:.2f} GB of memory: {', or '.join(remedies)}."
-    )

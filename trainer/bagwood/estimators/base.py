@@ -275,11 +275,11 @@ class TreeEstimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A search's processes reach the cluster by its address; a fitted model needs none."""
         state = dict(super().__getstate__())
-        lineage = state.pop("_clone_history", None)
+        history = state.pop("_clone_history", None)
         if "_fitted" in state:
             state["_fitted"] = to_state(self._fitted)
-        elif lineage:
-            state["_clone_history"] = lineage.depth
+        elif history:
+            state["_clone_history"] = history.depth
         client = resources.portable_client(self.client)
         state["client"] = None if client is not self.client and "_fitted" in state else client
         return state

@@ -39,7 +39,7 @@ class Fitted:
         return self._scores["oob"]
 
     def per_training_row(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """Of a huge table only some rows are voted on. The others get NaN."""
+        """Spreads out-of-bag values over the table. In a huge one, most rows get NaN."""
         if self.oob.n_scored and not self.oob.tally.voters.any():
             raise AttributeError(
                 "A saved model has each row's out-of-bag answer only for all its trees together."

@@ -64,7 +64,7 @@ def training_set(X: Any, y: Any, task: str, sample_weight: Any, groups: Any) -> 
 
 
 def column_names(X: Any, schema: Schema) -> list[str]:
-    """As the frame spells them, since the schema's are tidied. scikit-learn wants no integers."""
+    """The names as the frame spells them, and none if they are integers, as in scikit-learn."""
     names = list(getattr(X, "columns", ()))
     if not schema.named or set(map(type, names)) == {int}:
         return []

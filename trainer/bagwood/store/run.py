@@ -15,7 +15,7 @@ from bagwood.tasks.base import Ballot, join_ballots, part_of
 from bagwood.trees import Tree, TreeBlock
 
 FORMAT = 2
-"""Of what a store or a pickle holds."""
+"""The version of what a store or a pickle holds."""
 ALL_ROWS = slice(None)
 
 
@@ -23,7 +23,7 @@ ALL_ROWS = slice(None)
 class VotedBlock:
     trees: TreeBlock
     ballots: dict[str, Ballot]
-    """By side."""
+    """Their votes on each side, "test" and "oob"."""
 
     @classmethod
     def of(cls, trees: list[Tree], ballots: list[dict[str, Ballot]]) -> "VotedBlock":
@@ -47,9 +47,9 @@ class Run(ABC):
     name: str
     in_memory = False
     trees: int
-    """Asked for."""
+    """The number of trees that was asked for."""
     finished: int
-    """Grown and reduced."""
+    """The number of trees that are grown, and whose votes are counted."""
 
     @abstractmethod
     def read_trees(self, block: int, count: int) -> TreeBlock:
@@ -117,7 +117,7 @@ class MemoryRun(Run):
             for side, known in answers.items()
         }
         self._early: dict[int, VotedBlock] = {}
-        """By first tree: blocks that wait for their turn, since sums depend on the order."""
+        """Blocks that wait their turn, by first tree, since sums depend on their order."""
         self._counted = 0
 
     @classmethod
