@@ -1,10 +1,9 @@
 """Chooses the Dask client for a run that is given one, or that starts inside a Dask task."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
 
-from distributed import Client, futures_of, get_worker
+from distributed import Client, get_worker
 
 from bagwood_cluster.connect import connect
 from bagwood_cluster.connection import Connection, closed_after
@@ -24,14 +23,6 @@ def address_of(client: Client) -> SchedulerAddress | None:
     address = SchedulerAddress(client.scheduler.address)
     address.scheduler = internals.scheduler_id(client)
     return address
-
-
-@contextmanager
-def computing_where_held(collections: Iterable[Any]) -> Iterator[None]:
-    """Make Dask collections compute on the cluster that holds them, without blocking a worker."""
-    holder = next((each.client for each in futures_of(list(collections)) if each.client), None)
-    with internals.thread_given_up(), internals.computing_with(holder) if holder else nullcontext():
-        yield
 
 
 @contextmanager

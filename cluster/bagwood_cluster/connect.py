@@ -1,8 +1,7 @@
 """Reach or start a cluster. Importing this does not import Dask."""
 
 import importlib.util
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,16 +27,7 @@ dataclass for its cluster file, which is named after the kind, as in `SlurmSetti
 
 
 @contextmanager
-def connect(
-    spec: str,
-    *,
-    workers: int | None = None,
-    threads: int | None = None,
-    memory_limit: str | int | None = None,
-    dashboard_port: int = 8787,
-    tls: str | os.PathLike[str] | None = None,
-    preload: Sequence[str] = (),
-) -> Iterator["Connection"]:
+def connect(spec: str, **options: Any) -> Iterator["Connection"]:
     """Reach or start a cluster. Whatever this starts, it stops at the end of the context.
 
     Parameters
@@ -66,20 +56,13 @@ def connect(
             f"A cluster of kind {kind} needs the package {needed}. "
             f"In Bagwood's folder, run: pip install '.[{kind}]'"
         )
-    for name, count in (("workers", workers), ("threads", threads)):
-        if count is not None and count < 1:
-            raise ClusterError(f"The number of {name} must be at least 1, not {count}.")
-    if not 0 <= dashboard_port < 2**16:
-        raise ClusterError(f"The dashboard's port must be from 0 to 65535, not {dashboard_port}.")
 
     from bagwood_cluster.connection import ConnectOptions
     from bagwood_cluster.process_settings import quiet_logs
 
     module = importlib.import_module(f"bagwood_cluster.kinds.{kind}")
     settings = parse_settings(getattr(module, f"{kind.title()}Settings"), values, spec)
-    folder = Path(tls).expanduser().absolute() if tls else None
-    options = ConnectOptions(workers, threads, memory_limit, dashboard_port, folder, tuple(preload))
-    with quiet_logs(), module.start(settings, options) as connection:
+    with quiet_logs(), module.start(settings, ConnectOptions(**options)) as connection:
         yield connection
 
 

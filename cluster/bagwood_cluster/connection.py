@@ -18,7 +18,7 @@ CONNECT_SECONDS = 3
 CLOSE_SECONDS = 2
 
 
-@dataclass(frozen=True)
+@dataclass
 class ConnectOptions:
     """The keyword arguments of `connect`. Each one that is set overrides the cluster file."""
 
@@ -28,6 +28,14 @@ class ConnectOptions:
     dashboard_port: int = 8787
     tls: Path | None = None
     preload: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name, count in (("workers", self.workers), ("threads", self.threads)):
+            if count is not None and count < 1:
+                raise ClusterError(f"The number of {name} must be at least 1, not {count}.")
+        if not 0 <= (port := self.dashboard_port) < 2**16:
+            raise ClusterError(f"The dashboard's port must be from 0 to 65535, not {port}.")
+        self.tls = Path(self.tls).expanduser().absolute() if self.tls else None
 
 
 @dataclass(frozen=True)
@@ -95,6 +103,3 @@ async def _check_scheduler(address: str, security: Security) -> None:
         identity = await asyncio.wait_for(scheduler.identity(), 2 * CONNECT_SECONDS)
     if identity["type"] in ("Worker", "Nanny"):
         raise ValueError("that is a worker's address")
-
-
-Request = ConnectOptions  # OLD NAME

@@ -79,6 +79,3 @@ class Runner(Protocol):
         Work lost with a worker runs again. An exception from a task is raised here as it is.
         Closing the generator cancels the work that has not started.
         """
-
-
-Task = TaskCall  # OLD NAME

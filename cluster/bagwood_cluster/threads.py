@@ -3,7 +3,7 @@
 import itertools
 import threading
 import time
-from collections.abc import Callable, Generator, Hashable, Iterable
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from queue import SimpleQueue
 from typing import Any
@@ -21,24 +21,43 @@ class _RunningBatch:
     """A batch whose parts are queued or running, with the results of those that have ended."""
 
     def __init__(self, batch: Batch) -> None:
-        self.batch = batch
-        self.size = max(1, len(batch.parts))
+        self.batch, self.size = batch, max(1, len(batch.parts))
         self.results: list[Any] = [None] * len(batch.parts)
         self.finished = itertools.count(1)  # `next` on it is atomic, so no lock is needed.
 
 
 class _ThreadPool:
-    """Threads that take the parts of batches from `todo`, and put outcomes in `done`."""
+    """The threads of one run. They take parts of batches from `todo`, and report to `done`."""
 
     def __init__(self, shared: Any, size: int) -> None:
-        self.shared = shared
-        self.size = size
+        self.shared, self.size, self.stopped = shared, size, False
         self.todo: SimpleQueue[tuple[_RunningBatch, int] | None] = SimpleQueue()
         self.done: SimpleQueue[tuple[_RunningBatch, Any] | BaseException] = SimpleQueue()
         self.threads: list[threading.Thread] = []
-        self.stopped = False
 
-    def add(self, running: _RunningBatch) -> None:
+    def run(self, waiting: Iterator[Batch]) -> Generator[tuple[Batch, Any]]:
+        batches = tasks = 0
+        try:
+            while True:
+                while batches < FEWEST_BATCHES or tasks < TASKS_PER_THREAD * self.size:
+                    if (batch := next(waiting, None)) is None:
+                        break
+                    self._add(running := _RunningBatch(batch))
+                    batches, tasks = batches + 1, tasks + running.size
+                if not batches:
+                    return
+                if isinstance(outcome := self.done.get(), BaseException):
+                    raise outcome
+                batches, tasks = batches - 1, tasks - outcome[0].size
+                yield outcome[0].batch, outcome[1]
+        finally:
+            self.stopped, deadline = True, time.monotonic() + GRACE_SECONDS
+            for _ in range(self.size):
+                self.todo.put(None)
+            for thread in self.threads:
+                thread.join(max(0.0, deadline - time.monotonic()))
+
+    def _add(self, running: _RunningBatch) -> None:
         for position in range(running.size):
             self.todo.put((running, position))
         for _ in range(min(running.size, self.size - len(self.threads))):
@@ -47,25 +66,16 @@ class _ThreadPool:
             thread.start()
             self.threads.append(thread)
 
-    def stop(self) -> None:
-        self.stopped = True
-        for _ in range(self.size):
-            self.todo.put(None)
-        deadline = time.monotonic() + GRACE_SECONDS
-        for thread in self.threads:
-            thread.join(max(0.0, deadline - time.monotonic()))
-
     def _work(self) -> None:
         try:
             while (item := self.todo.get()) and not self.stopped:
-                self._step(*item)
+                self._run_part(*item)
         except BaseException as error:
             self.stopped = True
             self.done.put(error)
 
-    def _step(self, running: _RunningBatch, position: int) -> None:
-        final = running.batch.final
-        args = final.args
+    def _run_part(self, running: _RunningBatch, position: int) -> None:
+        final, args = running.batch.final, running.batch.final.args
         if running.batch.parts:
             part = running.batch.parts[position]
             running.results[position] = part.function(self.shared, *part.args)
@@ -96,22 +106,4 @@ class ThreadRunner:
         return build()
 
     def run(self, shared: Any, batches: Iterable[Batch]) -> Generator[tuple[Batch, Any]]:
-        pool = _ThreadPool(shared, self.threads)
-        waiting = iter(batches)
-        in_flight = tasks = 0
-        try:
-            while True:
-                while in_flight < FEWEST_BATCHES or tasks < TASKS_PER_THREAD * self.threads:
-                    if (batch := next(waiting, None)) is None:
-                        break
-                    pool.add(running := _RunningBatch(batch))
-                    in_flight, tasks = in_flight + 1, tasks + running.size
-                if not in_flight:
-                    return
-                outcome = pool.done.get()
-                if isinstance(outcome, BaseException):
-                    raise outcome
-                in_flight, tasks = in_flight - 1, tasks - outcome[0].size
-                yield outcome[0].batch, outcome[1]
-        finally:
-            pool.stop()
+        return _ThreadPool(shared, self.threads).run(iter(batches))

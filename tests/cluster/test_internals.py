@@ -34,7 +34,6 @@ CALLED = {
     "dask._expr:LLGExpr.__new__": ["_determ_token"],
     "dask.task_spec:Task": ["_data_producer"],
     "dask.utils:get_default_shuffle_method": [],
-    "distributed.cli.dask_spec:main": [],
     "distributed.client:ClosedClientError.args": [],
     "distributed.client:FutureCancelledError": ["reason"],
     "distributed.client:_current_client.set": [],

@@ -13,7 +13,7 @@ from distributed import Client, Future
 
 from bagwood_cluster.dask import internals
 from bagwood_cluster.dask.packed import KEY_PREFIX
-from bagwood_cluster.dask.parts import confirm_part, list_parts
+from bagwood_cluster.dask.parts import list_parts
 from bagwood_cluster.dask.shared import DerivedValue, SentValue, SharedValue
 from bagwood_cluster.process_settings import configured
 from bagwood_cluster.tasks import Batch, TaskCall
@@ -88,13 +88,9 @@ class GraphSubmitter:
                 derived.part_futures = self._compute(parts, (), derived.parts)
             # Each is confirmed where it lies. One task that depended on all would gather them.
             keys = [future.key for future in derived.part_futures]
-            confirmations = [
-                Task(self._key("find-chunk", index), confirm_part, TaskRef(key))
-                for index, key in enumerate(keys)
-            ]
-            call = TaskCall(KEY_PREFIX, 0, list_parts, (keys,))
-            listing = self._task(call, value, confirmations, packed_result=True)
-            return self._compute([listing], confirmations)[0]
+            found = [Task(self._key("find-chunk", i), bool, TaskRef(k)) for i, k in enumerate(keys)]
+            inputs = pickle.dumps(keys), *(each.ref() for each in found)
+            return self._compute([Task(self._key(KEY_PREFIX, 0), list_parts, *inputs)], found)[0]
 
     def _compute(
         self,

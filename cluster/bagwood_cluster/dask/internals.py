@@ -36,8 +36,6 @@ T = TypeVar("T")
 
 ON_ANY_WORKER = {"_data_producer": True}
 """With these options, a task goes to any free worker, and not to one that has its inputs."""
-SPEC_PROGRAM = "distributed.cli.dask_spec"
-"""The module that starts a scheduler or workers from a description in JSON."""
 SET_BY_NANNIES = "PYTHONHASHSEED", "__DASK_PARENT_PID"
 """The environment variables that a nanny sets besides those in Dask's configuration."""
 _OUR_GROUP = re.compile(r"-0[0-9a-f]{12}$")

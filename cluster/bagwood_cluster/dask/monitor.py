@@ -50,6 +50,7 @@ def keeps_dying(task: str) -> ClusterError:
     )
 
 
+@dataclass
 class ClusterMonitor:
     """Asks the scheduler about the workers, once a second, and acts on what it hears.
 
@@ -57,30 +58,26 @@ class ClusterMonitor:
     `ClusterError` if the cluster cannot go on. `DaskRunner` describes the arguments.
     """
 
-    def __init__(
-        self,
-        client: Client,
-        run_id: str,
-        stall_timeout: float,
-        on_notice: Callable[[str], None],
-        check_cluster: Callable[[], Iterable[str]],
-    ) -> None:
-        self.client, self.run_id, self.stall_timeout = client, run_id, stall_timeout
-        self._on_notice, self._check_cluster = on_notice, check_cluster
-        self.interval = min(1.0, stall_timeout / 10)
+    client: Client
+    run_id: str
+    stall_timeout: float
+    on_notice: Callable[[str], None]
+    check_cluster: Callable[[], Iterable[str]]
+
+    def __post_init__(self) -> None:
+        self.interval = min(1.0, self.stall_timeout / 10)
         self.workers: list[WorkerStatus] = []
         self.adaptive = False
         """Whether something adds workers when the scheduler has a backlog."""
         self._durations: dict[str, float] = {}
-        self._address = client.scheduler.address if client.scheduler else "its address"
+        self._address = self.client.scheduler.address if self.client.scheduler else "its address"
         # A busy worker's heartbeats come seconds apart, and further in a large cluster.
-        self._longest_silence = min(60.0, stall_timeout / 2)
-        self._depth = 0
+        self._longest_silence = min(60.0, self.stall_timeout / 2)
         self._scheduler_checked = False
         self._versions: dict[str, Future[Any]] = {}
         self._suspects: set[str] = set()
         self._reported: set[str] = set()
-        self._most_workers = 0
+        self._depth = self._most_workers = 0
         self._work = self._checked = 0.0
         self.progressed()
 
@@ -125,8 +122,8 @@ class ClusterMonitor:
         elapsed = time.monotonic() - self._checked
         if elapsed < self.interval:
             return
-        for line in self._check_cluster():
-            self._on_notice(line)
+        for line in self.check_cluster():
+            self.on_notice(line)
         work = self._work
         self.refresh()
         self._reassign_stuck_tasks()
@@ -140,7 +137,7 @@ class ClusterMonitor:
             raise keeps_dying("A task")
         if not self.workers and self._idle > 3 and not self._said_waiting:
             self._said_waiting = True
-            self._on_notice(f"Waiting for a worker, for up to {self.stall_timeout:g} s.")
+            self.on_notice(f"Waiting for a worker, for up to {self.stall_timeout:g} s.")
         sending = bytes_to_send / SLOWEST_TRANSFER if any(not w.paused for w in heard) else 0
         if self._idle > self.stall_timeout + sending:
             raise self._stalled(heard)
@@ -157,7 +154,7 @@ class ClusterMonitor:
         self.check_versions(timeout=0)
         if gone := self._versions.keys() - present:
             self._departures += len(gone)
-            self._on_notice(f"{len(gone)} worker(s) left; {len(present)} remain.")
+            self.on_notice(f"{len(gone)} worker(s) left; {len(present)} remain.")
         for address in gone:
             self._versions.pop(address).cancel()
         for address in present - self._versions.keys():
@@ -184,7 +181,7 @@ class ClusterMonitor:
         if stuck and any(healthy):
             for address in sorted(stuck & silent - self._reported):
                 self._reported.add(address)
-                self._on_notice(f"The worker at {address} is silent; others take over its work.")
+                self.on_notice(f"The worker at {address} is silent; others take over its work.")
             self._ask("bagwood_reassign", silent=[*stuck & silent], paused=[*stuck & paused])
 
     def _stalled(self, heard: list[WorkerStatus]) -> ClusterError:

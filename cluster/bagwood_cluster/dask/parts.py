@@ -4,13 +4,15 @@ The task starts only when they all exist, and it never waits for one to be compu
 gone with its worker, the task fails, and the runner submits it again to follow that part.
 """
 
+import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from distributed import get_worker
 
-from bagwood_cluster.dask.internals import dumps, fetch_from_peers, in_background
+from bagwood_cluster.dask.internals import fetch_from_peers, in_background
+from bagwood_cluster.dask.packed import PackedValue, pack
 from bagwood_cluster.errors import ClusterError
 
 FETCH_SECONDS = 300
@@ -39,11 +41,6 @@ class RemoteParts:
             yield part.unpack()
 
 
-def confirm_part(part: object) -> bytes:
-    """Do nothing. A task of this function ends once its part exists, and has a tiny result."""
-    return dumps(None)
-
-
-def list_parts(shared: object, keys: Sequence[Any], confirmations: object) -> RemoteParts:
-    """Return the parts' keys, as the task that follows every `confirm_part`."""
-    return RemoteParts(keys)
+def list_parts(pickled_keys: bytes, *confirmations: bool) -> PackedValue:
+    """Return `RemoteParts`, as the task that waits until every part exists."""
+    return pack(RemoteParts(pickle.loads(pickled_keys)))

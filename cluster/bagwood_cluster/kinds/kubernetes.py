@@ -121,6 +121,3 @@ async def _forward(pod: Any, port: int, wanted: int, undo: AsyncExitStack) -> in
     with suppress(OSError):
         return await undo.enter_async_context(pod.portforward(port, local_port=wanted))
     return await undo.enter_async_context(pod.portforward(port, local_port="auto"))
-
-
-Settings = KubernetesSettings  # OLD NAME

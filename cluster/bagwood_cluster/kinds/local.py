@@ -102,6 +102,3 @@ def _stop(cluster: LocalCluster) -> None:
     internals.remove_log_handler(cluster.scheduler, "distributed.scheduler")
     cluster.sync(internals.kill_and_close, cluster, CLOSE_SECONDS)
     cluster.close()
-
-
-Settings = LocalSettings  # OLD NAME

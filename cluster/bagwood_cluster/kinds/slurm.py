@@ -175,6 +175,3 @@ def _check_with_slurm(script: str) -> None:
             f"SLURM refuses the job ({' '.join(answer.stderr.split())}). "
             "Check the partition, account, walltime, threads and memory in the cluster file."
         )
-
-
-Settings = SlurmSettings  # OLD NAME

@@ -60,7 +60,7 @@ def start(settings: SshSettings, options: ConnectOptions) -> Iterator[Connection
         run = stack.enter_context(event_loop())
         links: list[asyncssh.SSHClientConnection] = []
         stack.callback(run, _hang_up, links)
-        hosts: list[SshHost] = run(_prepare_all, settings, folder, links)
+        hosts: list[SshHost] = run(_log_in, settings, folder, links)
         address = run(_launch, settings, options, hosts)
         client = stack.enter_context(open_client(address, security, ADVICE))
         port = client.scheduler_info()["services"]["dashboard"]
@@ -69,7 +69,7 @@ def start(settings: SshSettings, options: ConnectOptions) -> Iterator[Connection
         yield Connection(client, url, (tunnel_note(first, port, settings.port),))
 
 
-def _login(settings: SshSettings) -> dict[str, Any]:
+def _login_options(settings: SshSettings) -> dict[str, Any]:
     chosen = {
         "username": settings.user,
         "port": settings.port,
@@ -81,26 +81,23 @@ def _login(settings: SshSettings) -> dict[str, Any]:
     return {"connect_timeout": LOGIN_SECONDS, "keepalive_interval": 30, **given}
 
 
-async def _prepare_all(settings: SshSettings, folder: Path, links: list[Any]) -> list[SshHost]:
-    roles = ["scheduler", *["worker"] * (len(settings.hosts) - 1)]
-    pairs = zip(settings.hosts, roles, strict=True)
-    return await asyncio.gather(*(_prepare(settings, *pair, folder, links) for pair in pairs))
+async def _log_in(settings: SshSettings, folder: Path, links: list[Any]) -> list[SshHost]:
+    """Log in to every host, and give each its certificates. `links` collects the connections."""
 
+    async def prepare(host: str, role: str) -> SshHost:
+        names = AUTHORITY, f"{role}.pem", f"{role}.key"
+        files = {name: (folder / name).read_text() for name in names}
+        try:
+            links.append(link := await asyncssh.connect(host, **_login_options(settings)))
+            return await SshHost.prepare(host, link, settings.python, files)
+        except (OSError, ValueError, asyncssh.Error) as error:
+            raise ClusterError(
+                f"Cannot log in to {host} ({one_line(error)}). Check that `ssh {host}` works with "
+                "no password and no question about the host's key."
+            ) from error
 
-async def _prepare(
-    settings: SshSettings, host: str, role: str, folder: Path, links: list[Any]
-) -> SshHost:
-    files = {
-        name: (folder / name).read_text() for name in (AUTHORITY, f"{role}.pem", f"{role}.key")
-    }
-    try:
-        links.append(link := await asyncssh.connect(host, **_login(settings)))
-        return await SshHost.prepare(host, link, settings.python, files)
-    except (OSError, ValueError, asyncssh.Error) as error:
-        raise ClusterError(
-            f"Cannot log in to {host} ({one_line(error)}). Check that `ssh {host}` works with no "
-            "password and no question about the host's key."
-        ) from error
+    head, *others = settings.hosts
+    return await asyncio.gather(prepare(head, "scheduler"), *(prepare(h, "worker") for h in others))
 
 
 async def _launch(settings: SshSettings, options: ConnectOptions, hosts: list[SshHost]) -> str:
@@ -109,17 +106,10 @@ async def _launch(settings: SshSettings, options: ConnectOptions, hosts: list[Ss
     threads = options.threads or settings.threads
     cores = min(host.cores for host in others)
     count, _ = layout(cores, options.workers or settings.workers, threads)
-    scheduler: dict[str, Any] = {
-        "protocol": "tls",
-        "port": 0,
-        "dashboard_address": "127.0.0.1:8787",
-    }
-    worker: dict[str, Any] = {
-        "protocol": "tls",
-        "dashboard_address": "127.0.0.1:0",
-        "death_timeout": START_SECONDS,
-        "preload": list(options.preload),
-    }
+    scheduler: dict[str, Any] = {"port": 0, "dashboard_address": "127.0.0.1:8787"}
+    worker: dict[str, Any] = {"death_timeout": START_SECONDS, "dashboard_address": "127.0.0.1:0"}
+    scheduler["protocol"] = worker["protocol"] = "tls"
+    worker["preload"] = list(options.preload)
     if threads:
         worker["nthreads"] = threads
     if limit := options.memory_limit or settings.memory_limit:
@@ -147,6 +137,3 @@ async def _hang_up(links: list[asyncssh.SSHClientConnection]) -> None:
     for link in links:
         link.abort()
     await asyncio.gather(*(link.wait_closed() for link in links))
-
-
-Settings = SshSettings  # OLD NAME

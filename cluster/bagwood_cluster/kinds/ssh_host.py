@@ -12,7 +12,6 @@ import asyncssh
 import dask
 
 from bagwood_cluster.connection import CONNECT_SECONDS
-from bagwood_cluster.dask.internals import SPEC_PROGRAM
 from bagwood_cluster.errors import ClusterError, one_line
 from bagwood_cluster.kinds.network import is_listening
 from bagwood_cluster.kinds.ssh_remote import FAILURE
@@ -20,6 +19,7 @@ from bagwood_cluster.tuning import TUNING
 from bagwood_cluster.versions import PACKAGE, VERSION, check_version
 
 START_SECONDS = 60
+_REMOTE = "bagwood_cluster.kinds.ssh_remote"
 _PRINT_VERSION = (
     "import importlib.metadata as m; "
     f"print('\\nversion', *(d.version for d in m.distributions(name='{PACKAGE}')))"
@@ -47,9 +47,7 @@ class SshHost:
     ) -> Self:
         """Check the host's software, and hand over the certificates in `files`."""
         await _check_version(name, link, python)
-        keeper = await link.create_process(
-            f"{_quoted(python)} -m bagwood_cluster.kinds.ssh_remote hold", errors="replace"
-        )
+        keeper = await link.create_process(f"{_quoted(python)} -m {_REMOTE} hold", errors="replace")
         keeper.stdin.write(json.dumps(files) + "\n")
         async with asyncio.timeout(START_SECONDS):
             async for line in keeper.stdout:
@@ -100,12 +98,9 @@ class SshHost:
         # Only our own settings: they are on a command line, and the user's may hold secrets.
         config: dict[str, Any] = {}
         dask.config.set({**TUNING, "logging.distributed": "info"}, config=config)
-        program = ["-m", SPEC_PROGRAM, *arguments, "--spec", json.dumps(spec)]
-        command = (
-            f"env DASK_INTERNAL_INHERIT_CONFIG={dask.config.serialize(config)} "
-            f"{_quoted(self.python)} -m bagwood_cluster.kinds.ssh_remote "
-            f"{shlex.join([self.folder, *program])}"
-        )
+        program = shlex.join([self.folder, *arguments, "--spec", json.dumps(spec)])
+        variable = f"DASK_INTERNAL_INHERIT_CONFIG={dask.config.serialize(config)}"
+        command = f"env {variable} {_quoted(self.python)} -m {_REMOTE} {program}"
         found, reason = [], "it ended at once"
         try:
             process = await self.link.create_process(

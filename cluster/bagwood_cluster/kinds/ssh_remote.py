@@ -1,7 +1,7 @@
 """What runs on an SSH host. Each program here ends when the driver's connection does.
 
 Run with the argument `hold`, this module keeps the certificates that it reads from standard input.
-Run with `FOLDER -m MODULE ...`, it runs a Dask command with the certificates in that folder.
+Run with `FOLDER ARGUMENTS...`, it runs `dask spec` with the certificates in that folder.
 """
 
 import json
@@ -38,8 +38,8 @@ def hold() -> None:
         sys.stdin.read()
 
 
-def run(folder: Path, module: str, arguments: list[str]) -> None:
-    """Run a Dask module as a program, with the certificates in `folder`."""
+def run(folder: Path, arguments: list[str]) -> None:
+    """Run `dask spec` with those arguments, and with the certificates in `folder`."""
     tls = {"ca-file": str(folder / AUTHORITY)}
     for role in ("scheduler", "worker"):
         if (folder / f"{role}.key").exists():
@@ -48,9 +48,9 @@ def run(folder: Path, module: str, arguments: list[str]) -> None:
     dask.config.set({f"distributed.comm.tls.{name}": path for name, path in tls.items()})
     dask.config.set({"distributed.comm.require-encryption": True})
     threading.Thread(target=_exit_with_the_driver, daemon=True).start()
-    sys.argv = [module, *arguments]
+    sys.argv = ["dask", "spec", *arguments]
     try:
-        runpy.run_module(module, run_name="__main__")
+        runpy.run_module("dask", run_name="__main__")
     except Exception as error:
         sys.exit(f"{FAILURE}{one_line(error)}")
 
@@ -81,4 +81,4 @@ if __name__ == "__main__":
     if sys.argv[1] == "hold":
         hold()
     else:
-        run(Path(sys.argv[1]), sys.argv[3], sys.argv[4:])
+        run(Path(sys.argv[1]), sys.argv[2:])

@@ -49,13 +49,16 @@ def on_cluster_of(X: Any, *paired: Any) -> Iterator[None]:
     lazy = [each for each in (X, *paired) if hasattr(each, "__dask_graph__")]
     with ExitStack() as stack:
         if lazy and {"distributed", "dask.dataframe"} & sys.modules.keys():
-            from bagwood_cluster.clients import computing_where_held
-            from bagwood_cluster.dask.internals import shuffle_methods, without_disk_shuffles
+            from distributed import futures_of
+
+            from bagwood_cluster.dask import internals
 
             if paired:
-                stack.enter_context(without_disk_shuffles())
-            stack.enter_context(computing_where_held(lazy))
-            if paired and any("disk" in shuffle_methods(each) for each in lazy):
+                stack.enter_context(internals.without_disk_shuffles())
+            stack.enter_context(internals.thread_given_up())
+            if holder := next((each.client for each in futures_of(lazy) if each.client), None):
+                stack.enter_context(internals.computing_with(holder))
+            if paired and any("disk" in internals.shuffle_methods(each) for each in lazy):
                 raise BagwoodError(
                     "The data comes from a Dask shuffle on disk, whose rows are in another order "
                     "each time, so X and y would not match. Persist the frame before you take X "
@@ -106,6 +109,3 @@ def print_progress(progress: Progress) -> None:
         f"[bagwood] {progress.done:,}/{progress.total:,} trees, {progress.seconds:.1f} s",
         file=sys.stderr,
     )
-
-
-near, Lineage = on_cluster_of, CloneHistory  # OLD NAME
