@@ -11,9 +11,9 @@ import pytest
 from bagwood.kernels import jit
 
 INNER = """
-from toy.kernels.jit import step
+from toy.kernels.jit import inline
 
-@step
+@inline
 def amount():
     return {}
 """
@@ -46,7 +46,7 @@ def call(root, x=1):
     return float(answer), bool(int(hits))
 
 
-def test_the_cache_serves_until_an_imported_kernel_changes(kernels, tmp_path):
+def test_the_cache_serves_until_a_kernel_changes(kernels, tmp_path):
     assert call(tmp_path) == (11, False)
     assert call(tmp_path) == (11, True)
     (kernels / "inner.py").write_text(INNER.format(20))

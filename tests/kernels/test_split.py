@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from bagwood.learners.binary import to_nodes
+from bagwood.learners.nodes import to_nodes
 from tests.kernels.growing import Case, leaves, random_case
 
 TASKS = [("gini", 2), ("gini", 5), ("entropy", 2), ("entropy", 5), ("squared_error", 0)]

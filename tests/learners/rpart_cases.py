@@ -149,7 +149,7 @@ def first_difference_is_a_tie(case, expected):
 def _goes_left(node, X):
     if node.levels is None:
         return X[:, node.feature] <= node.threshold
-    return np.isin(X[:, node.feature], list(node.levels)) == node.levels_left
+    return np.isin(X[:, node.feature], list(node.levels)) != node.missing_left
 
 
 def assert_same_table(tree, expected):

@@ -3,7 +3,8 @@ import pytest
 
 from bagwood.errors import DamagedRunError
 from bagwood.kernels.encode.encoded import Encoded
-from bagwood.learners.binary import BinaryRouter, Node, binary_fields, from_nodes, to_nodes
+from bagwood.learners.binary import BinaryRouter, binary_fields
+from bagwood.learners.nodes import Node, from_nodes, to_nodes
 from bagwood.trees import TreeBlock
 from tests.kernels.growing import Case, assert_same_tree, leaves, random_case
 from tests.support import task_of

@@ -11,10 +11,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.encoded import Encoded
 from bagwood.kernels.encode.gather import copy_bytes
-from bagwood.learners.binary import to_nodes
 from bagwood.learners.contract import Sample, TrainingSet
 from bagwood.learners.deep import grower as deep
 from bagwood.learners.deep.learner import DeepTree
+from bagwood.learners.nodes import to_nodes
 from tests.kernels.growing import Case, assert_same_tree, leaves, predict, random_case
 from tests.support import task_of
 

@@ -11,6 +11,7 @@ Indices = NDArray[np.uint32]
 
 @kernel
 def draw_evenly(state: NDArray[np.uint64], population: int, size: int) -> Indices:
+    """Draws `size` units with replacement, all equally likely."""
     drawn = np.empty(size, np.uint32)
     for i in range(size):
         drawn[i] = next_below(state, population)
@@ -19,7 +20,7 @@ def draw_evenly(state: NDArray[np.uint64], population: int, size: int) -> Indice
 
 @kernel
 def draw_distinct(state: NDArray[np.uint64], population: int, size: int) -> Indices:
-    """Without replacement, ascending."""
+    """Draws `size` units without replacement, and returns them in ascending order."""
     drawn = np.empty(size, np.uint32)
     taken = 0
     for unit in range(population):
@@ -31,7 +32,7 @@ def draw_distinct(state: NDArray[np.uint64], population: int, size: int) -> Indi
 
 @kernel
 def count_draws(drawn: Indices, population: int) -> tuple[Indices, Indices]:
-    """The distinct units, ascending, and how often each was drawn."""
+    """Returns the distinct units in ascending order, and how often each was drawn."""
     counts = np.zeros(population, np.uint32)
     for unit in drawn:
         counts[unit] += 1
@@ -46,7 +47,7 @@ def count_draws(drawn: Indices, population: int) -> tuple[Indices, Indices]:
 
 @kernel
 def positions_not_in(candidates: Indices, taken: Indices) -> Indices:
-    """Both are ascending."""
+    """Returns the positions of the candidates that were not taken. Both arrays must ascend."""
     positions = np.empty(len(candidates), np.uint32)
     kept = cursor = 0
     for position in range(len(candidates)):
@@ -60,6 +61,7 @@ def positions_not_in(candidates: Indices, taken: Indices) -> Indices:
 
 @kernel
 def shuffled_order(state: NDArray[np.uint64], size: int) -> Indices:
+    """Returns a random permutation of `range(size)`."""
     order = np.empty(size, np.uint32)
     for i in range(size):
         other = next_below(state, i + 1)

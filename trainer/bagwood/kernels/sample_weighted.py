@@ -29,6 +29,7 @@ def _chance_of_none(rate: float) -> float:
 
 @kernel
 def chances_of_a_draw(rates: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Returns the chance that a Poisson count of each rate is at least one."""
     chances = np.empty(len(rates))
     for row, rate in enumerate(rates):
         chances[row] = 1 - _chance_of_none(rate)
@@ -39,7 +40,10 @@ def chances_of_a_draw(rates: NDArray[np.float64]) -> NDArray[np.float64]:
 def draw_at_rates(
     seed: np.uint64, rates: NDArray[np.float64], groups: NDArray[np.int32], bag: float, kept: float
 ) -> tuple[Indices, Indices]:
-    """The drawn rows and their counts. A row's chance is `kept` of its rate's, up to `bag`."""
+    """Returns the rows that are drawn, and their counts.
+
+    A row is drawn with `kept` times the chance that its rate gives, but at most with chance `bag`.
+    """
     rows, counts = np.empty(len(rates), np.uint32), np.empty(len(rates), np.uint32)
     size = 0
     for row, rate in enumerate(rates):
@@ -66,6 +70,7 @@ def draw_at_rates(
 def positions_out_of_bag(
     seed: np.uint64, candidates: Indices, groups: NDArray[np.int32], bag: float
 ) -> Indices:
+    """Returns the positions of the candidate rows that this seed leaves out of the bag."""
     positions, kept = np.empty(len(candidates), np.uint32), 0
     for position, row in enumerate(candidates):
         positions[kept] = position

@@ -22,20 +22,18 @@ from numpy.typing import NDArray
 from bagwood.errors import DamagedRunError
 from bagwood.kernels.encode.encoded import Encoded
 from bagwood.kernels.encode.gather import table_of
-from bagwood.kernels.predict.routes import link_nodes, new_routes
+from bagwood.kernels.predict.routes import link_nodes, new_linked_trees
 from bagwood.kernels.predict.traverse import new_batch, route_raw
 from bagwood.kernels.predict.traverse_codes import new_lists, route_codes
 from bagwood.kernels.simd.span import frozen
-from bagwood.learners.nodes import Node, from_nodes, to_nodes
 from bagwood.trees import TreeBlock, common_fields
-
-__all__ = ["BinaryRouter", "Node", "binary_fields", "from_nodes", "to_nodes"]
 
 _BATCH_BYTES = 2**18
 _MIN_BATCH, _MAX_BATCH = 128, 256
 
 
 def binary_fields(leaf_dtype: str) -> dict[str, str]:
+    """Returns the name and dtype of each array of a stored binary tree."""
     return {
         **common_fields(leaf_dtype),
         "feature": "int32",
@@ -47,13 +45,15 @@ def binary_fields(leaf_dtype: str) -> dict[str, str]:
 
 
 class BinaryRouter:
+    """Finds the leaves that rows reach in a block of binary trees. It is a `Router`."""
+
     def __init__(self, block: TreeBlock) -> None:
         arrays, self._n_trees = block.arrays, len(block)
         features = frozen(arrays["feature"], np.int32)
         thresholds = frozen(arrays["threshold"], np.float64)
         starts = frozen(block.starts["feature"], np.int64)
         self._n_columns = int(features.max(initial=0)) + 1
-        self._routes = new_routes(
+        self._trees = new_linked_trees(
             self._n_trees + 2 * len(thresholds),
             frozen(arrays["missing_left"], np.uint8),
             _level_starts(thresholds, arrays["level_count"], len(arrays["levels"])),
@@ -64,7 +64,7 @@ class BinaryRouter:
             len(starts) == self._n_trees + 1
             and len(arrays["missing_left"]) == len(thresholds)
             and len(arrays["leaf_value"]) == len(thresholds) + self._n_trees
-            and link_nodes(features, starts, thresholds, self._routes, pending)
+            and link_nodes(features, starts, thresholds, self._trees, pending)
         ):
             raise DamagedRunError("The stored nodes do not form whole trees; train the run again.")
 
@@ -76,7 +76,7 @@ class BinaryRouter:
         batch = min(max(_BATCH_BYTES // (X.shape[1] * X.itemsize), _MIN_BATCH), _MAX_BATCH)
         batch = min(batch, 2**30 // X.shape[1] + 1)
         out = np.empty((self._n_trees, len(X)), np.uint32)
-        route_raw(self._routes, frozen(X), new_batch(batch), out)
+        route_raw(self._trees, frozen(X), new_batch(batch), out)
         return out
 
     def training_leaves(self, table: Encoded, rows: NDArray[np.uint32]) -> NDArray[np.uint32]:
@@ -86,7 +86,7 @@ class BinaryRouter:
             raise IndexError(f"row {rows.max()} is beyond a table of {table.n_rows}")
         out = np.empty((self._n_trees, len(rows)), np.uint32)
         stack = np.empty(2 * len(rows) + 2, np.uint32)
-        route_codes(self._routes, table_of(table), rows, new_lists(len(rows)), stack, out)
+        route_codes(self._trees, table_of(table), rows, new_lists(len(rows)), stack, out)
         return out
 
     def _check_width(self, n_columns: int) -> None:

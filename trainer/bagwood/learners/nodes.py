@@ -40,10 +40,6 @@ class Node:
         return self.feature < 0
 
     @property
-    def levels_left(self) -> bool:
-        return not self.missing_left
-
-    @property
     def children(self) -> list[Self]:
         return [child for child in (self.left, self.right) if child is not None]
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.kernels.cart.impurity import Weights, impurity, quick_impurity
-from bagwood.kernels.jit import kernel, stage, step
+from bagwood.kernels.encode.gather import CATEGORY, IS_WIDE, KIND, MISSING_CODE, SLOT, CodeTable
+from bagwood.kernels.jit import inline, kernel, subroutine
 from bagwood.kernels.simd.bitset import ONE, popcount
 
 MAX_EXHAUSTIVE_LEVELS = 14
@@ -17,16 +18,9 @@ MAX_EXHAUSTIVE_LEVELS = 14
 _ROUNDING = 1e-11
 
 
-class Columns(NamedTuple):
-    narrow: NDArray[np.uint8]
-    wide: NDArray[np.uint16]
-    is_wide: NDArray[np.bool_]
-    slots: NDArray[np.int64]
-    missing_codes: NDArray[np.int64]
-    n_levels: NDArray[np.int64]
-
-
 class _Search(NamedTuple):
+    """One feature's groups of rows, and the facts about the node that scoring a cut needs."""
+
     weights: Weights
     """(group, class)."""
     draws: NDArray[np.int64]
@@ -35,21 +29,24 @@ class _Search(NamedTuple):
     total_draws: int
     minbucket: int
     information: bool
-    table: Weights
+    entropies: Weights
     slack: float
 
 
-@step
+@inline
 def _try_cut(search: _Search, left: Weights, draws: int, bar: float) -> float:
     """The cut's impurity; infinite if it is barred, or clearly above `bar`."""
     if min(draws, search.total_draws - draws) < search.minbucket:
         return np.inf
-    if quick_impurity(left, search.total, search.information, search.table) > bar + search.slack:
+    if (
+        quick_impurity(left, search.total, search.information, search.entropies)
+        > bar + search.slack
+    ):
         return np.inf
     return impurity(left, search.total, search.information)
 
 
-@stage
+@subroutine
 def _scan(search: _Search, order: NDArray[np.int64], bar: float, sides: NDArray[np.bool_]) -> float:
     """Sends each prefix of `order` left. A cut under `bar` lowers it, and is marked in `sides`."""
     left, draws, best_size = np.zeros(len(search.total)), 0, 0
@@ -67,7 +64,7 @@ def _scan(search: _Search, order: NDArray[np.int64], bar: float, sides: NDArray[
     return bar
 
 
-@stage
+@subroutine
 def _all_subsets(search: _Search, n_groups: int, bar: float, sides: NDArray[np.bool_]) -> float:
     """As `_scan`, for every subset, in Gray code order so that each step moves one group."""
     left, draws, subset, best = np.zeros(len(search.total)), 0, 0, 0
@@ -87,7 +84,7 @@ def _all_subsets(search: _Search, n_groups: int, bar: float, sides: NDArray[np.b
     return bar
 
 
-@stage
+@subroutine
 def _order_by_share(search: _Search, n_groups: int, label: int) -> NDArray[np.int64]:
     shares = np.empty(n_groups)
     for group in range(n_groups):
@@ -95,7 +92,7 @@ def _order_by_share(search: _Search, n_groups: int, label: int) -> NDArray[np.in
     return np.argsort(shares, kind="mergesort")
 
 
-@step
+@inline
 def _split_levels(search: _Search, n_groups: int, bar: float, sides: NDArray[np.bool_]) -> float:
     n_classes = len(search.total)
     if n_classes > 2 and n_groups <= MAX_EXHAUSTIVE_LEVELS:
@@ -106,7 +103,7 @@ def _split_levels(search: _Search, n_groups: int, bar: float, sides: NDArray[np.
     return bar
 
 
-@stage
+@subroutine
 def _group(
     column: NDArray[Any],
     rows: NDArray[np.uint32],
@@ -134,7 +131,7 @@ def _group(
 
 @kernel
 def best_split(
-    columns: Columns,
+    table: CodeTable,
     rows: NDArray[np.uint32],
     y: NDArray[np.int32],
     draws: NDArray[np.int64],
@@ -142,14 +139,17 @@ def best_split(
     total: Weights,
     minbucket: int,
     information: bool,
-    table: Weights,
+    entropies: Weights,
 ) -> tuple[int, float, NDArray[np.int64], NDArray[np.bool_]]:
-    """The feature (-1 if none helps), the gain, the node's codes, and which of them go left.
+    """Chooses the split of one node of a CART tree.
 
-    `y`, `draws` and `weights` go with `rows`, and `total` is the weight in each class. `table` is
-    `whole_entropies` if all weights are whole numbers, and else empty.
+    `y`, `draws` and `weights` go with `rows`, and `total` is the weight in each class. `entropies`
+    is from `whole_entropies` if all weights are whole numbers, and is otherwise empty.
+
+    Returns the feature (-1 if none helps), the gain, the node's codes, and which of them go left.
     """
-    n_codes = columns.missing_codes.max() + 1
+    facts = table.facts
+    n_codes = facts[:, MISSING_CODE].max() + 1
     room = min(len(rows), n_codes)
     search = _Search(
         np.empty((room, len(total))),
@@ -158,7 +158,7 @@ def best_split(
         draws.sum(),
         minbucket,
         information,
-        table,
+        entropies,
         _ROUNDING * total.sum(),
     )
     seen, group_of_code = np.zeros(n_codes // 64 + 1, np.uint64), np.empty(n_codes, np.int32)
@@ -166,20 +166,20 @@ def best_split(
     sides, ascending = np.empty(room, np.bool_), np.arange(room)
     own = impurity(np.zeros(len(total)), total, information)
     best, best_gain, best_codes, best_sides = -1, search.slack, codes[:0], sides[:0]
-    for feature in range(len(columns.slots)):
-        slot, missing = columns.slots[feature], columns.missing_codes[feature]
+    for feature in range(len(facts)):
+        slot, missing = facts[feature, SLOT], facts[feature, MISSING_CODE]
         words = seen[: missing // 64 + 1]
-        if columns.is_wide[feature]:
-            n_groups = _group(columns.wide[slot], rows, words, group_of_code, codes, groups)
+        if facts[feature, IS_WIDE]:
+            n_groups = _group(table.wide[slot], rows, words, group_of_code, codes, groups)
         else:
-            n_groups = _group(columns.narrow[slot], rows, words, group_of_code, codes, groups)
+            n_groups = _group(table.narrow[slot], rows, words, group_of_code, codes, groups)
         search.weights[:n_groups] = 0
         search.draws[:n_groups] = 0
         for i in range(len(rows)):
             search.weights[np.uint64(groups[i]), np.uint64(y[i])] += weights[i]
             search.draws[np.uint64(groups[i])] += draws[i]
         bar = own - best_gain + search.slack
-        if columns.n_levels[feature]:
+        if facts[feature, KIND] == CATEGORY:
             found = _split_levels(search, n_groups, bar, sides)
         else:
             found = _scan(search, ascending[:n_groups], bar, sides)

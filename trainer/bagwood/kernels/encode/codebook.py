@@ -11,16 +11,18 @@ from numpy.typing import NDArray
 
 from bagwood.kernels.encode.codes import encode
 from bagwood.kernels.encode.encoded import Codebook, Encoded
-from bagwood.kernels.encode.summary import Summary, exact_gaps, merge, summarise
+from bagwood.kernels.encode.summary import ValueSummary, exact_gaps, merge, summarise
 
-__all__ = ["Summary", "codebook_of", "encode", "encode_table", "merge", "summarise"]
+__all__ = ["codebook_of", "encode", "encode_table", "merge", "summarise"]
 
 
 def encode_table(X: NDArray[Any], n_levels: NDArray[np.int64], threads: int = 1) -> Encoded:
+    """Encodes a whole table. `n_levels` is each category's count of levels, and 0 for a number."""
     return encode(X, codebook_of(summarise(X, 0, len(X), n_levels, threads)), threads)
 
 
-def codebook_of(summary: Summary) -> Codebook:
+def codebook_of(summary: ValueSummary) -> Codebook:
+    """Gives a code to each value in the summary of a whole table."""
     ordered = summary.n_levels == 0
     sizes = np.where(ordered, summary.sizes, summary.n_levels) + 1
     starts = np.concatenate([[0], np.cumsum(sizes)])
@@ -45,7 +47,7 @@ def codebook_of(summary: Summary) -> Codebook:
 
 
 def _end_codes_midway(values: NDArray[np.float64]) -> None:
-    """A code's value is its threshold, which should not lie hard against the rows below a gap."""
+    """Moves codes' values into the middle of gaps, since a quantised code's is its threshold."""
     gaps = exact_gaps(values)
     below, above = values[gaps], values[gaps + 1]
     middle = below / 2 + above / 2

@@ -13,14 +13,14 @@ from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.encoded import Codebook, Encoded
 from bagwood.kernels.encode.one_byte import encode_bytes
 from bagwood.kernels.encode.tiles import over_column_groups, tiles
-from bagwood.kernels.jit import kernel, step
+from bagwood.kernels.jit import inline, kernel
 from bagwood.kernels.simd.span import Span, frozen, spans, tail
 
 _BATCH = 512
 _MAX_CELLS = 2**16
 
 
-class _Columns(NamedTuple):
+class _CodeGrids(NamedTuple):
     """A group of features: their part of the codebook, and a grid for each."""
 
     decoded: Span
@@ -36,7 +36,7 @@ class _Columns(NamedTuple):
 
 
 def encode(X: NDArray[Any], codebook: Codebook, threads: int = 1) -> Encoded:
-    """`X` must be rows of the table that `codebook` was made from."""
+    """Encodes rows of the table that `codebook` was made from."""
     X = np.asarray(X)
     if X.ndim != 2 or X.shape[1] != codebook.n_features:
         raise BagwoodError(f"Expected {codebook.n_features} columns, not shape {X.shape}.")
@@ -59,7 +59,7 @@ def _encode_reals(X: NDArray[Any], group: slice, table: Encoded) -> int:
     book = table.codebook
     starts = book.starts[group.start : group.stop + 1]
     width, n_cells = len(starts) - 1, min(4 * int(np.diff(starts).max()), _MAX_CELLS)
-    columns = _Columns(
+    columns = _CodeGrids(
         frozen(book.decoded),
         frozen(starts),
         frozen(book.is_wide[group]),
@@ -78,7 +78,7 @@ def _encode_reals(X: NDArray[Any], group: slice, table: Encoded) -> int:
     return -1
 
 
-@step
+@inline
 def _cell(value: float, lowest: float, scale: float, n_cells: int) -> int:
     """Never falls as `value` rises. Halving first keeps the widest range finite."""
     position = (0.5 * value - 0.5 * lowest) * scale + 0.5
@@ -87,9 +87,9 @@ def _cell(value: float, lowest: float, scale: float, n_cells: int) -> int:
 
 
 @kernel
-def _lay_grids(held: _Columns, quantised: NDArray[np.bool_]) -> None:
-    columns = spans(held)
-    width, n_cells = held.first_codes.shape
+def _lay_grids(grids: _CodeGrids, quantised: NDArray[np.bool_]) -> None:
+    columns = spans(grids)
+    width, n_cells = grids.first_codes.shape
     for column in range(width):
         values = tail(columns.decoded, columns.starts[column])
         n_values = columns.starts[column + 1] - columns.starts[column] - 1
@@ -114,14 +114,14 @@ def _lay_grids(held: _Columns, quantised: NDArray[np.bool_]) -> None:
 @kernel
 def _encode_tile(
     tile: NDArray[np.float64],
-    held: _Columns,
+    grids: _CodeGrids,
     narrow: NDArray[np.uint8],
     wide: NDArray[np.uint16],
     top: int,
     scratch: NDArray[np.int64],
 ) -> int:
     """Returns a column that holds a value beyond its codebook, or -1."""
-    columns, codes, n_cells = spans(held), spans(scratch), held.first_codes.shape[1]
+    columns, codes, n_cells = spans(grids), spans(scratch), grids.first_codes.shape[1]
     width, height = tile.shape
     for column in range(width):
         values = tail(columns.decoded, columns.starts[column])

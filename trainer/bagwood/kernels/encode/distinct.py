@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from bagwood.kernels.encode.encoded import MAX_VALUES
 from bagwood.kernels.encode.tiles import tiles
-from bagwood.kernels.jit import kernel, step
+from bagwood.kernels.jit import inline, kernel
 from bagwood.kernels.simd.span import Span, spans, tail
 
 SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 _SMALLEST_SET = 1024
 
 
-class Sets(NamedTuple):
+class HashSets(NamedTuple):
     """A hash set for each column of a group."""
 
     members: Span
@@ -29,11 +29,12 @@ class Sets(NamedTuple):
     highest: Span
 
 
-def distinct_values(X: NDArray[Any]) -> Sets:
+def distinct_values(X: NDArray[Any]) -> HashSets:
+    """Collects the distinct values of each column of `X`."""
     n_rows, width = X.shape
     most = min(n_rows, MAX_VALUES + 1)
     room = 1 << (3 * most).bit_length()
-    sets = Sets(
+    sets = HashSets(
         members=np.empty((width, most + 1)),
         places=np.empty((width, room), np.int32),
         sizes=np.zeros(width, np.int64),
@@ -48,13 +49,14 @@ def distinct_values(X: NDArray[Any]) -> Sets:
     return sets
 
 
-def in_order(sets: Sets) -> NDArray[np.float64]:
+def in_order(sets: HashSets) -> NDArray[np.float64]:
+    """Returns the sets' members, column after column, each column's in ascending order."""
     members = sets.members[:, 1 : sets.sizes.max() + 1]
     used = np.arange(members.shape[1]) < sets.sizes[:, None]
     return np.sort(np.where(used, members, np.inf))[used]
 
 
-@step
+@inline
 def _place(value: float, members: Span, places: Span, capacity: int) -> int:
     """Where `value` is, or else the free place where it belongs."""
     bits = np.float64(value).view(np.uint64)
@@ -66,12 +68,12 @@ def _place(value: float, members: Span, places: Span, capacity: int) -> int:
 
 
 @kernel
-def _collect(tile: NDArray[np.float64], held: Sets) -> None:
-    sets, room = spans(held), held.places.shape[1]
+def _collect(tile: NDArray[np.float64], arrays: HashSets) -> None:
+    sets, room = spans(arrays), arrays.places.shape[1]
     width, height = tile.shape
     for column in range(width):
         cells = tail(spans(tile), column * height)
-        members = tail(sets.members, column * held.members.shape[1])
+        members = tail(sets.members, column * arrays.members.shape[1])
         places = tail(sets.places, column * room)
         size, capacity = sets.sizes[column], sets.capacities[column]
         lowest, highest = sets.lowest[column], sets.highest[column]

@@ -24,6 +24,8 @@ class _PicklesFieldsOnly:
 
 @dataclass(frozen=True, eq=False)
 class Codebook(_PicklesFieldsOnly):
+    """What each code of each feature stands for."""
+
     decoded: NDArray[np.float64]
     """Feature after feature: the value of each code, then NaN for the missing code."""
     starts: NDArray[np.int64]
@@ -32,12 +34,15 @@ class Codebook(_PicklesFieldsOnly):
     """Per feature; 0 for an ordered one."""
     has_missing: NDArray[np.bool_]
     quantised: NDArray[np.bool_]
-    """Too many values to list: a code stands for all above the last code's value, up to its own."""
+    """Whether a feature has too many values to give each a code.
+
+    A code then stands for every value above that of the code before it, up to its own.
+    """
     n_rows: int
-    """Of the whole table, however few of them an `Encoded` holds."""
+    """The rows of the whole table, however few of them an `Encoded` holds."""
 
     def values(self, feature: int) -> NDArray[np.float64]:
-        """Ascending; the value of each code but the missing one."""
+        """Returns the value of each code but the missing one, in ascending order."""
         return self.decoded[self.starts[feature] : self.starts[feature + 1] - 1]
 
     def missing_code(self, feature: int) -> int:
@@ -63,7 +68,7 @@ class Codebook(_PicklesFieldsOnly):
 
     @property
     def row_bytes(self) -> int:
-        """Of a packed row: the wide codes, the narrow ones, and padding that aligns the next."""
+        """The size of a packed row: the wide codes, the narrow ones, and padding to even."""
         used = self.n_features + self.n_wide
         return used + used % 2
 
@@ -75,19 +80,23 @@ class Codebook(_PicklesFieldsOnly):
 
 @dataclass(frozen=True, eq=False)
 class Encoded(_PicklesFieldsOnly):
+    """Some or all of a table's rows as codes, stored feature by feature."""
+
     codebook: Codebook
     narrow: NDArray[np.uint8]
-    """(slot, row)."""
+    """(slot, row): the features of one byte a row. `Codebook.slots` gives each one's slot."""
     wide: NDArray[np.uint16]
-    """(slot, row)."""
+    """(slot, row): the features of two bytes a row."""
 
     @classmethod
     def empty(cls, codebook: Codebook, n_rows: int) -> "Encoded":
+        """Allocates room for the codes of `n_rows` rows."""
         narrow = np.empty((codebook.n_features - codebook.n_wide, n_rows), np.uint8)
         return cls(codebook, narrow, np.empty((codebook.n_wide, n_rows), np.uint16))
 
     @classmethod
     def from_packed(cls, codebook: Codebook, array: NDArray[np.uint8]) -> "Encoded":
+        """Reads rows that `packed` wrote."""
         if array.dtype != np.uint8 or array.shape[1:] != (codebook.row_bytes,):
             raise ValueError(f"packed rows must be {codebook.row_bytes} bytes each")
         table = cls.empty(codebook, len(array))
@@ -114,17 +123,18 @@ class Encoded(_PicklesFieldsOnly):
         return self.narrow.nbytes + self.wide.nbytes + self.codebook.nbytes
 
     def column(self, feature: int) -> NDArray[Any]:
+        """Returns one feature's codes, without a copy."""
         columns = self.wide if self.codebook.is_wide[feature] else self.narrow
         return columns[self.codebook.slots[feature]]
 
     def packed(self) -> NDArray[np.uint8]:
-        """(row, byte): any selection of these rows can be given to `from_packed`."""
+        """Returns the codes as (row, byte). `from_packed` takes any selection of these rows."""
         array = np.zeros((self.n_rows, self.codebook.row_bytes), np.uint8)
         self.pack_into(array)
         return array
 
     def pack_into(self, array: NDArray[np.uint8]) -> None:
-        """Its rows may be longer than `row_bytes`, by an even number."""
+        """As `packed`, into an array whose rows may be longer by an even number of bytes."""
         for packed, columns in self._parts(array):
             transpose(columns, packed)
 

@@ -9,7 +9,7 @@ from bagwood.kernels.rng import mix
 
 @kernel
 def hash_cells(values: NDArray[np.float64], first_cell: int) -> np.uint64:
-    """A sum over cells, so that chunks' hashes add up (modulo 2**64) to the table's."""
+    """Hashes a run of cells. The hashes of chunks add up, modulo 2**64, to that of the table."""
     bits = values.view(np.uint64)
     total = np.uint64(0)
     for i in range(len(values)):

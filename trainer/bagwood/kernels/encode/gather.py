@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from bagwood.kernels.encode.encoded import Encoded
-from bagwood.kernels.jit import step
+from bagwood.kernels.jit import inline, method
 from bagwood.kernels.simd.lanes import (
     LANES,
     count_from,
@@ -24,9 +24,10 @@ from bagwood.kernels.simd.lanes import (
 from bagwood.kernels.simd.moves import gather, store
 from bagwood.kernels.simd.span import Span, frozen, prefetch, tail
 
+EXACT, QUANTISED, CATEGORY = range(3)
+"""The kinds of feature: a code stands for one number, for a range of numbers, or for a level."""
 SLOT, IS_WIDE, MISSING_CODE, KIND = range(4)
-FACTS = 4
-LISTED, QUANTISED, CATEGORY = range(3)
+_FACTS = 4
 
 _LINE = 64
 _AHEAD = 32
@@ -34,19 +35,59 @@ _CACHED_BYTES = 2**20
 _MAX_COPY_BYTES = 2**28
 
 
-class Table(NamedTuple):
+class CodeTable(NamedTuple):
+    """An `Encoded` table and its `Codebook`, in the form that compiled code reads."""
+
     facts: Span
-    """(feature, FACTS)."""
+    """For each feature, its `SLOT`, `IS_WIDE`, `MISSING_CODE` and `KIND`, side by side."""
+    most_levels: int
     narrow: Span
     wide: Span
+    """(slot, row): the codes of the features that take one byte, and of those that take two."""
     n_rows: int
     narrow_by_row: Span
     wide_by_row: Span
+    """Two views of the row-major copy, whose rows are `row_bytes` apart."""
     row_bytes: int
     by_row_up_to: int
     """The largest node that reads the row-major copy."""
     decoded: Span
     starts: Span
+    """These two are as in `Codebook`."""
+
+    @method
+    def kind(self, feature: int) -> int:
+        """Returns `EXACT`, `QUANTISED` or `CATEGORY`."""
+        return self.facts[_FACTS * feature + KIND]
+
+    @method
+    def missing_code(self, feature: int) -> int:
+        """Returns the code of a missing value, which is above all the feature's others."""
+        return self.facts[_FACTS * feature + MISSING_CODE]
+
+    @method
+    def gather_codes(self, feature: int, rows: Span, size: int, codes: Span) -> tuple[int, int]:
+        """Fills `codes` with those of `rows[:size]`, and returns the lowest and the highest.
+
+        The last set of lanes is padded with the first row's code.
+        """
+        slot, is_wide = self.facts[_FACTS * feature + SLOT], self.facts[_FACTS * feature + IS_WIDE]
+        if size <= self.by_row_up_to:
+            if is_wide:
+                return _gather(tail(self.wide_by_row, slot), self.row_bytes >> 1, rows, size, codes)
+            return _gather(tail(self.narrow_by_row, slot), self.row_bytes, rows, size, codes)
+        if is_wide:
+            return _gather(tail(self.wide, slot * self.n_rows), 1, rows, size, codes)
+        return _gather(tail(self.narrow, slot * self.n_rows), 1, rows, size, codes)
+
+    @method
+    def prefetch_codes(self, feature: int, rows: Span, size: int) -> None:
+        """Asks for the first cache lines that `gather_codes` will read for this feature."""
+        start = self.facts[_FACTS * feature + SLOT] * self.n_rows
+        if self.facts[_FACTS * feature + IS_WIDE]:
+            _prefetch(tail(self.wide, start), _LINE // 2, rows, size)
+        else:
+            _prefetch(tail(self.narrow, start), _LINE, rows, size)
 
 
 def _pitch(row_bytes: int) -> int:
@@ -55,22 +96,23 @@ def _pitch(row_bytes: int) -> int:
 
 
 def copy_bytes(n_rows: int, row_bytes: int) -> int:
-    """The size of the row-major copy of a table; 0 if it gets none."""
+    """Returns the size of the row-major copy of a table, or 0 if it gets none."""
     size = n_rows * _pitch(int(row_bytes))
     return size if 4 * _CACHED_BYTES < size <= _MAX_COPY_BYTES and row_bytes < n_rows else 0
 
 
-_tables: WeakKeyDictionary[Encoded, Table] = WeakKeyDictionary()
+_tables: WeakKeyDictionary[Encoded, CodeTable] = WeakKeyDictionary()
 
 
-def table_of(encoded: Encoded) -> Table:
-    """With no row-major copy. Remembered, because every tree asks for it."""
+def table_of(encoded: Encoded) -> CodeTable:
+    """Returns the table without a row-major copy. It is remembered, since every tree asks."""
     if (table := _tables.get(encoded)) is None:
         book = encoded.codebook
         kinds = np.where(book.n_levels > 0, CATEGORY, book.quantised * QUANTISED)
         facts = np.column_stack([book.slots, book.is_wide, np.diff(book.starts) - 1, kinds])
-        table = _tables[encoded] = Table(
+        table = _tables[encoded] = CodeTable(
             facts=frozen(facts, np.int32),
+            most_levels=int(book.n_levels.max()),
             narrow=frozen(encoded.narrow),
             wide=frozen(encoded.wide),
             n_rows=encoded.n_rows,
@@ -84,7 +126,8 @@ def table_of(encoded: Encoded) -> Table:
     return table
 
 
-def table_to_grow_on(encoded: Encoded) -> Table:
+def table_to_grow_on(encoded: Encoded) -> CodeTable:
+    """Returns the table with a row-major copy, if one is worth its memory."""
     book = encoded.codebook
     if not copy_bytes(encoded.n_rows, book.row_bytes):
         return table_of(encoded)
@@ -100,7 +143,7 @@ def table_to_grow_on(encoded: Encoded) -> Table:
     )
 
 
-@step
+@inline
 def _gather(column: Span, stride: int, rows: Span, size: int, codes: Span) -> tuple[int, int]:
     first = low = high = fill(column[stride * rows[0]])
     last = (size - 1) & -LANES
@@ -113,20 +156,7 @@ def _gather(column: Span, stride: int, rows: Span, size: int, codes: Span) -> tu
     return lowest(minimum(low, lanes)), highest(maximum(high, lanes))
 
 
-@step
-def gather_codes(table: Table, feature: int, rows: Span, size: int, codes: Span) -> tuple[int, int]:
-    """Returns the lowest and highest code. The last set of lanes is padded with the first code."""
-    slot, is_wide = table.facts[FACTS * feature + SLOT], table.facts[FACTS * feature + IS_WIDE]
-    if size <= table.by_row_up_to:
-        if is_wide:
-            return _gather(tail(table.wide_by_row, slot), table.row_bytes >> 1, rows, size, codes)
-        return _gather(tail(table.narrow_by_row, slot), table.row_bytes, rows, size, codes)
-    if is_wide:
-        return _gather(tail(table.wide, slot * table.n_rows), 1, rows, size, codes)
-    return _gather(tail(table.narrow, slot * table.n_rows), 1, rows, size, codes)
-
-
-@step
+@inline
 def _prefetch(column: Span, per_line: int, rows: Span, size: int) -> None:
     if rows[size - 1] - rows[0] < size * per_line:
         for row in range(rows[0], min(rows[size - 1], rows[0] + _AHEAD * per_line), per_line):
@@ -134,13 +164,3 @@ def _prefetch(column: Span, per_line: int, rows: Span, size: int) -> None:
     else:
         for i in range(min(size, _AHEAD)):
             prefetch(column, rows[i])
-
-
-@step
-def prefetch_codes(table: Table, feature: int, rows: Span, size: int) -> None:
-    """Asks for the first cache lines that `gather_codes` will read from the feature's column."""
-    start = table.facts[FACTS * feature + SLOT] * table.n_rows
-    if table.facts[FACTS * feature + IS_WIDE]:
-        _prefetch(tail(table.wide, start), _LINE // 2, rows, size)
-    else:
-        _prefetch(tail(table.narrow, start), _LINE, rows, size)

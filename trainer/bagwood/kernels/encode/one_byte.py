@@ -1,4 +1,4 @@
-"""Summary and encoding for tables of one byte a cell, such as pixels and genotypes.
+"""Summarises and encodes tables of one byte a cell, such as pixels and genotypes.
 
 A byte can index a table of all its values, so nothing is hashed, searched or widened.
 """

@@ -1,8 +1,9 @@
-"""The distinct values of each column, gathered chunk by chunk in bounded memory.
+"""Gathers the distinct values of each column, chunk by chunk, in bounded memory.
 
-A column with too many keeps those of the landmark rows, and those beside its exact gaps, so that
-rare extremes get codes of their own. Which rows are landmarks depends only on the table's length,
-so neither chunking nor the order of merges changes the result.
+A column with more than `MAX_VALUES` of them has overflowed, and keeps only some. It keeps the
+values of the landmark rows, which are an evenly spread sample of the table. It also keeps those
+that `exact_gaps` names, so that rare extremes get codes of their own. Which rows are landmarks
+depends only on the table's length, so neither chunking nor the order of merges changes the result.
 """
 
 from dataclasses import dataclass
@@ -24,7 +25,9 @@ _LANDMARKS = MAX_VALUES - 2 * (_TAIL + len(_MAGNITUDES))
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class ValueSummary:
+    """The distinct values of each column, in some of a table's rows."""
+
     values: NDArray[np.float64]
     """Column after column, each ascending."""
     at_landmark: NDArray[np.bool_]
@@ -39,8 +42,8 @@ class Summary:
 
 def summarise(
     X: NDArray[Any], first_row: int, total_rows: int, n_levels: NDArray[np.int64], threads: int = 1
-) -> Summary:
-    """`X` is the rows from `first_row` on, of a table of `total_rows`."""
+) -> ValueSummary:
+    """Summarises `X`, which is the rows from `first_row` on of a table of `total_rows`."""
     X, n_levels = np.asarray(X), np.asarray(n_levels, np.int64)
     if X.ndim != 2 or X.shape[1] != len(n_levels) or not len(n_levels):
         raise BagwoodError(f"Expected a table of {len(n_levels)} columns, not shape {X.shape}.")
@@ -57,11 +60,11 @@ def summarise(
 
     parts = zip(*over_column_groups(summarise_group, X, threads), strict=True)
     values, at_landmark, sizes, overflowed, has_missing = map(np.concatenate, parts)
-    return Summary(values, at_landmark, sizes, overflowed, has_missing, n_levels, total_rows)
+    return ValueSummary(values, at_landmark, sizes, overflowed, has_missing, n_levels, total_rows)
 
 
-def merge(a: Summary, b: Summary) -> Summary:
-    """The summary of both chunks' rows."""
+def merge(a: ValueSummary, b: ValueSummary) -> ValueSummary:
+    """Returns the summary of both chunks' rows."""
     values = np.concatenate([a.values, b.values])
     columns = np.concatenate([_columns(a.sizes), _columns(b.sizes)])
     # Complex numbers sort by real part first, and a stable sort merges two sorted runs in one pass.
@@ -77,7 +80,7 @@ def merge(a: Summary, b: Summary) -> Summary:
         _keep_exact_gaps(values[first:end], kept[first:end])
     sizes = np.bincount(columns[kept], minlength=len(a.sizes))
     has_missing = a.has_missing | b.has_missing
-    return Summary(
+    return ValueSummary(
         values[kept], marks[kept], sizes, overflowed, has_missing, a.n_levels, a.total_rows
     )
 

@@ -1,1 +1,13 @@
-"""Grows the deep trees of bagging and random forests."""
+"""Grows the deep trees of bagging and random forests.
+
+Three parts work together, as in scikit-learn:
+
+- The builder (`builder.py`) walks down the tree and decides when a node is a leaf.
+- The splitter (`splitter.py`) chooses each node's split, in `find_split`. It draws the features,
+  and `cut.py` finds the best cut of each.
+- The criterion (`criterion.py`, with one file for each in `criteria/`) scores cuts and says what a
+  leaf holds. It is the only part that knows the targets.
+
+`record.py` writes the chosen splits into the arrays of `tree.py`. Python allocates every array
+beforehand, and the tree is then grown in one call that does not hold the GIL.
+"""

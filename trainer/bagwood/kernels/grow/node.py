@@ -1,33 +1,104 @@
-"""Turns a node's rows into the whole numbers that every feature's search adds up.
+"""The rows of a sample, and of the node that is being grown.
 
-Integer sums are exact in any order. Real weights and targets are scaled afresh in each node, to 29
-bits of its total, so precision follows the node and not the table. Only the classes present get a
-plane, so no cost grows with the others.
+A search adds up weights as integers, because integer sums are exact in any order. Real weights are
+rounded afresh in each node, to 29 bits of its total, so precision follows the node, not the table.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from bagwood.kernels.grow.score import Node, plane_pitch, plogp
-from bagwood.kernels.grow.workspace import ENTROPY, SMALL_NODE, Rows, Sums
-from bagwood.kernels.jit import stage, step
-from bagwood.kernels.simd.lanes import LANES, count_from, fill, float_bits, highest, total, where
-from bagwood.kernels.simd.moves import load, store
+from bagwood.kernels.jit import inline, subroutine
+from bagwood.kernels.simd.lanes import LANES, count_from, fill, total, where
+from bagwood.kernels.simd.moves import aligned_zeros, load, store
 from bagwood.kernels.simd.span import Span, tail
 
-_FULL_SCALE = 2.0**29
-_FEW_CLASSES = 4
+FULL_SCALE = 2.0**29
+"""What the integers of one node may add up to."""
+LARGEST = 1e100
+"""The limit on weights and targets, so that a weight times a squared target stays finite."""
 
 
-@step
-def real_weight(rows: Rows, at: int) -> float:
+class SampleRows(NamedTuple):
+    """The rows that a tree is grown on. Each node owns one run of `ids` and `counts`."""
+
+    size: int
+    ids: Span
+    """The rows' numbers in the table. They ascend within a node."""
+    counts: Span
+    """How often each row was drawn or, if there are `real_weights`, its place in those."""
+    real_weights: Span
+    """Empty if the counts are the weights."""
+    weights: Span
+    """Room for `NodeRows.weights`."""
+    moved: Span
+    """Room for `partition` to move three lists."""
+    stack: Span
+    """Room for the nodes that wait to be grown."""
+
+
+class NodeRows(NamedTuple):
+    """The rows of one node, which are the sample's `size` rows from `start` on."""
+
+    start: int
+    size: int
+    is_near_root: bool
+    """Whether it holds at least a quarter of the sample."""
+    ids: Span
+    counts: Span
+    real_weights: Span
+    weights: Span
+    """Each row's weight as an integer, padded with zeros to a whole set of lanes."""
+    weight: int
+    """The sum of `weights`."""
+    real_weight: float
+    """The weight that this sum stands for."""
+
+
+def new_sample(ids: Span, counts: Span, real_weights: Span | None) -> SampleRows:
+    """Copies the rows, since growing reorders them. `real_weights` replace the counts, if given."""
+    size, padded = len(ids), len(ids) + LANES
+    sample = SampleRows(
+        size,
+        ids=np.zeros(padded, np.uint32),
+        counts=np.zeros(padded, np.uint32),
+        real_weights=np.empty(0) if real_weights is None else np.asarray(real_weights, float),
+        weights=next(aligned_zeros(padded)),
+        moved=np.empty(3 * (padded + LANES), np.int32),
+        stack=np.empty(2 * (size + 1), np.int32),
+    )
+    sample.ids[:size] = ids
+    sample.counts[:size] = counts if real_weights is None else np.arange(size)
+    return sample
+
+
+@inline
+def node_rows(sample: SampleRows, start: int, size: int) -> NodeRows:
+    """Weighs a run of the sample's rows. The result holds until the next call."""
+    ids, counts, weights = tail(sample.ids, start), tail(sample.counts, start), sample.weights
+    if len(sample.real_weights):
+        weight, real = _round_weights(sample.real_weights, counts, size, weights)
+    else:
+        running = fill(0)
+        for i in range(0, size, LANES):
+            lanes = where(count_from(i) < size, load(counts, i), 0)
+            store(weights, i, lanes)
+            running += lanes
+        weight, real = total(running), float(total(running))
+    near_root = 4 * size >= sample.size
+    return NodeRows(start, size, near_root, ids, counts, sample.real_weights, weights, weight, real)
+
+
+@inline
+def real_weight(rows: NodeRows, i: int) -> float:
+    """The weight of the node's row `i`, without rounding."""
     if len(rows.real_weights):
-        return rows.real_weights[rows.mass[at]]
-    return float(rows.mass[at])
+        return rows.real_weights[rows.counts[i]]
+    return float(rows.counts[i])
 
 
-@stage
+@subroutine
 def _round_weights(real_weights: Span, places: Span, size: int, weights: Span) -> tuple[int, float]:
     real = 0.0
     for i in range(size):
@@ -35,148 +106,7 @@ def _round_weights(real_weights: Span, places: Span, size: int, weights: Span) -
     unit = math.ldexp(1.0, math.frexp(real)[1])  # A power of two keeps whole weights exact.
     whole = 0
     for i in range(size):
-        weights[i] = max(int(real_weights[places[i]] / unit * _FULL_SCALE + 0.5), 1)
+        weights[i] = max(int(real_weights[places[i]] / unit * FULL_SCALE + 0.5), 1)
         whole += weights[i]
     store(weights, size, fill(0))
     return whole, real
-
-
-@step
-def weigh(rows: Rows, start: int, size: int, weights: Span) -> tuple[int, float]:
-    """Fills `weights`, padded with zeros. Returns their sum, and the weight that it stands for."""
-    if len(rows.real_weights):
-        return _round_weights(rows.real_weights, tail(rows.mass, start), size, weights)
-    running = fill(0)
-    for i in range(0, size, LANES):
-        lanes = where(count_from(i) < size, load(rows.mass, start + i), 0)
-        store(weights, i, lanes)
-        running += lanes
-    return total(running), float(total(running))
-
-
-@step
-def count_classes(labels: Span, size: int, sums: Sums, per_class: Span) -> int:
-    """Fills `sums.classes` and `sums.totals`, and returns how many classes are present."""
-    n_present = 0
-    if size > 2 * len(per_class):
-        if len(per_class) <= _FEW_CLASSES:  # Adding row by row, each would wait for the last.
-            for label in range(len(per_class)):
-                running = fill(0)
-                for i in range(0, size, LANES):
-                    running += where(load(labels, i) == label, load(sums.weights, i), 0)
-                per_class[label] = total(running)
-        else:
-            for i in range(size):
-                per_class[labels[i]] += sums.weights[i]
-        for label in range(len(per_class)):
-            sums.classes[n_present] = label
-            n_present += per_class[label] != 0
-    else:
-        for i in range(size):
-            sums.classes[n_present] = labels[i]
-            n_present += per_class[labels[i]] == 0
-            per_class[labels[i]] += sums.weights[i]
-    for plane in range(n_present):
-        sums.totals[plane] = per_class[sums.classes[plane]]
-        per_class[sums.classes[plane]] = 0
-    return n_present
-
-
-@step
-def assign_planes(node: Node, labels: Span, sums: Sums, per_class: Span) -> None:
-    size, n_planes, pitch = node.size, node.n_planes, plane_pitch(node.n_buckets)
-    for plane in range(n_planes):
-        per_class[sums.classes[plane]] = plane
-    if n_planes == 2:
-        for i in range(0, size, LANES):
-            store(sums.amounts, i, where(load(labels, i) == sums.classes[0], 0, fill(pitch)))
-    else:
-        for i in range(size):
-            sums.amounts[i] = per_class[labels[i]] * pitch
-    if size <= SMALL_NODE:
-        _sort_by_class(labels, size, n_planes, sums, per_class)
-    for plane in range(n_planes):
-        per_class[sums.classes[plane]] = 0
-
-
-@step
-def _sort_by_class(labels: Span, size: int, n_planes: int, sums: Sums, planes: Span) -> None:
-    """Lists each row with its weight and its plane's place in `sums.left`."""
-    ends = sums.slots
-    for plane in range(0, SMALL_NODE + 1, LANES):
-        store(ends, plane, fill(0))
-    for i in range(size):
-        ends[planes[labels[i]] + 1] += 1
-    for plane in range(1, n_planes):
-        ends[plane] += ends[plane - 1]
-    for i in range(size):
-        plane = planes[labels[i]]
-        entry = tail(sums.by_class, 3 * ends[plane])
-        entry[0], entry[1], entry[2] = i, sums.weights[i], LANES * plane
-        ends[plane] += 1
-
-
-@step
-def _surprise(share: float) -> float:
-    return -float(np.int32(highest(float_bits(plogp(fill(share))))).view(np.float32))
-
-
-@step
-def class_node(
-    criterion: int, size: int, weight: int, n_planes: int, n_buckets: int, sums: Sums
-) -> Node:
-    unit = 1.0 / weight
-    squares, entropy, largest = 0.0, 0.0, 0.0
-    for plane in range(n_planes):
-        share = sums.totals[plane] * unit
-        sums.real_totals[plane] = sums.totals[plane]
-        squares += share * share
-        largest = max(largest, share)
-        sums.factors[plane] = unit * unit
-        if criterion == ENTROPY:
-            sums.factors[plane] = unit * unit / share
-            entropy += _surprise(share)
-    if n_planes == 2:
-        sums.factors[0] += sums.factors[1]
-    if criterion == ENTROPY:
-        ceiling = _surprise(largest) + _surprise(1.0 - largest) if largest > 0.5 else 1.0
-        return Node(criterion, size, weight, n_planes, n_buckets, entropy, ceiling)
-    # Under Gini nothing beats setting the heaviest class apart.
-    ceiling = largest + (squares - largest * largest) / (1.0 - largest) - squares
-    return Node(criterion, size, weight, n_planes, n_buckets, 1.0 - squares, ceiling)
-
-
-@step
-def mean_target(
-    rows: Rows, start: int, size: int, weight: float, values: Span
-) -> tuple[float, bool]:
-    """Fills `values` with the targets. Returns their mean, and whether they differ."""
-    first = rows.targets[rows.ids[start]]
-    excess, varied = 0.0, False
-    for i in range(size):
-        values[i] = rows.targets[rows.ids[start + i]]
-        excess += real_weight(rows, start + i) * (values[i] - first)
-        varied |= values[i] != first
-    return first + excess / weight, varied
-
-
-@step
-def scale_deviations(
-    rows: Rows, start: int, size: int, weight: float, mean: float, values: Span, sums: Sums
-) -> float:
-    """Fills `sums` for regression, and returns the variance."""
-    spread = 0.0
-    for i in range(size):
-        spread += real_weight(rows, start + i) * abs(values[i] - mean)
-    scale = 1.0 / spread if 1e-300 < spread < np.inf else 0.0
-    squares, balance = 0.0, 0
-    for i in range(size):
-        deviation = (values[i] - mean) * scale if scale else 0.0
-        share = real_weight(rows, start + i) * deviation
-        squares += share * (deviation * weight)
-        sums.amounts[i] = int(share * _FULL_SCALE)
-        balance += sums.amounts[i]
-    store(sums.amounts, size, fill(0))
-    sums.real_totals[0] = balance
-    sums.factors[0] = 1.0 / (squares * _FULL_SCALE * _FULL_SCALE) if squares else 0.0
-    return squares * (spread / weight) * (spread / weight) if scale else 0.0

@@ -1,71 +1,89 @@
-"""Writes splits and leaves in the form that `bagwood.learners.binary` describes."""
+"""Writes splits and leaves into a tree, turning cuts among codes into thresholds and levels."""
 
 import numpy as np
 
-from bagwood.kernels.encode.gather import FACTS, KIND, MISSING_CODE, QUANTISED, Table
+from bagwood.kernels.encode.gather import CATEGORY, QUANTISED, CodeTable
+from bagwood.kernels.grow.criterion import NodeLevels
 from bagwood.kernels.grow.cut import neighbours
-from bagwood.kernels.grow.levels import sort_keys
-from bagwood.kernels.grow.node import real_weight
-from bagwood.kernels.grow.splitter import Split
-from bagwood.kernels.grow.workspace import (
-    LEAVES,
-    LEVEL_SETS,
-    LEVELS,
-    MIXED,
-    SPLITS,
-    USED,
-    Output,
-    Rows,
-    Spare,
-)
-from bagwood.kernels.jit import stage, step
-from bagwood.kernels.simd.span import Span, tail
+from bagwood.kernels.grow.node import NodeRows
+from bagwood.kernels.grow.splitter import MISSING_LEFT, NONE_MISSING, Split, Splitter
+from bagwood.kernels.grow.tree import LEAVES, LEVEL_SETS, LEVELS, SPLITS, USED, TreeArrays
+from bagwood.kernels.jit import inline, inline_once, subroutine
+from bagwood.kernels.simd.lanes import LANES, fill, total, where
+from bagwood.kernels.simd.moves import load
+from bagwood.kernels.simd.sort import sort_first
+from bagwood.kernels.simd.span import tail
 
 _CODE_BITS = 16
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
-@step
-def add_leaf(out: Output, value: float, weight: float) -> None:
-    leaf = out.filled[LEAVES]
-    out.feature[leaf + out.filled[SPLITS]] = -1
-    out.leaf_value[leaf], out.leaf_weight[leaf] = value, min(weight, _LARGEST_FLOAT32)
-    out.filled[LEAVES] += 1
+@inline
+def add_leaf(tree: TreeArrays, weight: float) -> None:
+    """Completes the leaf whose value the criterion has just written."""
+    leaf = tree.filled[LEAVES]
+    tree.feature[leaf + tree.filled[SPLITS]] = -1
+    tree.leaf_weight[leaf] = min(weight, _LARGEST_FLOAT32)
+    tree.filled[LEAVES] += 1
 
 
-@stage
-def add_shares(
-    out: Output,
-    rows: Rows,
-    start: int,
-    size: int,
-    weight: float,
-    classes: Span,
-    n_present: int,
-    spare: Spare,
-) -> int:
-    """Lists the classes of the leaf that is added next, and returns the heaviest."""
-    class_weights = spare.class_reals
-    for i in range(n_present):
-        spare.keys[i], class_weights[classes[i]] = classes[i], 0.0
-    sort_keys(spare.keys, n_present)
-    for at in range(start, start + size):
-        class_weights[rows.label[at]] += real_weight(rows, at)
-    heaviest = spare.keys[0]
-    for i in range(n_present):
-        label, entry = spare.keys[i], out.filled[MIXED] + i
-        out.mixed_leaf[entry], out.mixed_class[entry] = out.filled[LEAVES], label
-        out.mixed_share[entry] = class_weights[label] / weight
-        if class_weights[label] > class_weights[heaviest]:
-            heaviest = label
-    out.filled[MIXED] += n_present
-    return heaviest
+@inline_once
+def add_split(
+    tree: TreeArrays, splitter: Splitter, rows: NodeRows, split: Split, gain: float
+) -> None:
+    """Appends a split. If the node has no missing values, later ones will go the heavier way."""
+    feature, left_weights = split.feature, fill(0)
+    for i in range(0, rows.size, LANES):
+        left_weights += where(load(split.codes, i) > split.cut, 0, load(rows.weights, i))
+    missing_left = 2 * total(left_weights) >= rows.weight
+    if splitter.table.kind(feature) == CATEGORY:
+        splitter.table.gather_codes(feature, rows.ids, rows.size, split.spare)
+        missing_code = splitter.table.missing_code(feature)
+        for i in range(rows.size):
+            if split.spare[i] == missing_code:
+                missing_left = split.codes[i] <= split.cut
+        _add_levels(tree, split, rows.size, missing_left, splitter.levels)
+        threshold = np.nan
+    else:
+        threshold = _coded_threshold(split, rows.size)
+        if split.missing != NONE_MISSING:
+            missing_left = split.missing == MISSING_LEFT
+    at = tree.filled[SPLITS]
+    tree.feature[at + tree.filled[LEAVES]] = tree.split_feature[at] = feature
+    tree.threshold[at], tree.missing_left[at] = threshold, missing_left
+    tree.used_feature[feature] = 1
+    tree.used_gain[feature] += gain
+    tree.filled[SPLITS] += 1
 
 
-@step
-def gap_of(split: Split, codes: Span, size: int) -> float:
-    """The codes on both sides of the cut, as one number; infinite if one side is only missing."""
-    below, above = neighbours(codes, size, split.cut)
+@subroutine
+def _add_levels(
+    tree: TreeArrays, split: Split, size: int, missing_left: bool, levels: NodeLevels
+) -> None:
+    """Lists the levels that go the other way from missing values. `split.spare` has the rows'.
+
+    Levels beyond the room in `tree` are counted but not written.
+    """
+    listed, is_listed, count = levels.present, levels.weights, 0
+    for i in range(size):
+        level = split.spare[i]
+        if (split.codes[i] <= split.cut) != missing_left and not is_listed[level]:
+            is_listed[level], listed[count] = 1, level
+            count += 1
+    sort_first(listed, count)
+    for i in range(count):
+        is_listed[listed[i]] = 0
+        if tree.filled[LEVELS] + i < len(tree.levels):
+            tree.levels[tree.filled[LEVELS] + i] = listed[i]
+    tree.level_count[tree.filled[LEVEL_SETS]] = count
+    tree.filled[LEVEL_SETS] += 1
+    tree.filled[LEVELS] += count
+
+
+@inline
+def _coded_threshold(split: Split, size: int) -> float:
+    """Packs the codes beside the cut into one number. It is infinite if a side is all missing."""
+    below, above = neighbours(split.codes, size, split.cut)
     if above > split.high:
         return np.inf
     if below < split.low:
@@ -73,70 +91,25 @@ def gap_of(split: Split, codes: Span, size: int) -> float:
     return float(below << _CODE_BITS | above)
 
 
-@step
-def decode_thresholds(out: Output, table: Table) -> None:
-    """Turns each gap into a value. In one loop, the cache misses overlap."""
-    for split in range(out.filled[SPLITS]):
-        if np.isfinite(out.threshold[split]):
-            feature, gap = out.split_feature[split], int(out.threshold[split])
-            below, above = gap >> _CODE_BITS, gap & (2**_CODE_BITS - 1)
-            if table.facts[FACTS * feature + KIND] == QUANTISED:
+@inline
+def finish_tree(tree: TreeArrays, table: CodeTable) -> None:
+    """Lists the features that were used, and turns each coded threshold into a value.
+
+    Looking the values up in one loop at the end lets their cache misses overlap.
+    """
+    for feature in range(len(tree.used_feature)):
+        if tree.used_feature[feature]:
+            at = tree.filled[USED]
+            tree.used_feature[at], tree.used_gain[at] = feature, tree.used_gain[feature]
+            tree.filled[USED] += 1
+    for split in range(tree.filled[SPLITS]):
+        if np.isfinite(tree.threshold[split]):
+            feature, coded = tree.split_feature[split], int(tree.threshold[split])
+            below, above = coded >> _CODE_BITS, coded & (2**_CODE_BITS - 1)
+            if table.kind(feature) == QUANTISED:
                 # Only at a code's own value do codes and raw values agree.
                 below = above = (below + above - 1) >> 1
             values = tail(table.decoded, table.starts[feature])
             middle = values[below] / 2 + values[above] / 2
             inside = (values[below] <= middle) & (middle < values[above])
-            out.threshold[split] = middle if inside else values[below]
-
-
-@stage
-def add_levels(
-    out: Output,
-    table: Table,
-    split: Split,
-    ranks: Span,
-    levels: Span,
-    size: int,
-    left_is_heavier: bool,
-    spare: Spare,
-) -> bool:
-    """Lists the levels that part from missing values, and returns whether those go left.
-
-    Levels beyond the room in `out` are counted but not written.
-    """
-    missing_code, missing_left = table.facts[FACTS * split.feature + MISSING_CODE], left_is_heavier
-    for i in range(size):
-        if levels[i] == missing_code:
-            missing_left = ranks[i] <= split.cut
-    n_listed = 0
-    for i in range(size):
-        if (ranks[i] <= split.cut) != missing_left and not spare.per_level[levels[i]]:
-            spare.per_level[levels[i]], spare.keys[n_listed] = 1, levels[i]
-            n_listed += 1
-    sort_keys(spare.keys, n_listed)
-    for i in range(n_listed):
-        spare.per_level[spare.keys[i]] = 0
-        if out.filled[LEVELS] + i < len(out.levels):
-            out.levels[out.filled[LEVELS] + i] = spare.keys[i]
-    out.level_count[out.filled[LEVEL_SETS]] = n_listed
-    out.filled[LEVEL_SETS] += 1
-    out.filled[LEVELS] += n_listed
-    return missing_left
-
-
-@step
-def add_split(out: Output, feature: int, gap: float, missing_left: bool, gain: float) -> None:
-    split = out.filled[SPLITS]
-    out.feature[split + out.filled[LEAVES]] = out.split_feature[split] = feature
-    out.threshold[split], out.missing_left[split] = gap, missing_left
-    out.gains[feature] = max(out.gains[feature], 0.0) + gain
-    out.filled[SPLITS] += 1
-
-
-@step
-def list_used_features(out: Output) -> None:
-    for feature in range(len(out.gains)):
-        if out.gains[feature] >= 0:
-            out.used_feature[out.filled[USED]] = feature
-            out.used_gain[out.filled[USED]] = out.gains[feature]
-            out.filled[USED] += 1
+            tree.threshold[split] = middle if inside else values[below]

@@ -1,30 +1,22 @@
-"""Draws features for a node and keeps the best cut among them.
+"""The splitter: chooses a node's split. `find_split` draws features and keeps the best of them.
 
-Missing values, categories and a minimum leaf size are each a rewriting of the gathered codes, so
-one search serves them all.
+Missing values, categories and a smallest leaf are each handled by rewriting the node's codes, so
+that choosing a cut only ever means choosing a number: the codes at or below it go left.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bagwood.kernels.encode.gather import (
-    CATEGORY,
-    FACTS,
-    KIND,
-    MISSING_CODE,
-    Table,
-    gather_codes,
-    prefetch_codes,
-)
-from bagwood.kernels.grow.cut import FAR, NO_GAIN, best_cut, clamp, nth_code, refine
+from bagwood.kernels.encode.gather import CATEGORY, CodeTable
+from bagwood.kernels.grow.criterion import Criterion, NodeLevels, NodeStats
+from bagwood.kernels.grow.cut import FAR, NO_GAIN, Candidate, best_cut, clamp, nth_code, refine
 from bagwood.kernels.grow.levels import chance_gain, rank_levels
-from bagwood.kernels.grow.score import Node
-from bagwood.kernels.grow.workspace import Draws, Rules, Spare, Sums
-from bagwood.kernels.jit import stage, step
+from bagwood.kernels.grow.node import NodeRows
+from bagwood.kernels.jit import inline, inline_once, method, subroutine
 from bagwood.kernels.rng import next_below
 from bagwood.kernels.simd.lanes import LANES, fill, highest, maximum, where
-from bagwood.kernels.simd.moves import load, store
+from bagwood.kernels.simd.moves import aligned_zeros, load, store
 from bagwood.kernels.simd.span import Span
 
 NONE_MISSING, MISSING_RIGHT, MISSING_LEFT = range(3)
@@ -33,20 +25,135 @@ _AS_GOOD = 1 - 1e-6
 _WORTH_REFINING = 0.25
 
 
+class SplitLimits(NamedTuple):
+    """Which splits are tried. Each field is filled from the learner's parameter of its name."""
+
+    max_features: int
+    min_samples_leaf: int
+
+
 class Split(NamedTuple):
+    """The split that was chosen for a node."""
+
     feature: int
-    """-1 if the node has no valid split."""
+    """It is -1 if the node has no valid split."""
     gain: float
     cut: int
     missing: int
+    """Where the node's missing values go, if the feature is ordered."""
     low: int
     high: int
     """Codes outside `low` to `high` stand for missing values."""
+    codes: Span
+    """The rewritten code of each row, which `cut` applies to."""
+    spare: Span
+    """Free room for as many codes."""
 
 
-@stage
+class Splitter(NamedTuple):
+    """Finds each feature's best cut. To choose cuts in another way, override `choose_cut`."""
+
+    table: CodeTable
+    limits: SplitLimits
+    random_state: Span
+    order: Span
+    """The features, shuffled as they are drawn."""
+    levels: NodeLevels
+    constant_until: Span
+    """Each feature has only one value in the nodes that start before this row of the sample."""
+    codes: Span
+    other_codes: Span
+
+    @classmethod
+    def for_sample(cls, table: CodeTable, limits: SplitLimits, size: int, seed: np.uint64) -> Self:
+        """Allocates a splitter for one tree."""
+        n_features, n_codes = len(table.facts), table.most_levels + 1
+        order, state = np.arange(n_features, dtype=np.int32), np.array([seed], np.uint64)
+        *zeros, weights = aligned_zeros(n_features, size + LANES, size + LANES, n_codes)
+        levels = NodeLevels(np.empty(n_codes + 1, np.int64), weights, np.empty(n_codes))
+        return cls(table, limits, state, order, levels, *zeros)
+
+    @method
+    def choose_cut(
+        self, criterion: Criterion, node: NodeStats, candidate: Candidate
+    ) -> tuple[float, int, int]:
+        """Chooses where to cut one feature. The result is as that of `best_cut`."""
+        return best_cut(criterion, node, candidate)
+
+
+@inline_once
+def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: NodeStats) -> Split:
+    """Chooses the split of a node: the best among `max_features` features drawn at random.
+
+    Features are compared by merit, which is their gain less what a category of many levels would
+    gain by chance. Drawing goes on past `max_features` until some merit is not negative.
+    """
+    table, limits, order, size = splitter.table, splitter.limits, splitter.order, rows.size
+    best = Split(-1, 0.0, 0, NONE_MISSING, 0, FAR, splitter.codes, splitter.other_codes)
+    merit, bucket_width, n_drawn, feature, side = NO_GAIN, 1, 0, 0, NONE_MISSING
+    while merit < node.max_gain * _AS_GOOD:
+        if side == MISSING_RIGHT:  # A feature with missing values is tried once for each side.
+            side = MISSING_LEFT
+        elif n_drawn == len(order) or (n_drawn >= limits.max_features and merit >= 0):
+            break
+        else:
+            # The first of equals wins, and the order is random even when all features are tried.
+            pick = _pick(splitter.random_state, order, n_drawn)
+            feature, side = order[pick], NONE_MISSING
+            order[pick], order[n_drawn] = order[n_drawn], feature
+            n_drawn += 1
+            if rows.start < splitter.constant_until[feature]:
+                continue
+        codes = best.spare
+        low, high = table.gather_codes(feature, rows.ids, size, codes)
+        if low == high:
+            splitter.constant_until[feature] = rows.start + size
+            continue
+        if size > table.by_row_up_to and n_drawn < limits.max_features:
+            table.prefetch_codes(_peek(splitter.random_state, order, n_drawn), rows.ids, size)
+        first, last, by_chance = low, high, 0.0
+        if table.kind(feature) == CATEGORY:
+            first, last = 0, rank_levels(criterion, node, codes, splitter.levels) - 1
+            by_chance = chance_gain(node, last + 1)
+        elif high == table.missing_code(feature):
+            side = max(side, MISSING_RIGHT)
+            stand_in, high = _place_missing(node, codes, low, high, side)
+            first, last = min(low, stand_in), max(high, stand_in)
+        if limits.min_samples_leaf > 1:
+            first = nth_code(codes, size, first, last, limits.min_samples_leaf)
+            last = nth_code(codes, size, first, last, size - limits.min_samples_leaf + 1)
+            if first == last:
+                continue
+            clamp(codes, size, first, last)
+        candidate = Candidate(feature, codes, first, last, merit + by_chance)
+        gain, cut, width = splitter.choose_cut(criterion, node, candidate)
+        if gain != NO_GAIN:
+            best = Split(feature, gain, cut, side, low, high, codes, best.codes)
+            merit, bucket_width = gain - by_chance, width
+    gain, cut = best.gain, best.cut
+    # Where a split explains little, the exact place of its cut is noise.
+    if bucket_width > 1 and gain > _WORTH_REFINING * node.max_gain:
+        gain, cut = refine(criterion, node, best.codes, gain, cut, bucket_width, best.spare)
+    return Split(best.feature, gain, cut, best.missing, best.low, best.high, best.codes, best.spare)
+
+
+@inline
+def _pick(state: Span, order: Span, n_drawn: int) -> int:
+    return n_drawn + int(np.int64(next_below(state, len(order) - n_drawn)))
+
+
+@inline
+def _peek(state: Span, order: Span, n_drawn: int) -> int:
+    """The feature that will be drawn next."""
+    saved = state[0]
+    feature = order[_pick(state, order, n_drawn)]
+    state[0] = saved
+    return feature
+
+
+@subroutine
 def _place_missing(
-    node: Node, codes: Span, low: int, missing_code: int, side: int
+    node: NodeStats, codes: Span, low: int, missing_code: int, side: int
 ) -> tuple[int, int]:
     """Moves missing values a bucket past one end. Returns their code, and the highest other."""
     top = fill(low)
@@ -58,83 +165,3 @@ def _place_missing(
     for i in range(0, node.size, LANES):
         store(codes, i, where(load(codes, i) == missing_code, stand_in, load(codes, i)))
     return stand_in, high
-
-
-@step
-def _pick(draws: Draws, n_drawn: int) -> int:
-    return n_drawn + int(np.int64(next_below(draws.state, len(draws.order) - n_drawn)))
-
-
-@step
-def _peek(draws: Draws, n_drawn: int) -> int:
-    """The feature that will be drawn next."""
-    state = draws.state[0]
-    feature = draws.order[_pick(draws, n_drawn)]
-    draws.state[0] = state
-    return feature
-
-
-@step
-def find_split(
-    table: Table,
-    rules: Rules,
-    node: Node,
-    rows: Span,
-    start: int,
-    sums: Sums,
-    draws: Draws,
-    spare: Spare,
-) -> tuple[Split, Span, Span]:
-    """Returns the split, the codes that its cut applies to, and the other buffer of codes.
-
-    A split's merit is its gain less its handicap. Drawing goes on until one has any.
-    """
-    codes, best_codes = spare.codes, spare.other_codes
-    best, merit, blur = Split(-1, 0.0, 0, NONE_MISSING, 0, FAR), NO_GAIN, 1
-    n_features, n_drawn, feature, side = len(draws.order), 0, 0, NONE_MISSING
-    while merit < node.ceiling * _AS_GOOD:
-        if side == MISSING_RIGHT:
-            side = MISSING_LEFT
-        elif n_drawn == n_features or (n_drawn >= rules.max_features and merit >= 0):
-            break
-        else:
-            # The first of equals wins, and the order is random even when all features are tried.
-            pick = _pick(draws, n_drawn)
-            feature, side = draws.order[pick], NONE_MISSING
-            draws.order[pick], draws.order[n_drawn] = draws.order[n_drawn], feature
-            n_drawn += 1
-            if start < draws.constant_until[feature]:
-                continue
-        low, high = gather_codes(table, feature, rows, node.size, codes)
-        if low == high:
-            draws.constant_until[feature] = start + node.size
-            continue
-        if node.size > table.by_row_up_to and n_drawn < rules.max_features:
-            prefetch_codes(table, _peek(draws, n_drawn), rows, node.size)
-        first, last, handicap = low, high, 0.0
-        if table.facts[FACTS * feature + KIND] == CATEGORY:
-            first, last = 0, rank_levels(node, sums, codes, spare) - 1
-            handicap = chance_gain(node, last + 1)
-        elif high == table.facts[FACTS * feature + MISSING_CODE]:
-            side = max(side, MISSING_RIGHT)
-            stand_in, high = _place_missing(node, codes, low, high, side)
-            first, last = min(low, stand_in), max(high, stand_in)
-        if rules.min_leaf > 1:
-            first = nth_code(codes, node.size, first, last, rules.min_leaf)
-            last = nth_code(codes, node.size, first, last, node.size - rules.min_leaf + 1)
-            if first == last:
-                continue
-            clamp(codes, node.size, first, last, codes)
-        gain, cut, cut_blur = best_cut(node, sums, codes, first, last, merit + handicap)
-        if gain != NO_GAIN:
-            best, merit, blur = (
-                Split(feature, gain, cut, side, low, high),
-                gain - handicap,
-                cut_blur,
-            )
-            codes, best_codes = best_codes, codes
-    # Where a split explains little, the exact place of its cut is noise.
-    if blur > 1 and best.gain > _WORTH_REFINING * node.ceiling:
-        gain, cut = refine(node, sums, best_codes, best.gain, best.cut, blur, codes)
-        best = Split(best.feature, gain, cut, best.missing, best.low, best.high)
-    return best, best_codes, codes

@@ -1,9 +1,9 @@
-"""Random distortions of a batch of images."""
+"""Distorts a batch of images at random, to make extra copies for training."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.kernels.image.filters import Batch, edges, total
+from bagwood.kernels.image.filters import Images, edges, total
 from bagwood.kernels.image.warp import Maps, unchanged
 from bagwood.kernels.jit import kernel
 from bagwood.kernels.rng import mix, next_fraction
@@ -15,7 +15,7 @@ _THICKEN = 0.75
 _BUMPS = 3
 
 
-def distort(images: Batch, floor: float, seed: np.uint64, first: int) -> tuple[Batch, Maps]:
+def distort(images: Images, floor: float, seed: np.uint64, first: int) -> tuple[Images, Maps]:
     """The images with thicker or thinner strokes, and the maps to redraw them through.
 
     Image `i` gets distortion number `first + i` of the seed. Ink stays between `floor` and 1.

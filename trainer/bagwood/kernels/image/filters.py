@@ -7,11 +7,12 @@ vector code with no sum reordered, so an image's result depends on neither its b
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.kernels.jit import kernel, stage
+from bagwood.kernels.jit import kernel, subroutine
 
-Batch = NDArray[np.float32]
-Planes = NDArray[np.float32]
-"""(plane, row, column, image)."""
+Images = NDArray[np.float32]
+Batch = Images
+Channels = NDArray[np.float32]
+"""(channel, row, column, image)."""
 
 DIRECTIONS = ("e", "se", "s", "sw", "w", "nw", "n", "ne")
 """Which way the ink increases."""
@@ -34,32 +35,33 @@ def bells(n_cells: int, n_pixels: int, reach: float) -> NDArray[np.float32]:
 def _combine(weights: NDArray[np.float32], lines: NDArray[np.float32]) -> NDArray[np.float32]:
     """`weights @ lines`, summed in a fixed order, which BLAS does not promise."""
     out = np.zeros((lines.shape[0], weights.shape[0], lines.shape[2]), np.float32)
-    for plane in range(lines.shape[0]):
+    for channel in range(lines.shape[0]):
         for target in range(weights.shape[0]):
             for source in range(weights.shape[1]):
                 weight = weights[target, source]
                 if weight != 0:
                     for at in range(lines.shape[2]):
-                        out[plane, target, at] += weight * lines[plane, source, at]
+                        out[channel, target, at] += weight * lines[channel, source, at]
     return out
 
 
-def pool(planes: Planes, down: NDArray[np.float32], across: NDArray[np.float32]) -> Planes:
+def pool(channels: Channels, down: NDArray[np.float32], across: NDArray[np.float32]) -> Channels:
     """Weighted sums over rows and then columns; the weights are (cell, pixel)."""
-    n_planes, height, width, count = planes.shape
-    rows = _combine(down, planes.reshape(n_planes, height, -1))
+    n_channels, height, width, count = channels.shape
+    rows = _combine(down, channels.reshape(n_channels, height, -1))
     cells = _combine(across, rows.reshape(-1, width, count))
-    return cells.reshape(n_planes, len(down), len(across), count)
+    return cells.reshape(n_channels, len(down), len(across), count)
 
 
-def total(planes: Planes) -> Batch:
-    ones = np.ones((1, len(planes)), np.float32)
-    return _combine(ones, planes.reshape(1, len(planes), -1)).reshape(planes.shape[1:])
+def total(channels: Channels) -> Images:
+    """Adds up the channels."""
+    ones = np.ones((1, len(channels)), np.float32)
+    return _combine(ones, channels.reshape(1, len(channels), -1)).reshape(channels.shape[1:])
 
 
-@stage
-def frame(images: Batch) -> Batch:
-    """With background around it: one pixel above and to the left, two on the other sides."""
+@subroutine
+def frame(images: Images) -> Images:
+    """Adds a border of background: one pixel above and to the left, two on the other sides."""
     height, width, count = images.shape
     framed = np.zeros((height + 3, width + 3, count), np.float32)
     for row in range(height):
@@ -70,7 +72,7 @@ def frame(images: Batch) -> Batch:
 
 
 @kernel
-def edges(images: Batch) -> Planes:
+def edges(images: Images) -> Channels:
     """The Sobel gradient, split between the two nearest of the eight `DIRECTIONS`."""
     height, width, count = images.shape
     framed = frame(images)
@@ -99,6 +101,6 @@ def edges(images: Batch) -> Planes:
 
 
 def to_bytes(values: NDArray[np.float32], floor: float = 0.0) -> NDArray[np.uint8]:
-    """(feature, image), from values between `floor` and 1."""
+    """Turns values between `floor` and 1 into bytes of shape (feature, image)."""
     levels = (values - floor) * (255 / (1 - floor))
     return np.rint(levels.clip(0, 255)).astype(np.uint8).reshape(-1, values.shape[-1])

@@ -5,16 +5,15 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from bagwood.kernels.image import filters
 from bagwood.kernels.image.filters import (
     DIRECTIONS,
-    Batch,
-    Planes,
-    bells,
+    Channels,
+    Images,
     centres,
     edges,
     pool,
     to_bytes,
-    total,
 )
 from bagwood.kernels.image.warp import Maps, unchanged, warp
 
@@ -24,7 +23,7 @@ _MARGIN = 1.2
 _UPRIGHT_SPAN = 4.4
 """The upright view shows this many standard deviations of the ink."""
 _GROUPS = {
-    # Planes, cells along a square's side, and how many cells away a pixel still counts.
+    # Channels, cells along a square's side, and how many cells away a pixel still counts.
     "upright": (tuple(f"upright_{way}" for way in DIRECTIONS), 10, 1.8),
     "edge": (tuple(f"edge_{way}" for way in DIRECTIONS), 6, 1.8),
     "ink": (("ink",), 8, 1.2),
@@ -40,7 +39,8 @@ class ShapeFeatures:
         self._grids = {group: self._grid(side) for group, (_, side, _) in _GROUPS.items()}
         self._cells = {
             group: [
-                bells(*pair, reach) for pair in zip(self._grids[group], self._canvas, strict=True)
+                filters.bells(*pair, reach)
+                for pair in zip(self._grids[group], self._canvas, strict=True)
             ]
             for group, (_, _, reach) in _GROUPS.items()
         }
@@ -50,21 +50,21 @@ class ShapeFeatures:
         ]
         # A cell as wide as a pixel does not reach the next pixel.
         self._shrinking = [
-            bells(min(side, most), side, 1.3 if side > most else 1)
+            filters.bells(min(side, most), side, 1.3 if side > most else 1)
             for side, most in zip(self._shape, self._canvas, strict=True)
         ]
         self.names = [
-            f"{plane}_r{row + 1}_c{column + 1}"
-            for group, (planes, _, _) in _GROUPS.items()
-            for plane in planes
+            f"{channel}_r{row + 1}_c{column + 1}"
+            for group, (channels, _, _) in _GROUPS.items()
+            for channel in channels
             for row, column in np.ndindex(self._grids[group])
         ]
 
-    def shrunk(self, images: Batch) -> Batch:
+    def shrunk(self, images: Images) -> Images:
         """No larger than the canvas, which would otherwise skip pixels."""
         return pool(images[None], *self._shrinking)[0]
 
-    def of(self, images: Batch, maps: Maps) -> NDArray[np.uint8]:
+    def of(self, images: Images, maps: Maps) -> NDArray[np.uint8]:
         """(feature, image) of shrunk images, as `maps` redraws them."""
         framed = warp(images, _MARGIN * maps, self._canvas)
         upright = warp(framed, self._straightening(framed), self._canvas)
@@ -79,9 +79,9 @@ class ShapeFeatures:
     def spread(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Shares each feature's value among the pixels around its cell. For drawing only."""
         picture = np.zeros(self._shape)
-        for group, (planes, _, _) in _GROUPS.items():
+        for group, (channels, _, _) in _GROUPS.items():
             grid = self._grids[group]
-            own, values = np.split(values, [len(planes) * math.prod(grid)])
+            own, values = np.split(values, [len(channels) * math.prod(grid)])
             down, across = map(_shares, grid, self._shape)
             picture += down.T @ own.reshape(-1, *grid).sum(axis=0) @ across
         return picture
@@ -91,7 +91,7 @@ class ShapeFeatures:
         ratio = min(max(math.sqrt(self._shape[0] / self._shape[1]), 1 / side), side)
         return round(side * ratio), round(side / ratio)
 
-    def _straightening(self, images: Batch) -> Maps:
+    def _straightening(self, images: Images) -> Maps:
         """Centres the ink, takes out its slant, and brings it to a standard size."""
         sums = pool(np.abs(images)[None], *self._powers)[0]
         mean = sums / (sums[0, 0] + 1e-6)
@@ -110,10 +110,10 @@ class ShapeFeatures:
         return maps
 
 
-def _even_contrast(strengths: Planes) -> Planes:
+def _even_contrast(strengths: Channels) -> Channels:
     """The root of each direction's share of its cell. A faint cell stays faint."""
-    cells = total(strengths)
-    everywhere = total(cells.reshape(-1, 1, 1, cells.shape[2]))
+    cells = filters.total(strengths)
+    everywhere = filters.total(cells.reshape(-1, 1, 1, cells.shape[2]))
     faint = everywhere * (0.1 / (cells.shape[0] * cells.shape[1])) + 5e-5
     return np.sqrt(strengths / (cells + faint))
 

@@ -10,19 +10,21 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.kernels.image.filters import Batch, Planes, bells, centres, frame, pool
+from bagwood.kernels.image.filters import Channels, Images, bells, centres, frame, pool
 from bagwood.kernels.jit import kernel
 
 Maps = NDArray[np.float32]
 
 
 def unchanged(count: int, n_bumps: int = 0) -> Maps:
+    """Returns `count` maps that leave an image as it is."""
     maps = np.zeros((2, 2 + n_bumps, 2 + n_bumps, count), np.float32)
     maps[0, 1, 0] = maps[1, 0, 1] = 1
     return maps
 
 
-def warp(images: Batch, maps: Maps, shape: tuple[int, int]) -> Batch:
+def warp(images: Images, maps: Maps, shape: tuple[int, int]) -> Images:
+    """Redraws each image through its map, at the size `shape`."""
     down, across = (_terms(side, maps.shape[1] - 2) for side in shape)
     return _resample(images, pool(maps, down, across))
 
@@ -40,7 +42,7 @@ def _terms(side: int, n_bumps: int) -> NDArray[np.float32]:
 
 
 @kernel
-def _resample(images: Batch, places: Planes) -> Batch:
+def _resample(images: Images, places: Channels) -> Images:
     """Reads each image at its `places` (axis, row, column, image), between pixels bilinearly."""
     height, width, count = images.shape
     cells = frame(images).reshape(-1)

@@ -3,19 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.kernels.jit import kernel, step
+from bagwood.kernels.jit import inline, kernel
 from bagwood.kernels.obstree.refine import best_pattern, break_ties, term_price, trim
 from bagwood.kernels.obstree.score import goal_for, trusted_score
 from bagwood.kernels.obstree.search import search
 from bagwood.kernels.simd.bitset import ALL_TERMS, RowBits, Terms, weigh_rule
 
 
-@step
+@inline
 def _leaf(view: RowBits, rule: Terms, label: int) -> tuple[float, float]:
     return weigh_rule(view, rule, len(rule), ALL_TERMS, label, np.empty_like(view.everyone))
 
 
-@step
+@inline
 def _price(rule: Terms) -> float:
     price = 0.0
     for term in rule:

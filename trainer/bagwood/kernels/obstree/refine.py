@@ -3,27 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.kernels.jit import stage, step
-from bagwood.kernels.obstree.score import Goal, score
-from bagwood.kernels.simd.bitset import (
-    ALL_TERMS,
-    ONE,
-    RowBits,
-    Terms,
-    holds,
-    popcount,
-    weigh_features,
-    weigh_rule,
-)
+from bagwood.kernels.jit import inline, subroutine
+from bagwood.kernels.obstree.score import LeafGoal, score
+from bagwood.kernels.simd import bitset
+from bagwood.kernels.simd.bitset import ALL_TERMS, ONE, RowBits, Terms, popcount, weigh_rule
 
 
-@step
+@inline
 def term_price(term: int) -> float:
     """Less than a row, so it only settles ties: fewer terms first, then fewer absent ones."""
     return 0.5 if term & 1 else 0.515625
 
 
-@stage
+@subroutine
 def pattern_weights(view: RowBits, rule: Terms, label: int) -> NDArray[np.float64]:
     """(pattern, side): the weight of the class and of the rest. Bit `i` says term `i` fails."""
     weights = np.zeros((1 << len(rule), 2))
@@ -31,7 +23,7 @@ def pattern_weights(view: RowBits, rule: Terms, label: int) -> NDArray[np.float6
         for bit in range(popcount(view.everyone[word])):
             shift, pattern = np.uint64(bit), np.int64(0)
             for i in range(len(rule)):
-                fails = ~holds(view.bits[word, rule[i] >> 1], rule[i])
+                fails = ~bitset.holds(view.bits[word, rule[i] >> 1], rule[i])
                 pattern |= np.int64((fails >> shift) & ONE) << i
             weights[pattern, np.int64((~view.members[label, word] >> shift) & ONE)] += view.weight[
                 word
@@ -39,8 +31,8 @@ def pattern_weights(view: RowBits, rule: Terms, label: int) -> NDArray[np.float6
     return weights
 
 
-@stage
-def best_pattern(view: RowBits, goal: Goal, rule: Terms) -> Terms:
+@subroutine
+def best_pattern(view: RowBits, goal: LeafGoal, rule: Terms) -> Terms:
     """The best of the 2**m rules on these m features; `rule` itself in a tie."""
     weights = pattern_weights(view, rule, goal.label)
     best, best_score = 0, np.inf
@@ -55,8 +47,8 @@ def best_pattern(view: RowBits, goal: Goal, rule: Terms) -> Terms:
     return flipped
 
 
-@stage
-def trim(view: RowBits, goal: Goal, rule: Terms) -> Terms:
+@subroutine
+def trim(view: RowBits, goal: LeafGoal, rule: Terms) -> Terms:
     """The best of the rules made of some of these terms; the shortest in a tie."""
     weights = pattern_weights(view, rule, goal.label)
     # Summing over subsets turns "fails just these terms" into "matches once these are dropped".
@@ -79,13 +71,13 @@ def trim(view: RowBits, goal: Goal, rule: Terms) -> Terms:
     return kept[:size]
 
 
-@step
+@inline
 def _meeting(sums: NDArray[np.float32], own: float, other: float, term: int) -> tuple[float, float]:
     with_own, with_other = np.float64(sums[0, term >> 1]), np.float64(sums[1, term >> 1])
     return (with_own, with_other) if term & 1 else (own - with_own, other - with_other)
 
 
-@stage
+@subroutine
 def break_ties(view: RowBits, whole: RowBits, label: int, start: Terms, max_terms: int) -> Terms:
     """Of the nearby rules with as good a leaf in `view`, one that best fits the class in `whole`.
 
@@ -109,8 +101,8 @@ def break_ties(view: RowBits, whole: RowBits, label: int, start: Terms, max_term
             fit = whole_own - whole_other + saved
             if place < size and size > 1 and other <= leaf_other and fit > best_fit:
                 best_fit, best_place, best_term = fit, place, -1
-            weigh_features(view, here, label, sums)
-            weigh_features(whole, there, label, whole_sums)
+            bitset.weigh_features(view, here, label, sums)
+            bitset.weigh_features(whole, there, label, whole_sums)
             for term in range(2 * sums.shape[1]):
                 kept, strays = _meeting(sums, own, other, term)
                 if kept >= leaf_own and strays <= leaf_other:

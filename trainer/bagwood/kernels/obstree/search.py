@@ -3,29 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.kernels.jit import stage, step
-from bagwood.kernels.obstree.score import Goal, score
+from bagwood.kernels.jit import inline, subroutine
+from bagwood.kernels.obstree.score import LeafGoal, score
 from bagwood.kernels.rng import next_below, next_fraction
-from bagwood.kernels.simd.bitset import (
-    ALL_TERMS,
-    ONE,
-    RowBits,
-    Terms,
-    Words,
-    holds,
-    match,
-    popcount,
-    weigh,
-    weigh_features,
-    weigh_rule,
-)
+from bagwood.kernels.simd import bitset
+from bagwood.kernels.simd.bitset import ALL_TERMS, ONE, RowBits, Terms, Words, popcount
 
 State = NDArray[np.uint64]
 _MOST_DROPS = 3
 _MOST_SHRINKAGE = 0.1
 
 
-@step
+@inline
 def _random_member(view: RowBits, label: int, among: Words, without: Words, state: State) -> int:
     """The bit number of a row of the class, or -1 if there is none."""
     total = 0
@@ -42,21 +31,21 @@ def _random_member(view: RowBits, label: int, among: Words, without: Words, stat
     return -1
 
 
-@step
+@inline
 def _best_term(
-    view: RowBits, anchor: int, own: float, other: float, haste: float, sums: NDArray[np.float32]
+    view: RowBits, anchor: int, own: float, other: float, brevity: float, sums: NDArray[np.float32]
 ) -> int:
     """Of the terms that the anchor row meets, the one that shuts out most others per own row lost.
 
-    `haste` is added to every loss, so the larger it is, the fewer terms a rule needs.
+    `brevity` is added to every loss, so the larger it is, the fewer terms a rule needs.
     """
     word, bit = np.uint64(anchor >> 6), np.uint64(anchor & 63)
-    own32, other32, toll = np.float32(own), np.float32(other), np.float32(haste * own)
+    own32, other32, offset = np.float32(own), np.float32(other), np.float32(brevity * own)
     for f in range(sums.shape[1]):
         present = (view.bits[word, f] >> bit) & ONE
         lost = own32 - sums[0, f] if present else sums[0, f]
         shut_out = other32 - sums[1, f] if present else sums[1, f]
-        sums[0, f] = shut_out / (lost + toll)
+        sums[0, f] = shut_out / (lost + offset)
     best, best_gain = -1, np.float32(0)
     for f in range(sums.shape[1]):
         if sums[0, f] > best_gain:
@@ -64,15 +53,15 @@ def _best_term(
     return -1 if best < 0 else 2 * best + int((view.bits[word, best] >> bit) & ONE)
 
 
-@step
+@inline
 def _remove(rule: Terms, size: int, position: int | np.int64) -> int:
     rule[position] = rule[size - 1]
     return size - 1
 
 
-@stage
+@subroutine
 def _loosen(
-    view: RowBits, label: int, rule: Terms, size: int, held: Words, matched: Words, state: State
+    view: RowBits, label: int, rule: Terms, size: int, covered: Words, matched: Words, state: State
 ) -> tuple[int, int]:
     """Drops random terms until a new row of the class gets in. Returns the size and that row."""
     drops = 1 + np.int64(next_below(state, _MOST_DROPS))
@@ -81,17 +70,17 @@ def _loosen(
             size = _remove(rule, size, np.int64(next_below(state, size)))
         drops -= 1
         if drops <= 0 or size == 0:
-            match(view, rule, size, ALL_TERMS, matched)
-            anchor = _random_member(view, label, matched, held, state)
+            bitset.match(view, rule, size, ALL_TERMS, matched)
+            anchor = _random_member(view, label, matched, covered, state)
             if anchor >= 0:
                 return size, anchor
-            if size == 0:  # The rule held the whole class.
-                held[:] = 0
+            if size == 0:  # The rule covered the whole class.
+                covered[:] = 0
 
 
-@stage
+@subroutine
 def search(
-    view: RowBits, goal: Goal, max_terms: int, steps: int, state: State
+    view: RowBits, goal: LeafGoal, max_terms: int, steps: int, state: State
 ) -> tuple[Terms, float]:
     """The best rule seen on a walk from a random row of the class, and its score.
 
@@ -99,40 +88,42 @@ def search(
     row meets. The score is infinite if no feature tells the rows tried from another class.
     """
     sums = np.empty((2, view.bits.shape[1]), np.float32)
-    held, matched = np.zeros_like(view.everyone), np.zeros_like(view.everyone)
+    covered, matched = np.zeros_like(view.everyone), np.zeros_like(view.everyone)
     trial = np.empty(max_terms, np.int64)
     best = current = trial[:0].copy()
-    best_score, held_own, held_other = np.inf, 0.0, 0.0
+    best_score, covered_own, covered_other = np.inf, 0.0, 0.0
     for taken in range(steps):
         for i in range(len(current)):
             trial[i] = current[i]
-        size, anchor = _loosen(view, goal.label, trial, len(current), held, matched, state)
+        size, anchor = _loosen(view, goal.label, trial, len(current), covered, matched, state)
         # Early steps may settle for a smaller leaf, to get out of a local best.
         shrink = 1 - _MOST_SHRINKAGE * next_fraction(state) * (1 - taken / steps)
-        bar = score(goal, held_own * shrink, held_other * shrink)
-        haste = 0.01 + next_fraction(state) * next_fraction(state)
-        own, other = weigh(view, matched, goal.label)
+        bar = score(goal, covered_own * shrink, covered_other * shrink)
+        brevity = 0.01 + next_fraction(state) * next_fraction(state)
+        own, other = bitset.weigh(view, matched, goal.label)
         kept, kept_score = size, score(goal, own, other) if size else np.inf
         while size < max_terms and other > 0 and score(goal, own, 0.0) <= min(bar, kept_score):
-            weigh_features(view, matched, goal.label, sums)
-            term = _best_term(view, anchor, own, other, haste, sums)
+            bitset.weigh_features(view, matched, goal.label, sums)
+            term = _best_term(view, anchor, own, other, brevity, sums)
             if term < 0:
                 break
             trial[size] = term
             size += 1
             for word in range(len(matched)):
-                matched[word] &= holds(view.bits[word, np.uint64(term >> 1)], term)
-            own, other = weigh(view, matched, goal.label)
+                matched[word] &= bitset.holds(view.bits[word, np.uint64(term >> 1)], term)
+            own, other = bitset.weigh(view, matched, goal.label)
             if score(goal, own, other) < kept_score:
                 kept, kept_score = size, score(goal, own, other)
         if kept == 0 or kept_score > bar:
             continue
         for i in range(kept - 1, -1, -1):  # Later terms can leave an earlier one idle.
-            own, other = weigh_rule(view, trial, kept, i, goal.label, matched)
+            own, other = bitset.weigh_rule(view, trial, kept, i, goal.label, matched)
             if kept > 1 and score(goal, own, other) <= kept_score:
                 kept, kept_score = _remove(trial, kept, i), score(goal, own, other)
         current = trial[:kept].copy()
-        held_own, held_other = weigh_rule(view, current, kept, ALL_TERMS, goal.label, held)
+        covered_own, covered_other = bitset.weigh_rule(
+            view, current, kept, ALL_TERMS, goal.label, covered
+        )
         if kept_score < best_score or (kept_score == best_score and kept < len(best)):
             best, best_score = current, kept_score
     return best, best_score

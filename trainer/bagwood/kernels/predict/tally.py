@@ -21,6 +21,7 @@ Integers = NDArray[np.int32]
 
 @kernel
 def add_votes(votes: NDArray[Any], counts: Integers) -> None:
+    """Adds each vote to `counts`, which is (row, class). A negative vote is an abstention."""
     for tree in range(votes.shape[0]):
         for row in range(np.uint64(votes.shape[1])):
             vote = votes[tree, row]
@@ -54,7 +55,7 @@ def _add_share(totals: Floats, row: int, label: int, share: float, best: int) ->
 def add_and_score_votes(
     votes: NDArray[Any], counts: Integers, leader: Integers, truth: Integers, losses: Floats
 ) -> None:
-    """`leader` is each row's winner so far, or -1."""
+    """As `add_votes`, and fills `losses`. `leader` is each row's winning class so far, or -1."""
     for tree in range(votes.shape[0]):
         for row in range(np.uint64(votes.shape[1])):
             vote, best = votes[tree, row], leader[row]
@@ -77,6 +78,7 @@ def add_shares(
     truth: Integers,
     losses: Floats,
 ) -> None:
+    """Adds soft votes, given as `shares` of shape (tree, row, class), to `totals`."""
     for tree in range(votes.shape[0]):
         for row in range(votes.shape[1]):
             if votes[tree, row] >= 0:
@@ -119,7 +121,10 @@ def add_leaf_shares(
 def add_values(
     votes: Floats, moments: Floats, voters: Integers, truth: Floats, centre: float, losses: Floats
 ) -> None:
-    """`moments` holds each row's mean and squared deviations, updated by Welford's method."""
+    """Adds regression votes to `moments`: each row's mean and sum of squared deviations.
+
+    This is Welford's method. A vote that is not finite is an abstention.
+    """
     for tree in range(votes.shape[0]):
         for row in range(np.uint64(votes.shape[1])):
             vote = votes[tree, row]

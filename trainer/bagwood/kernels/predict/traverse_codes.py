@@ -6,9 +6,9 @@ A threshold becomes a code once per node, so most rows never need their value lo
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.kernels.encode.gather import FACTS, MISSING_CODE, Table, gather_codes
-from bagwood.kernels.jit import kernel, step
-from bagwood.kernels.predict.routes import CHILD, FEATURE, WORDS, Routes, next_node
+from bagwood.kernels.encode.gather import CodeTable
+from bagwood.kernels.jit import inline, kernel
+from bagwood.kernels.predict.routes import CHILD, FEATURE, WORDS, LinkedTrees, next_node
 from bagwood.kernels.simd.lanes import LANES, where
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.partition import partition
@@ -18,21 +18,24 @@ _LISTS = 5
 
 
 def new_lists(n_rows: int) -> NDArray[np.uint32]:
+    """Allocates the working memory of `route_codes`."""
     return np.zeros((_LISTS, n_rows + 2 * LANES), np.uint32)
 
 
-@step
-def _cut(routes: Routes, node: int, table: Table, rows: Span, size: int, codes: Span) -> int:
+@inline
+def _cut(
+    trees: LinkedTrees, node: int, table: CodeTable, rows: Span, size: int, codes: Span
+) -> int:
     """Fills `codes` so that those at or below the returned cut go left."""
-    feature, threshold = routes.words[WORDS * node + FEATURE], routes.reals[2 * node]
-    low, high = gather_codes(table, feature, rows, size, codes)
+    feature, threshold = trees.words[WORDS * node + FEATURE], trees.reals[2 * node]
+    low, high = table.gather_codes(feature, rows, size, codes)
     values = tail(table.decoded, table.starts[feature])
     if size <= LANES or np.isnan(threshold):
         for i in range(size):
-            codes[i] = next_node(routes, node, values[codes[i]])
-        return routes.words[WORDS * node + CHILD]
-    missing_code = table.facts[FACTS * feature + MISSING_CODE]
-    if high == missing_code and routes.missing_left[routes.numbers[node]]:
+            codes[i] = next_node(trees, node, values[codes[i]])
+        return trees.words[WORDS * node + CHILD]
+    missing_code = table.missing_code(feature)
+    if high == missing_code and trees.missing_left[trees.numbers[node]]:
         for i in range(0, size, LANES):
             store(codes, i, where(load(codes, i) == missing_code, -1, load(codes, i)))
     choices = high - low + 1
@@ -45,10 +48,13 @@ def _cut(routes: Routes, node: int, table: Table, rows: Span, size: int, codes: 
 
 @kernel
 def route_codes(
-    held: Routes, held_table: Table, chosen: Span, lists: Span, stack: Span, out: Span
+    trees: LinkedTrees, table: CodeTable, chosen: Span, lists: Span, stack: Span, out: Span
 ) -> None:
-    """Fills `out` (tree, chosen row). `stack` needs two entries for each row, and two more."""
-    routes, table, waiting = spans(held), spans(held_table), spans(stack)
+    """Fills `out`, which is (tree, row), with the leaf that each chosen row of the table reaches.
+
+    `stack` needs two entries for each row, and two more.
+    """
+    trees, table, waiting = spans(trees), spans(table), spans(stack)
     (n_trees, n_rows), room = out.shape, lists.shape[1]
     rows, places = spans(lists), tail(spans(lists), room)
     codes, moved = tail(places, room), tail(places, 2 * room)
@@ -61,13 +67,13 @@ def route_codes(
         while n_waiting:
             n_waiting -= 1
             node, size = waiting[2 * n_waiting], waiting[2 * n_waiting + 1]
-            child = routes.words[WORDS * node + CHILD]
+            child = trees.words[WORDS * node + CHILD]
             if child == node:
                 for i in range(start, start + size):
-                    leaves[places[i]] = routes.numbers[node]
+                    leaves[places[i]] = trees.numbers[node]
                 start += size
                 continue
-            cut = _cut(routes, node, table, tail(rows, start), size, codes)
+            cut = _cut(trees, node, table, tail(rows, start), size, codes)
             n_left = partition((tail(rows, start), tail(places, start)), size, codes, cut, moved)
             waiting[2 * n_waiting], waiting[2 * n_waiting + 1] = child + 1, size - n_left
             n_waiting += n_left < size

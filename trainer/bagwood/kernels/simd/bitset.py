@@ -7,17 +7,18 @@ that it be absent.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from bagwood.kernels.jit import kernel, stage, step
+from bagwood.kernels.jit import inline, kernel, subroutine
+from bagwood.kernels.simd.span import operation
 
 Words = NDArray[np.uint64]
 Terms = NDArray[np.int64]
 
 ONE = np.uint64(1)
 NONE = np.uint64(0)
-ALL_TERMS: Any = np.int64(-1)  # A plain -1 would compile its callee again, as a literal.
+ALL_TERMS = -1
+"""As the `skip` of `match`, it leaves out no term."""
 
 
 class RowBits(NamedTuple):
@@ -33,17 +34,18 @@ class RowBits(NamedTuple):
     """(word,): the bits that are rows, not padding."""
 
 
-@intrinsic
+@operation
 def _popcount(context: Any, word: Any) -> Any:
     return word(word), lambda _context, builder, _signature, args: builder.ctpop(args[0])
 
 
-@step
+@inline
 def popcount(word: np.uint64) -> Any:
-    return np.int32(_popcount(word))  # type: ignore[call-arg]
+    """Counts the bits that are set."""
+    return np.int32(_popcount(word))
 
 
-@step
+@inline
 def holds(word: np.uint64, term: int) -> np.uint64:
     """The rows that meet `term`, given those in which its feature is present."""
     return word ^ (np.uint64(term & 1) - ONE)
@@ -93,7 +95,7 @@ def lay_out(
     return RowBits(bits, weight, members, everyone)
 
 
-@stage
+@subroutine
 def match(view: RowBits, rule: Terms, size: int, skip: int, matched: Words) -> None:
     """Fills `matched` with the rows that meet `rule[:size]`, leaving out the term at `skip`."""
     for word in range(len(matched)):
@@ -104,7 +106,7 @@ def match(view: RowBits, rule: Terms, size: int, skip: int, matched: Words) -> N
         matched[word] = rows
 
 
-@stage
+@subroutine
 def weigh(view: RowBits, matched: Words, label: int) -> tuple[float, float]:
     """The weight of the matched rows in class `label`, and of the other matched rows."""
     own = other = 0.0
@@ -115,7 +117,7 @@ def weigh(view: RowBits, matched: Words, label: int) -> tuple[float, float]:
     return own, other
 
 
-@stage
+@subroutine
 def weigh_rule(
     view: RowBits, rule: Terms, size: int, skip: int, label: int, matched: Words
 ) -> tuple[float, float]:
@@ -123,7 +125,7 @@ def weigh_rule(
     return weigh(view, matched, label)
 
 
-@stage
+@subroutine
 def weigh_features(view: RowBits, matched: Words, label: int, sums: NDArray[np.float32]) -> None:
     """`weigh` for the matched rows that have each feature, into `sums[0]` and `sums[1]`."""
     bits = view.bits

@@ -3,6 +3,16 @@
 Each operation is one of LLVM's portable vector instructions, exact or correctly rounded lane by
 lane, so every processor gives the same bits. A plain number beside lanes stands for eight of
 itself, and a comparison gives a mask.
+
+| Function | Gives |
+|---|---|
+| `fill(x)`, `count_from(i)` | Eight of `x`; the integers from `i` to `i + 7` |
+| `where(mask, a, b)`, `minimum(a, b)`, `maximum(a, b)` | What NumPy's functions do |
+| `lowest(a)`, `highest(a)`, `total(a)` | One integer from eight |
+| `running_sums(a)` | The cumulative sums |
+| `bits(mask)`, `count(mask)` | The mask as an integer; how many of its lanes are set |
+| `to_floats(a)` | The integers as float32 |
+| `float_bits(a)`, `from_bits(a)` | The same bits, read as integers or as floats |
 """
 
 import operator
@@ -11,8 +21,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from bagwood.kernels.simd.span import call_llvm, operation
 
 LANES = 8
 Lanes = Any
@@ -49,16 +60,20 @@ def _constant(values: Any) -> ir.Constant:
     return ir.Constant(INTS.vector, list(values))
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> Any:
-    if kind == lanes:
-        return value
-    value = context.cast(builder, value, kind, lanes.dtype)
+def _repeated(builder: Any, value: Any, lanes: LanesType) -> Any:
     one = builder.insert_element(lanes.vector(None), value, INT32(0))
     return builder.shuffle_vector(one, one, _constant([0] * LANES))
 
 
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> Any:
+    """Emits lanes of a plain number. Lanes stay as they are."""
+    if kind == lanes:
+        return value
+    return _repeated(builder, context.cast(builder, value, kind, lanes.dtype), lanes)
+
+
 def _define(operators: tuple[Any, ...], on_ints: str, on_floats: str = "") -> None:
-    """The names are those of the IR builder's methods, or the sign of a comparison."""
+    """Defines operators on lanes, by the name of an IR builder's method or a comparison's sign."""
     compares = not on_ints.isidentifier()
 
     def lanes_of(*kinds: Any) -> Any:
@@ -95,10 +110,6 @@ _define((operator.gt,), ">")
 _define((operator.eq,), "==")
 
 
-def operation(define: Callable[..., Any]) -> Callable[..., Any]:
-    return intrinsic(define)
-
-
 def _unary(takes: Any, gives: Any, build: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def define(_: Any, value: Any) -> Any:
         return gives(takes), lambda context, builder, signature, args: build(builder, args[0])
@@ -106,14 +117,9 @@ def _unary(takes: Any, gives: Any, build: Callable[[Any, Any], Any]) -> Callable
     return operation(define)
 
 
-def _call(builder: Any, name: str, result: ir.Type, *args: Any) -> Any:
-    kind = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
-
-
 def _reduction(name: str) -> Callable[..., Any]:
     def build(builder: Any, lanes: Any) -> Any:
-        result = _call(builder, f"llvm.vector.reduce.{name}.v8i32", INT32, lanes)
+        result = call_llvm(builder, f"llvm.vector.reduce.{name}.v8i32", INT32, lanes)
         return builder.sext(result, ir.IntType(64))
 
     return _unary(INTS, types.int64, build)
@@ -135,22 +141,15 @@ def _mask_bits(builder: Any, mask: Any) -> Any:
     return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
 
 
-def _mask_count(builder: Any, mask: Any) -> Any:
-    return builder.ctpop(_mask_bits(builder, mask))
-
-
 def _counting(builder: Any, first: Any) -> Any:
-    one = builder.insert_element(INTS.vector(None), first, INT32(0))
-    return builder.add(
-        builder.shuffle_vector(one, one, _constant([0] * LANES)), _constant(range(8))
-    )
+    return builder.add(_repeated(builder, first, INTS), _constant(range(LANES)))
 
 
 lowest, highest, total = _reduction("smin"), _reduction("smax"), _reduction("add")
 running_sums = _unary(INTS, INTS, _running_sums)
 count_from = _unary(types.int32, INTS, _counting)
 bits = _unary(_MASK, types.int64, _mask_bits)
-count = _unary(_MASK, types.int64, _mask_count)
+count = _unary(_MASK, types.int64, lambda builder, mask: builder.ctpop(_mask_bits(builder, mask)))
 to_floats = _unary(INTS, FLOATS, lambda builder, lanes: builder.sitofp(lanes, FLOATS.vector))
 float_bits = _unary(FLOATS, INTS, lambda builder, lanes: builder.bitcast(lanes, INTS.vector))
 from_bits = _unary(INTS, FLOATS, lambda builder, lanes: builder.bitcast(lanes, FLOATS.vector))

@@ -3,11 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 
-from bagwood.kernels.simd.lanes import DOUBLES, FLOATS, INT32, INTS, LANES, LanesType, operation
-from bagwood.kernels.simd.span import address
+from bagwood.kernels.simd.lanes import DOUBLES, FLOATS, INT32, INTS, LANES, LanesType
+from bagwood.kernels.simd.span import Span, address, operation
+
+
+def aligned_zeros(*sizes: int) -> Iterator[Span]:
+    """Yields arrays of int32 zeros in which no set of lanes straddles two cache lines."""
+    memory = np.zeros(sum(sizes) + LANES * (len(sizes) + 1), np.int32)
+    start = -memory.__array_interface__["data"][0] // memory.itemsize % LANES
+    for size in sizes:
+        yield memory[start : start + size]
+        start += size + -size % LANES
 
 
 def _lanes_of(span: Any) -> LanesType:
@@ -48,7 +58,8 @@ def _addresses(
         yield address(context, builder, span, builder.mul(index, stride))
 
 
-def _assemble(builder: Any, values: list[Any]) -> Any:
+def _gathered(context: Any, builder: Any, args: Any) -> Any:
+    values = [builder.load(at) for at in _addresses(context, builder, *args)]
     lanes = ir.VectorType(values[0].type, LANES)(None)
     for lane, value in enumerate(values):
         lanes = builder.insert_element(lanes, value, INT32(lane))
@@ -60,7 +71,7 @@ def gather(_: Any, span: Any, stride: Any, indices: Any, start: Any) -> Any:
     """`span[stride * indices[start : start + 8]]`, for unsigned integers of up to 32 bits."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = _assemble(builder, [builder.load(at) for at in _addresses(context, builder, *args)])
+        lanes = _gathered(context, builder, args)
         return builder.zext(lanes, INTS.vector) if span.dtype.bitwidth < 32 else lanes
 
     return INTS(span, types.intp, indices, types.intp), emit
@@ -71,7 +82,7 @@ def gather_reals(_: Any, span: Any, stride: Any, indices: Any, start: Any) -> An
     """As `gather`, for numbers of any type, as float64."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = _assemble(builder, [builder.load(at) for at in _addresses(context, builder, *args)])
+        lanes = _gathered(context, builder, args)
         if isinstance(span.dtype, types.Float):
             return lanes if span.dtype == types.float64 else builder.fpext(lanes, DOUBLES.vector)
         return (builder.sitofp if span.dtype.signed else builder.uitofp)(lanes, DOUBLES.vector)

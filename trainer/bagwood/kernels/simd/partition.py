@@ -1,14 +1,17 @@
 """Moves a node's rows to its two children, eight at a time, keeping their order."""
 
-from bagwood.kernels.jit import step
+from bagwood.kernels.jit import inline
 from bagwood.kernels.simd.lanes import LANES, count, count_from, set_first
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.span import Span, tail
 
 
-@step
+@inline
 def partition(lists: tuple[Span, ...], size: int, codes: Span, cut: int, moved: Span) -> int:
-    """Reorders each list and returns how many rows go left. `moved` needs `size + 16` for each."""
+    """Moves the rows whose code is at most `cut` to the front of each list, and counts them.
+
+    `moved` needs room for `size + 16` entries for each list.
+    """
     room = size + 2 * LANES
     # Whole sets of lanes are written, so the next node's first rows are put back afterwards.
     for k in range(len(lists)):

@@ -7,24 +7,25 @@ every access, negative indices included.
 """
 
 import operator
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from llvmlite.ir import FunctionType, VoidType
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
+from bagwood.kernels.jit import TupleWithMethods
+
 Span = NDArray[Any]
-Held = TypeVar("Held")
 
 _NAMED_TUPLE: Any = types.BaseNamedTuple
 _NARROW = {types.int8, types.int16, types.int32, types.uint8, types.uint16, types.uint32}
 
 
 def frozen(array: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    """A contiguous read-only view, so that a kernel needs one signature for all its inputs."""
+    """Returns a contiguous read-only view, so that a kernel is compiled once for all inputs."""
     view = np.ascontiguousarray(array, dtype)
     view = view.view() if view.flags.aligned else view.copy()
     view.flags.writeable = False
@@ -51,84 +52,90 @@ def address(context: Any, builder: Any, span: Any, index: Any, count: int = 1) -
         outside = builder.or_(
             builder.icmp_signed("<", index, index.type(0)), builder.icmp_signed(">", end, size)
         )
-        with cgutils.if_unlikely(builder, outside):
+        with builder.if_then(outside, likely=False):
             context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
     return builder.gep(builder.extract_value(span, 0), [index], inbounds=True)
 
 
-def _spanned_type(held: Any) -> Any:
-    if isinstance(held, types.Array) and held.layout == "C":
-        return SpanType(held.dtype)
-    if isinstance(held, _NAMED_TUPLE):
-        return types.BaseTuple.from_types([_spanned_type(t) for t in held], held.instance_class)
-    return held
+def operation(define: Callable[..., Any]) -> Callable[..., Any]:
+    """Defines a function for compiled code by the LLVM instructions that it emits.
+
+    `define` takes the types of the arguments, and returns the signature and the emitting function.
+    """
+    return intrinsic(define)
 
 
-def _spanned_value(context: Any, builder: Any, held: Any, value: Any) -> Any:
-    if isinstance(held, types.Array):
-        array = context.make_array(held)(context, builder, value)
-        return cgutils.make_anonymous_struct(builder, [array.data, array.nitems])
-    if isinstance(held, _NAMED_TUPLE):
-        parts = zip(held, cgutils.unpack_tuple(builder, value), strict=True)
+def call_llvm(builder: Any, name: str, result: ir.Type, *args: Any) -> Any:
+    """Emits a call to one of LLVM's built-in functions."""
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(builder.module.declare_intrinsic(name, (), kind), args)
+
+
+def _new_span(builder: Any, at: Any, size: Any) -> Any:
+    empty = ir.LiteralStructType([at.type, size.type])(None)
+    return builder.insert_value(builder.insert_value(empty, at, 0), size, 1)
+
+
+def _spanned_type(kind: Any) -> Any:
+    if isinstance(kind, types.Array) and kind.layout == "C":
+        return SpanType(kind.dtype)
+    if isinstance(kind, _NAMED_TUPLE):
+        return TupleWithMethods([_spanned_type(part) for part in kind], kind.instance_class)
+    return kind
+
+
+def _spanned_value(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.Array):
+        array = context.make_array(kind)(context, builder, value)
+        return _new_span(builder, array.data, array.nitems)
+    if isinstance(kind, _NAMED_TUPLE):
+        parts = [(part, builder.extract_value(value, i)) for i, part in enumerate(kind)]
         values = [_spanned_value(context, builder, *part) for part in parts]
-        return context.make_tuple(builder, _spanned_type(held), values)
+        return context.make_tuple(builder, _spanned_type(kind), values)
     return value
 
 
-if TYPE_CHECKING:
+@operation
+def spans(_: Any, arrays: Any) -> Any:
+    """Turns a contiguous array into a flat span, or does so for each array in a named tuple."""
 
-    def spans(held: Held) -> Held: ...
-    def tail(span: Span, start: int) -> Span: ...
-    def rarely(condition: Any) -> bool: ...
-    def prefetch(span: Span, index: int) -> None: ...
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _spanned_value(context, builder, arrays, args[0])
 
-else:
+    return _spanned_type(arrays)(arrays), emit
 
-    @intrinsic
-    def spans(_, held):
-        """A contiguous array as a flat span, or a named tuple with a span for each array."""
 
-        def emit(context, builder, signature, args):
-            return _spanned_value(context, builder, held, args[0])
+@operation
+def tail(_: Any, span: Any, start: Any) -> Any:
+    """Returns `span[start:]`."""
 
-        return _spanned_type(held)(held), emit
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        size = builder.sub(builder.extract_value(args[0], 1), args[1])
+        return _new_span(builder, address(context, builder, args[0], args[1], count=0), size)
 
-    @intrinsic
-    def tail(_, span, start):
-        """`span[start:]`."""
+    return span(span, types.intp), emit
 
-        def emit(context, builder, signature, args):
-            size = builder.sub(builder.extract_value(args[0], 1), args[1])
-            at = address(context, builder, *args, count=0)
-            return cgutils.make_anonymous_struct(builder, [at, size])
 
-        return span(span, types.intp), emit
+@operation
+def rarely(_: Any, condition: Any) -> Any:
+    """Returns the condition, with a hint to keep the registers for the other branch."""
 
-    @intrinsic
-    def rarely(_, condition):
-        """The condition, with a hint to keep the registers for the other branch."""
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return call_llvm(builder, "llvm.expect.i1", args[0].type, args[0], args[0].type(0))
 
-        def emit(context, builder, signature, args):
-            bit = args[0].type
-            expect = builder.module.declare_intrinsic(
-                "llvm.expect", [bit], FunctionType(bit, [bit] * 2)
-            )
-            return builder.call(expect, [args[0], bit(0)])
+    return types.boolean(types.boolean), emit
 
-        return types.boolean(types.boolean), emit
 
-    @intrinsic
-    def prefetch(_, span, index):
-        """Starts to load `span[index]` into the cache."""
+@operation
+def prefetch(_: Any, span: Any, index: Any) -> Any:
+    """Starts to load `span[index]` into the cache."""
 
-        def emit(context, builder, signature, args):
-            at = builder.bitcast(address(context, builder, *args), cgutils.voidptr_t)
-            read_data_and_keep = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
-            kind = FunctionType(VoidType(), [at.type, *[cgutils.int32_t] * 3])
-            hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-            builder.call(hint, [at, *read_data_and_keep])
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        at = builder.bitcast(address(context, builder, *args), ir.IntType(8).as_pointer())
+        read_data_and_keep = map(ir.IntType(32), (0, 3, 1))
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), at, *read_data_and_keep)
 
-        return types.none(span, types.intp), emit
+    return types.none(span, types.intp), emit
 
 
 @type_callable(operator.getitem)

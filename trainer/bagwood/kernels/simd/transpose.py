@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from bagwood.kernels.jit import kernel
-from bagwood.kernels.simd.span import Span, address, frozen, spans, tail
+from bagwood.kernels.simd.span import Span, address, frozen, operation, spans, tail
 
 _SIDE = 64
 _SQUARE = 16
@@ -46,7 +45,8 @@ def _memory(array: NDArray[Any]) -> NDArray[Any]:
     return np.lib.stride_tricks.as_strided(array, (size,), (array.itemsize,))
 
 
-def _define_square(_: Any, source: Any, source_pitch: Any, target: Any, target_pitch: Any) -> Any:
+@operation
+def _flip_square(_: Any, source: Any, source_pitch: Any, target: Any, target_pitch: Any) -> Any:
     """Transposes `_SQUARE` rows of as many elements, within vector registers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -72,9 +72,6 @@ def _define_square(_: Any, source: Any, source_pitch: Any, target: Any, target_p
     return types.none(source, types.intp, target, types.intp), emit
 
 
-_transpose_square: Any = intrinsic(_define_square)
-
-
 @kernel
 def _transpose_squares(
     source: Span, source_pitch: int, target: Span, target_pitch: int, height: int, width: int
@@ -86,7 +83,7 @@ def _transpose_squares(
                 row, column = min(top, height - _SQUARE), min(left, width - _SQUARE)
                 down = tail(spans(source), row * source_pitch + column)
                 along = tail(spans(target), column * target_pitch + row)
-                _transpose_square(down, source_pitch, along, target_pitch)
+                _flip_square(down, source_pitch, along, target_pitch)
 
 
 @kernel

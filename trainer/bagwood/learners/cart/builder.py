@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.kernels.cart.impurity import whole_entropies
-from bagwood.kernels.cart.splitter import Columns, best_split
-from bagwood.kernels.simd.span import frozen
+from bagwood.kernels.cart.splitter import best_split
+from bagwood.kernels.encode.gather import table_of
 from bagwood.learners.cart.nodes import CartNode
 from bagwood.learners.contract import Sample, TrainingSet
 
@@ -18,7 +18,9 @@ Places = NDArray[np.int64]
 _MAX_TABLE = 2**22
 
 
-class Limits(NamedTuple):
+class CartLimits(NamedTuple):
+    """The parameters that growing uses, under rpart's names. `information` is False for Gini."""
+
     minsplit: int
     minbucket: int
     maxdepth: int
@@ -34,17 +36,8 @@ class _Subtree(NamedTuple):
 class CartBuilder:
     """Grows trees on any part of one sample. Here a node's `cp` is in units of weight."""
 
-    def __init__(self, data: TrainingSet, sample: Sample, limits: Limits) -> None:
+    def __init__(self, data: TrainingSet, sample: Sample, limits: CartLimits) -> None:
         self._table, self._n_classes, self._limits = data.table, data.task.n_classes, limits
-        book = self._table.codebook
-        self._columns = Columns(
-            frozen(self._table.narrow),
-            frozen(self._table.wide),
-            frozen(book.is_wide),
-            frozen(book.slots),
-            frozen(np.diff(book.starts) - 1, np.int64),
-            frozen(book.n_levels, np.int64),
-        )
         self._rows = sample.rows.astype(np.uint32)
         self._draws = sample.counts.astype(np.int64)
         self.y = data.y[sample.rows].astype(np.int32)
@@ -56,19 +49,21 @@ class CartBuilder:
         self._entropies = whole_entropies(int(total) + 1 if tabled else 0)
 
     def leaf(self, places: Places) -> CartNode:
+        """Returns a leaf that holds these rows."""
         by_class = np.bincount(self.y[places], self.weights[places], self._n_classes)
         return CartNode(class_weights=by_class.astype(float), rows=int(self._draws[places].sum()))
 
     def grow(self, places: Places, price: float) -> CartNode:
-        """Keeps the subtrees that mend more than `price` of misclassified weight per split."""
+        """Grows a tree, keeping the subtrees that lower the error by more than `price` a split."""
         root = self.leaf(places)
         self._grow(root, places, price, root.risk, 0)
-        for node in root.below():  # A split cannot outlast its parent.
+        for node in root.preorder():  # A split cannot outlast its parent.
             for child in node.children:
                 child.cp = min(child.cp, node.cp)
         return root
 
     def goes_left(self, node: CartNode, places: Places) -> NDArray[np.bool_]:
+        """Returns whether each of these rows goes to the node's left child."""
         codes = self._table.column(node.feature)[self._rows[places]]
         if node.levels is not None:
             return np.isin(codes, list(node.levels)) != node.missing_left
@@ -81,9 +76,9 @@ class CartBuilder:
     ) -> _Subtree:
         """`ceiling` is rpart's estimate of the most that this node can turn out to be worth."""
         node.cp, risk = price, node.risk
-        hope = min(risk, ceiling)
+        most_worth = min(risk, ceiling)
         allowed = node.rows >= self._limits.minsplit and depth < self._limits.maxdepth
-        if not (allowed and hope > price and self._split(node, places)):
+        if not (allowed and most_worth > price and self._split(node, places)):
             return _Subtree(node, risk, 0)
         left = self.goes_left(node, places)
         sides = [(self.leaf(part), part) for part in (places[left], places[~left])]
@@ -91,9 +86,9 @@ class CartBuilder:
         # The first side's result sets the second's ceiling, so they grow in rpart's order.
         if not _mean_class(sides[0][0]) < _mean_class(sides[1][0]):
             sides.reverse()
-        first = self._grow(*sides[0], price, hope - price, depth + 1)
-        hope = max((risk - first.risk) / (first.splits + 1), risk - first.node.risk)
-        second = self._grow(*sides[1], price, min(hope, ceiling) - price, depth + 1)
+        first = self._grow(*sides[0], price, most_worth - price, depth + 1)
+        most_worth = max((risk - first.risk) / (first.splits + 1), risk - first.node.risk)
+        second = self._grow(*sides[1], price, min(most_worth, ceiling) - price, depth + 1)
         merged = _weakest_link(node, first, second)
         if node.cp > price:
             return merged
@@ -102,7 +97,7 @@ class CartBuilder:
 
     def _split(self, node: CartNode, places: Places) -> bool:
         node.feature, node.gain, codes, left = best_split(
-            self._columns,
+            table_of(self._table),
             self._rows[places],
             self.y[places],
             self._draws[places],

@@ -15,7 +15,7 @@ def grow_with_table(
     root_risk = builder.leaf(everyone).risk
     price = cp * root_risk
     root = builder.grow(everyone, price)
-    splits = sorted((n for n in root.below() if not n.is_leaf), key=lambda node: -node.cp)
+    splits = sorted((n for n in root.preorder() if not n.is_leaf), key=lambda node: -node.cp)
     worths = np.array([node.cp for node in splits])
     prices = np.unique([*worths, price if splits else root.cp])[::-1]
     sizes = np.searchsorted(-worths, -prices)

@@ -6,13 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.kernels.sample import shuffled_order
-from bagwood.learners.cart.builder import CartBuilder, Limits
+from bagwood.learners.cart.builder import CartBuilder, CartLimits
 from bagwood.learners.cart.cp_table import grow_with_table
 from bagwood.learners.cart.learner import Cart
-from bagwood.learners.cart.nodes import (
-    best_row,
-    store,
-)
+from bagwood.learners.cart.nodes import best_row, store
 from bagwood.learners.contract import Sample, TrainingSet
 from bagwood.trees import Tree
 
@@ -21,6 +18,8 @@ _STANDARD_ERRORS = {"best": 0, "1se": 1}
 
 @dataclass(frozen=True)
 class CartGrower:
+    """Grows CART trees on samples of one training set. It is a `Grower`."""
+
     settings: Cart
     data: TrainingSet
 
@@ -32,7 +31,7 @@ class CartGrower:
     def grow_with_folds(self, sample: Sample, folds: NDArray[np.int64] | None) -> Tree:
         """`folds` gives the fold of each of the sample's rows, which all its copies share."""
         cart = self.settings
-        limits = Limits(*cart.least_rows, cart.maxdepth, cart.split == "information")
+        limits = CartLimits(*cart.least_rows, cart.maxdepth, cart.split == "information")
         builder = CartBuilder(self.data, sample, limits)
         root, table = grow_with_table(builder, self.settings.cp, folds)
         if self.settings.prune:

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.errors import BagwoodError
-from bagwood.learners.binary import Node, from_nodes, to_nodes
+from bagwood.learners.nodes import Node, from_nodes, to_nodes
 from bagwood.trees import Tree
 
 _TABLE_FIELDS = {
@@ -49,25 +49,19 @@ class CpRow(NamedTuple):
 
 @dataclass(eq=False)
 class CartNode(Node):
+    """A node with what pruning needs: its draws, and the least `cp` that prunes it."""
+
     class_weights: NDArray[np.float64] = field(default_factory=lambda: np.zeros(1))
     rows: int = 0
     cp: float = 0.0
-    gaps: bool = False
-
-    @property
-    def children(self) -> list["CartNode"]:
-        return [child for child in (self.left, self.right) if isinstance(child, CartNode)]
 
     @property
     def risk(self) -> float:
         """The weight that it would misclassify as a leaf."""
         return float(self.class_weights.sum() - self.class_weights.max())
 
-    def below(self) -> list["CartNode"]:
-        """Itself and its descendants, in preorder."""
-        return [node for node in self.preorder() if isinstance(node, CartNode)]
-
     def pruned(self, cp: float) -> "CartNode":
+        """Returns a copy without the splits that are worth `cp` or less."""
         if self.is_leaf or self.cp <= cp:
             return CartNode(class_weights=self.class_weights, rows=self.rows, cp=self.cp)
         left, right = (child.pruned(cp) for child in self.children)
@@ -75,7 +69,8 @@ class CartNode(Node):
 
 
 def store(root: CartNode, table: list[CpRow]) -> Tree:
-    nodes = root.below()
+    """Returns the stored form of a tree and its cp table."""
+    nodes = list(root.preorder())
     splits = [node for node in nodes if not node.is_leaf]
     by_class = np.array([node.class_weights for node in nodes if node.is_leaf])
     own = {
@@ -91,7 +86,7 @@ def store(root: CartNode, table: list[CpRow]) -> Tree:
 
 
 def cp_table(tree: Tree) -> list[CpRow]:
-    """From the root alone to the tree as grown. Pruning leaves the table whole."""
+    """Returns the rows from the root alone to the tree as grown. Pruning leaves them all."""
     return [CpRow(*row) for row in zip(*(tree[n].tolist() for n in _TABLE_FIELDS), strict=True)]
 
 

@@ -1,115 +1,120 @@
 """Hands a sample to the kernel that grows a deep tree, and collects the tree."""
 
 import math
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.gather import table_to_grow_on
-from bagwood.kernels.grow import workspace
-from bagwood.kernels.grow.builder import grow_tree
-from bagwood.kernels.grow.workspace import Output, Rows, Rules
-from bagwood.kernels.simd.lanes import LANES
-from bagwood.kernels.simd.span import frozen
+from bagwood.kernels.grow import criteria
+from bagwood.kernels.grow.builder import StopLimits, grow_tree
+from bagwood.kernels.grow.criterion import Criterion
+from bagwood.kernels.grow.node import LARGEST, SampleRows, new_sample
+from bagwood.kernels.grow.splitter import SplitLimits, Splitter
+from bagwood.kernels.grow.tree import LEVELS, TreeArrays, new_tree
 from bagwood.learners.contract import Sample, TrainingSet
 from bagwood.learners.deep.learner import DeepTree
 from bagwood.trees import Tree, stored_gains
 
 MAX_SAMPLE_ROWS = 2**29
 
-_CRITERIA = {
-    "gini": workspace.GINI,
-    "entropy": workspace.ENTROPY,
-    "log_loss": workspace.ENTROPY,
-    "squared_error": workspace.SQUARED_ERROR,
-}
-_LARGEST = 1e100  # A weight times a squared target stays finite.
 _LEVELS_PER_ROW = 8  # A tree that lists more is grown again, with the room that it needs.
-_NO_REALS = frozen(np.empty(0))
 
 
 class DeepGrower:
-    def __init__(self, learner: DeepTree, data: TrainingSet) -> None:
-        def rows(size: float) -> int:
-            whole = size if isinstance(size, int) else math.ceil(size * data.table.codebook.n_rows)
-            return min(whole, MAX_SAMPLE_ROWS + 1)
+    """Grows deep trees on samples of one training set.
 
-        min_leaf = rows(learner.min_samples_leaf)
-        rules = Rules(
-            criterion=_CRITERIA[learner.criterion],
-            n_classes=int(data.task.n_classes),
-            max_features=learner.features_per_split(data.table.n_features),
-            max_depth=min(learner.max_depth or MAX_SAMPLE_ROWS, MAX_SAMPLE_ROWS),
-            min_split=max(rows(learner.min_samples_split), 2 * min_leaf),
-            min_leaf=min_leaf,
-        )
-        self._rules, self._table = rules, table_to_grow_on(data.table)
-        self._n_features = data.table.n_features
-        self._n_levels = int(data.table.codebook.n_levels.max())
-        self._labels = frozen(data.y if data.task.n_classes else (), np.int32)
-        self._targets = _NO_REALS if data.task.n_classes else frozen(data.y, np.float64)
+    Parameters
+    ----------
+    learner : DeepTree
+        Its parameters choose the criterion, and fill `StopLimits` and `SplitLimits` by name.
+    data : TrainingSet
+    splitter : type, default=Splitter
+        A subclass of `Splitter` chooses cuts in its own way.
+    """
+
+    def __init__(
+        self, learner: DeepTree, data: TrainingSet, splitter: type[Splitter] = Splitter
+    ) -> None:
         if np.shape(data.y) != (data.table.n_rows,):
             raise ValueError(f"{data.table.n_rows} rows cannot have targets of {np.shape(data.y)}")
-        if not (np.all(self._labels >= 0) and np.all(self._labels < data.task.n_classes)):
-            raise ValueError(f"labels must be indices of {data.task.n_classes} classes")
-        if not (np.abs(self._targets) < _LARGEST).all():
-            raise BagwoodError(
-                f"Targets must be numbers within ±{_LARGEST:g}; rescale or drop rows."
-            )
+        path = criteria.CRITERIA[data.task.name][learner.criterion]
+        self._criterion: type[Criterion] = resolve_name(f"{criteria.__name__}.{path}")
+        self._splitter, self._n_classes = splitter, data.task.n_classes
+        self._y = self._criterion.checked_targets(data.y, self._n_classes)
+        self._table = table_to_grow_on(data.table)
+        values = _parameter_values(learner, data)
+        self._stop_limits = _filled(StopLimits, values)
+        self._split_limits = _filled(SplitLimits, values)
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
-        size, n_classes = len(sample.rows), self._rules.n_classes
-        level_room = _LEVELS_PER_ROW * size if self._n_levels else 0
+        """Returns the tree for this sample and seed. Several threads may call this at once."""
+        table, size = self._table, len(sample.rows)
+        level_room = _LEVELS_PER_ROW * size if table.most_levels else 0
         while True:
-            out = workspace.new_output(size, self._n_features, level_room)
-            grow_tree(
-                self._table,
-                self._rules,
-                size,
-                self._labels,
-                self._rows(sample),
-                workspace.new_sums(size, n_classes),
-                workspace.new_draws(self._n_features, seed),
-                workspace.new_spare(size, n_classes, self._n_levels),
-                out,
-            )
-            if out.filled[workspace.LEVELS] <= level_room:
-                return _trimmed(out, n_classes)
-            level_room = out.filled[workspace.LEVELS]
-
-    def _rows(self, sample: Sample) -> Rows:
-        size = len(sample.rows)
-        if size > MAX_SAMPLE_ROWS:
-            raise BagwoodError(f"A tree takes at most {MAX_SAMPLE_ROWS:,} rows; set max_samples.")
-        # The kernel checks no index and divides by weights.
-        if not size or sample.rows.max() >= self._table.n_rows or sample.counts.min() < 1:
-            raise ValueError("a sample needs rows of the table, each drawn at least once")
-        index, mass = np.zeros(size + LANES, np.uint32), np.zeros(size + LANES, np.uint32)
-        index[:size] = sample.rows
-        real_weights = _NO_REALS
-        if sample.weights is not None and (sample.weights != 1).any():
-            real_weights = frozen(sample.counts * sample.weights, np.float64)
-            if not (real_weights.min() > 0 and real_weights.sum() < _LARGEST):
-                raise BagwoodError(f"Weights must be positive and sum to under {_LARGEST:g}.")
-        elif sample.counts.sum(dtype=np.uint64) > MAX_SAMPLE_ROWS:
-            real_weights = frozen(sample.counts, np.float64)
-        mass[:size] = np.arange(size) if len(real_weights) else sample.counts
-        return Rows(index, mass, np.empty(size + LANES, np.uint32), real_weights, self._targets)
+            rows = _sample_rows(sample, table.n_rows)
+            tree = new_tree(size, len(table.facts), level_room, self._y)
+            splitter = self._splitter.for_sample(table, self._split_limits, size, seed)
+            criterion = self._criterion.for_sample(self._y, self._n_classes, size)
+            grow_tree(tree, rows, splitter, criterion, self._stop_limits)
+            if tree.filled[LEVELS] <= level_room:
+                return _stored_fields(tree)
+            level_room = tree.filled[LEVELS]
 
 
-def _trimmed(out: Output, n_classes: int) -> Tree:
-    splits, leaves, mixed, level_sets, levels, used = out.filled.tolist()
+def _parameter_values(learner: DeepTree, data: TrainingSet) -> dict[str, Any]:
+    """The learner's parameters, with shares, words and None turned into counts."""
+
+    def rows(size: float) -> int:
+        whole = size if isinstance(size, int) else math.ceil(size * data.table.codebook.n_rows)
+        return min(whole, MAX_SAMPLE_ROWS + 1)
+
+    min_leaf = rows(learner.min_samples_leaf)
+    return vars(learner) | {
+        "max_features": learner.features_per_split(data.table.n_features),
+        "max_depth": rows(learner.max_depth or MAX_SAMPLE_ROWS),
+        "min_samples_split": max(rows(learner.min_samples_split), 2 * min_leaf),
+        "min_samples_leaf": min_leaf,
+    }
+
+
+def _filled(limits: Any, values: dict[str, Any]) -> Any:
+    """Makes a named tuple from the values of its fields' names, each cast to its annotation."""
+    return limits(*(kind(values[name]) for name, kind in limits.__annotations__.items()))
+
+
+def _sample_rows(sample: Sample, n_rows: int) -> SampleRows:
+    """Checks the sample, because the kernel checks no index and divides by weights."""
+    if len(sample.rows) > MAX_SAMPLE_ROWS:
+        raise BagwoodError(f"A tree takes at most {MAX_SAMPLE_ROWS:,} rows; set max_samples.")
+    if not len(sample.rows) or sample.rows.max() >= n_rows or sample.counts.min() < 1:
+        raise ValueError("a sample needs rows of the table, each drawn at least once")
+    real_weights: Any = None
+    if sample.weights is not None and (sample.weights != 1).any():
+        real_weights = sample.counts * sample.weights
+        if not (real_weights.min() > 0 and real_weights.sum() < LARGEST):
+            raise BagwoodError(f"Weights must be positive and sum to under {LARGEST:g}.")
+    elif sample.counts.sum(dtype=np.uint64) > MAX_SAMPLE_ROWS:
+        real_weights = sample.counts
+    return new_sample(sample.rows, sample.counts, real_weights)
+
+
+def _stored_fields(tree: TreeArrays) -> Tree:
+    """Copies the parts that were filled, so that the spare room is freed."""
+    splits, leaves, mixed, level_sets, levels, used = tree.filled.tolist()
     return {
-        "leaf_value": out.leaf_value[:leaves].astype(np.int32 if n_classes else np.float64),
-        "leaf_weight": out.leaf_weight[:leaves].copy(),
-        "mixed_leaf": out.mixed_leaf[:mixed].copy(),
-        "mixed_class": out.mixed_class[:mixed].copy(),
-        "mixed_share": out.mixed_share[:mixed].copy(),
-        "used_feature": out.used_feature[:used].copy(),
-        "used_gain": stored_gains(out.used_gain[:used]),
-        "feature": out.feature[: splits + leaves].copy(),
-        "threshold": out.threshold[:splits].copy(),
-        "missing_left": out.missing_left[:splits].copy(),
-        "level_count": out.level_count[:level_sets].copy(),
-        "levels": out.levels[:levels].copy(),
+        "leaf_value": tree.leaf_value[:leaves].flatten(),
+        "leaf_weight": tree.leaf_weight[:leaves].copy(),
+        "mixed_leaf": tree.mixed_leaf[:mixed].copy(),
+        "mixed_class": tree.mixed_class[:mixed].copy(),
+        "mixed_share": tree.mixed_share[:mixed].copy(),
+        "used_feature": tree.used_feature[:used].copy(),
+        "used_gain": stored_gains(tree.used_gain[:used]),
+        "feature": tree.feature[: splits + leaves].copy(),
+        "threshold": tree.threshold[:splits].copy(),
+        "missing_left": tree.missing_left[:splits].copy(),
+        "level_count": tree.level_count[:level_sets].copy(),
+        "levels": tree.levels[:levels].copy(),
     }

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bagwood.errors import BagwoodError
+from bagwood.kernels.grow.criteria import CRITERIA
 from bagwood.learners.base import Learner
 from bagwood.parameters import one_of, parameter, share, whole
 
 if TYPE_CHECKING:
     from bagwood.learners.contract import Grower, TrainingSet
     from bagwood.tasks.base import Task
-
-CRITERIA = {"classification": ("gini", "entropy", "log_loss"), "regression": ("squared_error",)}
 
 
 @dataclass(frozen=True)

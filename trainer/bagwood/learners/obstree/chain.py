@@ -19,7 +19,9 @@ _WEIGHT_BITS = 4
 _PRICES = np.array([0, *(size * 2**power for power in range(24) for size in (1, 1.5))])
 
 
-class Effort(NamedTuple):
+class SearchEffort(NamedTuple):
+    """How long the search for each rule goes on, and how large rules and chains may grow."""
+
     starts: int
     steps: int
     max_terms: int
@@ -46,7 +48,7 @@ class ChainBuilder:
         self._search_weights = rounded.astype(np.float32)
         self.everyone = shuffled_order(self._state, len(y)).astype(np.int64)
 
-    def grow(self, places: Places, effort: Effort) -> list[Terms]:
+    def grow(self, places: Places, effort: SearchEffort) -> list[Terms]:
         """Branches until the rows that are left are of one class, or cannot be told apart."""
         whole, totals = self._view(places), self._by_class(places)
         chain: list[Terms] = []
@@ -81,7 +83,7 @@ class ChainBuilder:
             places = places[~met]
         return [*leaves, places]
 
-    def select(self, effort: Effort, folds: int) -> list[Terms]:
+    def select(self, effort: SearchEffort, folds: int) -> list[Terms]:
         """The chain, cut at the price per branch that does best in cross-validation."""
         price, folds = 0, min(folds, len(self.everyone))
         if folds > 1:

@@ -21,6 +21,7 @@ Ranged = tuple[Feature, tuple[int, int]]
 
 
 def cuts_per_column(n_columns: int) -> int:
+    """Returns the most thresholds that one column gets, which is fewer in a wider table."""
     return min(max(_FEATURE_BUDGET // n_columns, _FEWEST_CUTS), _MOST_CUTS)
 
 

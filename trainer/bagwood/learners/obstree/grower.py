@@ -6,18 +6,17 @@ import numpy as np
 
 from bagwood.kernels.rng import derive_seed
 from bagwood.learners.contract import Sample, TrainingSet
-from bagwood.learners.obstree.chain import ChainBuilder, Effort
+from bagwood.learners.obstree.chain import ChainBuilder, SearchEffort
 from bagwood.learners.obstree.features import binarise
 from bagwood.learners.obstree.learner import ObsTree
-from bagwood.learners.obstree.rules import (
-    Rule,
-    store,
-)
+from bagwood.learners.obstree.rules import Rule, store
 from bagwood.trees import Tree
 
 
 @dataclass(frozen=True)
 class ObsTreeGrower:
+    """Grows OBSTrees on samples of one training set. It is a `Grower`."""
+
     settings: ObsTree
     data: TrainingSet
 
@@ -29,7 +28,9 @@ class ObsTreeGrower:
         weights = sample.counts * (1.0 if sample.weights is None else sample.weights)
         mean_draw = weights.sum() / sample.counts.sum()
         builder = ChainBuilder(packed, y, weights / mean_draw, settings.completeness, seed)
-        effort = Effort(settings.starts, settings.steps, settings.max_terms, settings.max_branches)
+        effort = SearchEffort(
+            settings.starts, settings.steps, settings.max_terms, settings.max_branches
+        )
         chain = builder.select(effort, settings.xval)
         found = []
         all_terms = [*(sorted(terms.tolist()) for terms in chain), []]

@@ -53,6 +53,8 @@ class Feature(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """One branch of an OBSTree. A row meets it if it has all of `present` and none of `absent`."""
+
     present: tuple[Feature, ...] = ()
     absent: tuple[Feature, ...] = ()
     label: int = 0
@@ -63,6 +65,7 @@ class Rule:
 
 
 def store(chain: Sequence[Rule]) -> Tree:
+    """Returns the stored form of a chain of rules."""
     terms = [
         (feature, present)
         for rule in chain
@@ -105,7 +108,7 @@ def _purity(class_weights: NDArray[np.float64]) -> float:
 
 
 def rules(tree: Tree, n_classes: int) -> list[Rule]:
-    """In the order that they are tried; the last takes all other rows."""
+    """Returns a stored tree's rules in the order that they are tried. The last takes any row."""
     shares = np.zeros((len(tree["leaf_value"]), n_classes))
     shares[np.arange(len(shares)), tree["leaf_value"]] = 1
     shares[tree["mixed_leaf"], tree["mixed_class"]] = tree["mixed_share"]
@@ -131,6 +134,8 @@ def matches(rule: Rule, X: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 class ChainRouter:
+    """Finds the first rule that rows meet in a block of OBSTrees. It is a `Router`."""
+
     def __init__(self, block: TreeBlock) -> None:
         arrays = block.arrays
         self._tree_starts = block.starts["term_count"].astype(np.int64)

@@ -1,0 +1,232 @@
+"""What the criteria for classification share: the weight of each class on each side of a cut.
+
+Only the classes that are present in a node get a sum, so no cost grows with the other classes.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bagwood.kernels.grow.criteria.sums import BATCH, CutSums, new_sums, node_stats, stride
+from bagwood.kernels.grow.criterion import SCALE_BITS, SMALL_NODE, NodeLevels, NodeStats
+from bagwood.kernels.grow.node import NodeRows, real_weight
+from bagwood.kernels.grow.tree import LEAVES, MIXED, TreeArrays
+from bagwood.kernels.jit import inline, method, subroutine
+from bagwood.kernels.simd.lanes import LANES, Lanes, fill, total, where
+from bagwood.kernels.simd.moves import load, store
+from bagwood.kernels.simd.sort import sort_first
+from bagwood.kernels.simd.span import Span, frozen, tail
+
+_FEW_CLASSES = 4
+_AXIS_ROUNDS = 3
+
+
+class ClassCounts(NamedTuple):
+    """A `Criterion` that lacks only `measure` and `gains`. Its summary is the count of classes."""
+
+    y: Span
+    """The class of each row of the table."""
+    labels: Span
+    """The class of each row of the sample. They move with the rows."""
+    classes: Span
+    """The classes that are present in the node. Sum `k` is the weight of `classes[k]`."""
+    class_weights: Span
+    """The weight of each of those in the whole node."""
+    by_class: Span
+    """A small node's rows in order of class: each one's place, weight and place in `sums.left`."""
+    per_class: Span
+    """Room for an integer for every class. It is all zeros between uses."""
+    reals: Span
+    """Room for two floats for every class."""
+    sums: CutSums
+    """Its `per_row` says where the buckets of the row's class start in the histogram."""
+
+    @staticmethod
+    def checked_targets(y: Span, n_classes: int) -> Span:
+        labels = frozen(y, np.int32)
+        if not (np.all(labels >= 0) and np.all(labels < n_classes)):
+            raise ValueError(f"labels must be indices of {n_classes} classes")
+        return labels
+
+    @classmethod
+    def for_sample(cls, y: Span, n_classes: int, n_rows: int) -> Self:
+        n_sums = max(min(n_classes, n_rows), 2)
+        return cls(
+            y,
+            labels=np.empty(n_rows + LANES, np.uint32),
+            classes=np.empty(n_sums + 1, np.int64),
+            class_weights=np.empty(n_sums, np.int32),
+            by_class=np.empty(3 * SMALL_NODE, np.int32),
+            per_class=np.zeros(n_classes, np.int32),
+            reals=np.empty(2 * n_classes),
+            sums=new_sums(n_sums, n_rows),
+        )
+
+    @method
+    def measure(self, weight: int, n_present: int) -> tuple[float, float]:
+        """Fills `sums.factors`. Returns the node's impurity, and the most that a split can gain."""
+        raise NotImplementedError
+
+    @method
+    def row_lists(self, rows: NodeRows) -> tuple[Span]:
+        return (tail(self.labels, rows.start),)
+
+    @method
+    def summarise(self, rows: NodeRows) -> tuple[bool, int]:
+        labels, per_class, n_present = tail(self.labels, rows.start), self.per_class, 0
+        if rows.size == len(self.labels) - LANES:  # The root fetches the labels for all nodes.
+            for i in range(rows.size):
+                labels[i] = self.y[rows.ids[i]]
+        if rows.size > 2 * len(per_class):
+            if len(per_class) <= _FEW_CLASSES:  # Adding row by row, each would wait for the last.
+                for label in range(len(per_class)):
+                    running = fill(0)
+                    for i in range(0, rows.size, LANES):
+                        running += where(load(labels, i) == label, load(rows.weights, i), 0)
+                    per_class[label] = total(running)
+            else:
+                for i in range(rows.size):
+                    per_class[labels[i]] += rows.weights[i]
+            for label in range(len(per_class)):
+                self.classes[n_present] = label
+                n_present += per_class[label] != 0
+        else:
+            for i in range(rows.size):
+                self.classes[n_present] = labels[i]
+                n_present += per_class[labels[i]] == 0
+                per_class[labels[i]] += rows.weights[i]
+        for k in range(n_present):
+            self.class_weights[k] = per_class[self.classes[k]]
+            per_class[self.classes[k]] = 0
+        return n_present > 1, n_present
+
+    @method
+    def prepare(self, rows: NodeRows, n_present: int) -> NodeStats:
+        impurity, max_gain = self.measure(rows.weight, n_present)
+        node = node_stats(rows, n_present, impurity, max_gain, rows.real_weight)
+        labels, sum_of = tail(self.labels, rows.start), self.per_class
+        offsets, apart = self.sums.per_row, stride(node)
+        for k in range(n_present):
+            sum_of[self.classes[k]], self.sums.totals[k] = k, self.class_weights[k]
+        if n_present == 2:
+            self.sums.factors[0] += self.sums.factors[1]  # One term stands for both classes.
+            for i in range(0, rows.size, LANES):
+                store(offsets, i, where(load(labels, i) == self.classes[0], 0, fill(apart)))
+        else:
+            for i in range(rows.size):
+                offsets[i] = sum_of[labels[i]] * apart
+        if rows.size <= SMALL_NODE:
+            _sort_by_class(node, labels, sum_of, self.sums.slots, self.by_class)
+        for k in range(n_present):
+            sum_of[self.classes[k]] = 0
+        return node
+
+    @method
+    def sum_rows(self, node: NodeStats, codes: Span, cuts: Lanes) -> Lanes:
+        # A class's last row leaves the running weight in its sum, and differences give the rest.
+        left, weight, earlier = self.sums.left, fill(0), fill(0)
+        for i in range(node.size):
+            entry = tail(self.by_class, 3 * i)
+            weight += where(codes[entry[0]] > cuts, 0, fill(entry[1]))
+            store(left, entry[2], weight)
+        for k in range(node.n_sums):
+            running = load(left, LANES * k)
+            store(left, LANES * k, running - earlier)
+            earlier = running
+        return weight
+
+    @method
+    def fill_histogram(self, node: NodeStats, codes: Span, low: int, scale: int) -> None:
+        histogram, slots = self.sums.histogram, self.sums.slots
+        for first in range(0, node.size, BATCH):
+            size = min(BATCH, node.size - first)
+            weights, offsets = tail(node.weights, first), tail(self.sums.per_row, first)
+            for i in range(0, size, LANES):
+                buckets = (load(codes, first + i) - low) * scale >> SCALE_BITS
+                store(slots, i, buckets + load(offsets, i))
+            for i in range(size):
+                histogram[slots[i]] += weights[i]
+        self.sums.clear_left(node)
+
+    @method
+    def sum_buckets(self, node: NodeStats, first: int) -> Lanes:
+        weight = fill(0)
+        for k in range(node.n_sums):
+            weight += self.sums.take_buckets(node, k, first)
+        return weight
+
+    @method
+    def score_levels(self, node: NodeStats, codes: Span, levels: NodeLevels, count: int) -> None:
+        """Projects each level's class shares on their first principal axis.
+
+        With two classes any axis gives the order that holds the best of all sets of levels.
+        """
+        axis, scores, per_offset = self.reals, levels.scores, 1.0 / stride(node)
+        for k in range(node.n_sums):
+            axis[k] = 1.0 / (k + 1)  # Any start that tells the classes apart.
+        for turn in range(1 + (_AXIS_ROUNDS if node.n_sums > 2 and count > 2 else 0)):
+            if turn:
+                _turn_axis(self, node, codes, scores, axis)
+            for i in range(count):
+                scores[levels.present[i]] = 0.0
+            for i in range(node.size):
+                k = int((self.sums.per_row[i] + 0.5) * per_offset)
+                scores[codes[i]] += node.weights[i] * axis[k]
+            for i in range(count):
+                scores[levels.present[i]] /= levels.weights[levels.present[i]]
+
+    @method
+    def fill_leaf(self, tree: TreeArrays, rows: NodeRows, n_present: int) -> None:
+        label = _add_shares(self, tree, rows, n_present) if n_present > 1 else self.classes[0]
+        tree.leaf_value[tree.filled[LEAVES]] = label
+
+
+@inline
+def _sort_by_class(node: NodeStats, labels: Span, sum_of: Span, ends: Span, by_class: Span) -> None:
+    for k in range(0, SMALL_NODE + 1, LANES):
+        store(ends, k, fill(0))
+    for i in range(node.size):
+        ends[sum_of[labels[i]] + 1] += 1
+    for k in range(1, node.n_sums):
+        ends[k] += ends[k - 1]
+    for i in range(node.size):
+        k = sum_of[labels[i]]
+        entry = tail(by_class, 3 * ends[k])
+        entry[0], entry[1], entry[2] = i, node.weights[i], LANES * k
+        ends[k] += 1
+
+
+@inline
+def _turn_axis(counts: ClassCounts, node: NodeStats, codes: Span, scores: Span, axis: Span) -> None:
+    """Does one round of the power method."""
+    turned, per_offset, centre, longest = tail(axis, node.n_sums), 1.0 / stride(node), 0.0, 0.0
+    for k in range(node.n_sums):
+        centre += axis[k] * counts.class_weights[k] / node.weight
+        turned[k] = 0.0
+    for i in range(node.size):
+        k = int((counts.sums.per_row[i] + 0.5) * per_offset)
+        turned[k] += node.weights[i] * (scores[codes[i]] - centre)
+    for k in range(node.n_sums):
+        longest = max(longest, abs(turned[k]))
+    for k in range(node.n_sums if longest else 0):
+        axis[k] = turned[k] / longest
+
+
+@subroutine
+def _add_shares(counts: ClassCounts, tree: TreeArrays, rows: NodeRows, n_present: int) -> int:
+    """Lists the classes of the next leaf with their shares, and returns the heaviest."""
+    classes, weights = counts.classes, counts.reals
+    sort_first(classes, n_present)
+    for k in range(n_present):
+        weights[classes[k]] = 0.0
+    for i in range(rows.size):
+        weights[counts.labels[rows.start + i]] += real_weight(rows, i)
+    heaviest = classes[0]
+    for k in range(n_present):
+        label, entry = classes[k], tree.filled[MIXED] + k
+        tree.mixed_leaf[entry], tree.mixed_class[entry] = tree.filled[LEAVES], label
+        tree.mixed_share[entry] = weights[label] / rows.real_weight
+        if weights[label] > weights[heaviest]:
+            heaviest = label
+    tree.filled[MIXED] += n_present
+    return heaviest

@@ -1,0 +1,95 @@
+"""What the builder and the splitter ask of a criterion.
+
+A criterion is a named tuple of the arrays that it needs for one tree: the targets, and its own
+working memory. Each of its compiled methods is marked `@method`. Most criteria inherit all but
+`gains` and a little preparation from `ClassCounts` or `SquaredError`; see `criteria/entropy.py`.
+"""
+
+from typing import Any, NamedTuple, Protocol, Self
+
+from bagwood.kernels.grow.node import NodeRows
+from bagwood.kernels.grow.tree import TreeArrays
+from bagwood.kernels.simd.lanes import Lanes
+from bagwood.kernels.simd.span import Span
+
+SMALL_NODE = 32
+"""The largest node that is searched without a histogram."""
+SCALE_BITS = 16
+"""A code is in the histogram's bucket `(code - low) * scale >> SCALE_BITS`."""
+
+
+class NodeStats(NamedTuple):
+    """What a search needs to know about a node. The criterion prepares it."""
+
+    size: int
+    weights: Span
+    weight: int
+    """These three are as in `NodeRows`."""
+    n_sums: int
+    """How many sums are kept for each side of a cut: one for each class present, for example."""
+    n_buckets: int
+    """How many buckets the histogram has for each sum."""
+    impurity: float
+    """In the same units as gains."""
+    max_gain: float
+    """No split gains more, so the search stops at one that gains this much."""
+    gain_scale: float
+    """A gain times this is the weighted fall in impurity, which importances add up."""
+
+
+class NodeLevels(NamedTuple):
+    """The levels of one category that a node's rows hold."""
+
+    present: Span
+    """Their codes, in any order."""
+    weights: Span
+    """By code, the weight of the rows. It is all zeros between uses."""
+    scores: Span
+    """By code, the number that `Criterion.score_levels` gives."""
+
+
+class Criterion(Protocol):
+    """Scores the cuts of a node, eight at a time, and says what a leaf holds.
+
+    Python calls the first two methods. For each node, the builder calls `summarise`, and then
+    `prepare` if it wants a split. For each feature, the splitter either calls `sum_rows` or, after
+    `fill_histogram`, `sum_buckets`, and each time asks for the `gains`.
+    """
+
+    @staticmethod
+    def checked_targets(y: Span, n_classes: int) -> Span:
+        """Returns the table's targets in the dtype of a leaf's value, or raises an error."""
+
+    @classmethod
+    def for_sample(cls, y: Span, n_classes: int, n_rows: int) -> Self:
+        """Allocates a criterion for one tree, which is grown on `n_rows` rows of the table."""
+
+    def row_lists(self, rows: NodeRows) -> tuple[Span, ...]:
+        """Returns its list of 32-bit integers that must move with the rows, if it has one."""
+
+    def summarise(self, rows: NodeRows) -> tuple[bool, Any]:
+        """Returns whether the targets differ, and whatever `prepare` and `fill_leaf` will need."""
+
+    def prepare(self, rows: NodeRows, summary: Any) -> NodeStats:
+        """Does the work that the searches of all features share."""
+
+    def sum_rows(self, node: NodeStats, codes: Span, cuts: Lanes) -> Lanes:
+        """Adds up a small node's rows at or below each of eight cuts, and returns their weight."""
+
+    def fill_histogram(self, node: NodeStats, codes: Span, low: int, scale: int) -> None:
+        """Adds each row to the bucket of its code."""
+
+    def sum_buckets(self, node: NodeStats, first: int) -> Lanes:
+        """As `sum_rows`, for cuts after the next eight buckets. `first` goes 0, 8, 16 and so on."""
+
+    def gains(self, node: NodeStats, left_weight: Lanes, floor: float) -> Lanes:
+        """Returns the fall in impurity, per unit of weight, of the eight cuts just added up.
+
+        A gain must be NaN if a side is empty, and may be NaN if it is below `floor`.
+        """
+
+    def score_levels(self, node: NodeStats, codes: Span, levels: NodeLevels, count: int) -> None:
+        """Scores the `count` levels present, so that those which belong together score alike."""
+
+    def fill_leaf(self, tree: TreeArrays, rows: NodeRows, summary: Any) -> None:
+        """Writes what the tree's next leaf predicts."""

@@ -1,0 +1,70 @@
+"""Everything that we take from Numba's private modules, so that an upgrade breaks only this file.
+
+`tests/kernels/test_numba_private.py` names whatever a new version of Numba has changed.
+"""
+
+import contextlib
+import hashlib
+import pickle
+import uuid
+from pathlib import Path
+from typing import Any
+
+from numba import types
+from numba.core import caching, compiler, serialize
+from numba.core.registry import CPUDispatcher
+
+
+class InternalFunction(CPUDispatcher):
+    """A function that is compiled once for all signed integers.
+
+    Numba would compile it again for each width of integer, and for each constant passed to it.
+    """
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        plain = map(types.unliteral, args)
+        widened = (types.int64 if kind in types.signed_domain else kind for kind in plain)
+        return super().get_call_template(tuple(widened), kws)
+
+
+def cache_in(folder: Path, dispatcher: Any) -> None:
+    """Makes a function from `numba.njit` keep its compiled code in `folder`."""
+    dispatcher._cache = _ChecksumCache(folder, f"{dispatcher.__module__}.{dispatcher.__name__}")
+
+
+class _ChecksumCache(caching.NullCache):
+    """Keeps one file for each signature, so there is no index that processes could race for.
+
+    A cache that is unwritable, full or damaged costs a compilation and nothing else.
+    """
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self._folder, self._name = folder, name
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        with contextlib.suppress(Exception):
+            content = self._file(sig).read_bytes()
+            checksum, pickled = content[:32], content[32:]
+            if hashlib.sha256(pickled).digest() == checksum:
+                key, code = pickle.loads(pickled)
+                if key == (self._name, sig):
+                    return compiler.CompileResult._rebuild(target_context, *code)
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals:  # The code holds addresses in this process.
+            return
+        pickled = serialize.dumps(((self._name, sig), cres._reduce()))
+        partial = self._folder / f"{uuid.uuid4().hex}.partial"
+        with contextlib.suppress(OSError):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            try:
+                partial.write_bytes(hashlib.sha256(pickled).digest() + pickled)
+                partial.replace(self._file(sig))
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def _file(self, sig: Any) -> Path:
+        digest = hashlib.sha256(repr(sig).encode()).hexdigest()
+        return self._folder / f"{self._name}.{digest[:16]}.nbc"
