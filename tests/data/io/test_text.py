@@ -250,7 +250,7 @@ def test_too_wide_a_line_is_refused_unparsed(saved, monkeypatch, cell):
     ("separator", "row", "names"),
     [(";", "{0},5;{0},25;{1}", ["x", "z"]), (",", "{0}.5,p;q,{1}", ["x", "z"])],
 )
-def test_the_separator_gives_the_most_lines_of_one_width(saved, separator, row, names):
+def test_the_separator_is_told_from_another_mark_on_every_row(saved, separator, row, names):
     header = separator.join([*names, "class"])
     rows = [row.format(number * 3, "ab"[number % 2]) for number in range(12)]
     dataset = load_dataset(saved("\n".join(["Exported", "", header, *rows])))

@@ -5,7 +5,6 @@ Every cell is read as text. `bagwood.data.infer.column_types` decides the column
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -204,10 +203,10 @@ def _records(
 
 
 def find_separator(lines: Sequence[str], trained: Sequence[str] = ()) -> str:
-    """Of the marks that are on most lines, picks the one that gives the most lines of one width.
+    """The mark that is on most lines, or else spaces.
 
-    A tie goes to the earlier in `SEPARATORS`. Without any of them, spaces separate the cells. A
-    file with just a model's only column, `trained`, has no separator.
+    Of several such marks, it is one that every line has equally often; failing that, CleverCSV
+    decides. A file with just a model's only column, `trained`, has no separator.
     """
     if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
         return hint[1]
@@ -219,8 +218,17 @@ def find_separator(lines: Sequence[str], trained: Sequence[str] = ()) -> str:
         return SPACES
     common = [mark for mark in SEPARATORS if 2 * sum(mark in line for line in bare) > len(bare)]
     common = common or [m for m in SEPARATORS if all(m in line for line in bare[len(bare) // 2 :])]
+    if len(common) > 1:
+        for mark in common:
+            if len({line.count(mark) for line in bare}) == 1:
+                return mark
+        import clevercsv
+
+        sample = "\n".join(line[:2000] for line in table[-50:])
+        dialect = clevercsv.Detector().detect(sample, delimiters=common)
+        return dialect.delimiter if dialect and dialect.delimiter else common[0]
     if common:
-        return max(common, key=lambda mark: _lines_alike(bare, mark))
+        return common[0]
     return SPACES if 2 * sum(len(line.split()) > 1 for line in bare) > len(bare) else ","
 
 
@@ -232,7 +240,3 @@ def _are_spaced_numbers(lines: Sequence[str]) -> bool:
         and all(re.search(r"\d +[-\d]", line) for line in lines)
         and all(_NUMBER.fullmatch(cell) for row in rows for cell in row[:100])
     )
-
-
-def _lines_alike(lines: Sequence[str], mark: str) -> int:
-    return max(Counter(line.count(mark) for line in lines if mark in line).values())
