@@ -17,7 +17,7 @@ from bagwood.errors import BagwoodError
 
 
 @dataclass(frozen=True)
-class RowBatch:
+class CellBatch:
     """Some consecutive rows of a table, as Arrow arrays of cells that are not yet parsed."""
 
     columns: Mapping[int, pa.Array]
@@ -42,21 +42,21 @@ class RowBatch:
         values = self.block[:, position]
         return pa.array(values.astype(values.dtype.newbyteorder("=")), from_pandas=True)
 
-    def slice(self, start: int, stop: int) -> "RowBatch":
+    def slice(self, start: int, stop: int) -> "CellBatch":
         if start == 0 and stop >= len(self):
             return self
         columns = {position: cells[start:stop] for position, cells in self.columns.items()}
         block = None if self.block is None else self.block[start:stop]
-        return RowBatch(columns, self.origin, self.lines[start:stop], block)
+        return CellBatch(columns, self.origin, self.lines[start:stop], block)
 
-    def filter(self, keep: NDArray[np.bool_]) -> "RowBatch":
+    def filter(self, keep: NDArray[np.bool_]) -> "CellBatch":
         if keep.all():
             return self
         bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
         mask = pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits])
         columns = {position: cells.filter(mask) for position, cells in self.columns.items()}
         block = None if self.block is None else self.block[keep]
-        return RowBatch(columns, self.origin, self.lines[keep], block)
+        return CellBatch(columns, self.origin, self.lines[keep], block)
 
     def place(self, row: int) -> str:
         """Where a row is in its file, such as "a.csv, line 7"."""
@@ -74,20 +74,20 @@ class Part(Protocol):
     @property
     def n_rows(self) -> int: ...
 
-    def read(self, positions: Sequence[int]) -> RowBatch: ...
+    def read(self, positions: Sequence[int]) -> CellBatch: ...
 
 
 @dataclass(frozen=True)
 class MemoryPart:
     """A part that is already in memory."""
 
-    batch: RowBatch
+    batch: CellBatch
 
     @property
     def n_rows(self) -> int:
         return len(self.batch)
 
-    def read(self, positions: Sequence[int]) -> RowBatch:
+    def read(self, positions: Sequence[int]) -> CellBatch:
         wanted = {p: self.batch.columns[p] for p in positions if p in self.batch.columns}
         return replace(self.batch, columns=wanted)
 
@@ -100,7 +100,7 @@ class FilteredPart:
     bits: bytes
     n_rows: int
 
-    def read(self, positions: Sequence[int]) -> RowBatch:
+    def read(self, positions: Sequence[int]) -> CellBatch:
         keep = np.unpackbits(np.frombuffer(self.bits, np.uint8), count=self.part.n_rows)
         return self.part.read(positions).filter(keep.view(bool))
 
@@ -135,7 +135,7 @@ class TableSource:
     """The target, where the layout leaves no doubt."""
     notes: list[str] = field(default_factory=list)
 
-    def batches(self, positions: Sequence[int]) -> Iterator[RowBatch]:
+    def batches(self, positions: Sequence[int]) -> Iterator[CellBatch]:
         """Reads some columns from start to end, in bounded memory where the format allows it."""
         return (part.read(positions) for part in self.parts)
 
@@ -172,7 +172,7 @@ class TableSource:
         raise IndexError(row)
 
     @cached_property
-    def head(self) -> RowBatch:
+    def head(self) -> CellBatch:
         """The first rows, with every column."""
         for batch in self.batches(range(len(self.names))):
             if len(batch):

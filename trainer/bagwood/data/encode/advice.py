@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from bagwood.data.parse.cells import BadCell
-from bagwood.data.source import RowBatch, TableSource
+from bagwood.data.source import CellBatch, TableSource
 from bagwood.errors import BagwoodError
 
 Advice = Mapping[str, str]
@@ -62,7 +62,7 @@ FOR_ARRAYS: Advice = {
 
 
 def explain(
-    cell: BadCell, position: int, batches: Iterable[RowBatch], advice: Advice
+    cell: BadCell, position: int, batches: Iterable[CellBatch], advice: Advice
 ) -> BagwoodError:
     """Makes the error for a bad cell, which is looked for in `batches` to name its line."""
     place = next(filter(None, (batch.place_of(position, cell.value) for batch in batches)), None)

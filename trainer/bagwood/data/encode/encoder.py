@@ -26,7 +26,7 @@ from bagwood.data.parse.levels import UNSEEN, codes_of
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.parse.styles import parse, styles_of
 from bagwood.data.schema import Column
-from bagwood.data.source import Part, RowBatch, TableSource
+from bagwood.data.source import CellBatch, Part, TableSource
 
 BAND = 64
 """Columns are laid into the rows this many at a time, which is kind to the processor's cache."""
@@ -101,7 +101,7 @@ class Encoder:
         positions = run if list(run) == list(positions) else positions
         return cls(positions, non_numeric, np.result_type(*kinds), advice, source.marks)
 
-    def encode(self, batch: RowBatch) -> NDArray[Any]:
+    def encode(self, batch: CellBatch) -> NDArray[Any]:
         where = np.asarray(self.positions)
         in_block = where < batch.block_width
         in_block[list(self.non_numeric)] = False
@@ -123,12 +123,12 @@ class Encoder:
         """Reads a part of the table and encodes it. Workers call this for a large table."""
         return self.encode(part.read(self.positions))
 
-    def cells(self, index: int, batch: RowBatch) -> pa.Array:
+    def cells(self, index: int, batch: CellBatch) -> pa.Array:
         """The cells of the schema's column `index`, with null for the user's marks."""
         check_flat(self.non_numeric[index].name, cells := batch.column(self.positions[index]))
         return self.marks.blank_cells(cells)
 
-    def _column(self, index: int, batch: RowBatch) -> NDArray[np.float64]:
+    def _column(self, index: int, batch: CellBatch) -> NDArray[np.float64]:
         position = self.positions[index]
         if index not in self.non_numeric:
             return self.marks.blank_values(as_floats(batch.column(position)))
@@ -160,7 +160,7 @@ class UnseenLevels:
                 self.add(part.read([self._encoder.positions[index] for index in self._examples]))
         return self.warnings()
 
-    def add(self, batch: RowBatch) -> None:
+    def add(self, batch: CellBatch) -> None:
         for index in list(self._examples):
             column, cells = self._encoder.non_numeric[index], self._encoder.cells(index, batch)
             codes = codes_of(column, cells[:_FIRST_LOOK])

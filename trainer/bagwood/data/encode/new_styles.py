@@ -28,7 +28,7 @@ from bagwood.data.parse.cells import (
 from bagwood.data.parse.numbers import CLOCK, agreed_values, parse_numbers, shows_point
 from bagwood.data.parse.styles import IN_WORDS, parse, styles_of
 from bagwood.data.schema import Column
-from bagwood.data.source import RowBatch, TableSource
+from bagwood.data.source import CellBatch, TableSource
 
 Values = NDArray[np.float64]
 
@@ -89,7 +89,7 @@ class StyleEvidence:
         at_stake = bool(self.ambiguous) or any(style in self.changed for style in self.fits)
         return (at_stake and not self.is_decided) or self.fraction_excess > 0
 
-    def add(self, encoder: Encoder, index: int, batch: RowBatch) -> None:
+    def add(self, encoder: Encoder, index: int, batch: CellBatch) -> None:
         if self.column.unit in ("%", CLOCK) and self.fraction_excess > -np.inf:
             self._count_fractions(encoder.cells(index, batch))
         if not self.is_decided and self.column.unit != CLOCK:
@@ -208,7 +208,7 @@ def styled(
 
 def styled_batches(
     encoder: Encoder, source: TableSource, positions: Sequence[int], tell: Callable[[str], object]
-) -> Iterator[tuple[Encoder, RowBatch]]:
+) -> Iterator[tuple[Encoder, CellBatch]]:
     """Each batch with the encoder that `styled` would give. It looks ahead only when in doubt."""
     found = {i: StyleEvidence(c, source) for i, c in encoder.non_numeric.items() if not c.levels}
     final = None

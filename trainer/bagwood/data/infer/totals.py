@@ -7,7 +7,7 @@ import numpy as np
 from bagwood.data.names import fold
 from bagwood.data.parse.cells import as_text
 from bagwood.data.parse.numbers import parse_numbers
-from bagwood.data.source import MemoryPart, RowBatch, TableSource
+from bagwood.data.source import CellBatch, MemoryPart, TableSource
 
 _TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt):?")
 
@@ -21,7 +21,7 @@ def without_totals(source: TableSource) -> TableSource:
     return source.with_parts([MemoryPart(batch.slice(0, -1))], notes=[*source.notes, note])
 
 
-def _ends_in_totals(batch: RowBatch) -> bool:
+def _ends_in_totals(batch: CellBatch) -> bool:
     columns = list(batch.columns.values())[:200]
     titled = [cells for cells in columns if _TOTAL.fullmatch(fold(str(cells[-1].as_py())))]
     # A word that other rows have too is a level, as an eclipse may be total.

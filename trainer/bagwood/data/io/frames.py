@@ -11,7 +11,7 @@ from bagwood.data.arrays import unmasked
 from bagwood.data.names import distinct_names
 from bagwood.data.parse.objects import to_arrow
 from bagwood.data.schema import made_up_names
-from bagwood.data.source import MemoryPart, RowBatch, TableSource
+from bagwood.data.source import CellBatch, MemoryPart, TableSource
 
 
 def numeric_dtypes(dtypes: Iterable[Any]) -> dict[int, np.dtype[Any]]:
@@ -58,7 +58,7 @@ def frame_source(X: Any, quantities: Container[int] = ()) -> TableSource:
         return to_arrow(values, position in quantities)
 
     names = distinct_names(map(str, labels)) if named else made_up_names(width)
-    batch = RowBatch(_LazyColumns(convert), "Row", np.arange(n_rows), block)
+    batch = CellBatch(_LazyColumns(convert), "Row", np.arange(n_rows), block)
     source = TableSource(name="X", names=names, named=named, dtypes=dtypes, typed_text=True)
     source.parts, source.head = [MemoryPart(batch)], batch
     return source

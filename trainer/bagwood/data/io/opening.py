@@ -18,7 +18,7 @@ from bagwood.data.named import NAMED
 from bagwood.data.names import find_names, listed
 from bagwood.data.options import ReadOptions
 from bagwood.data.schema import Schema
-from bagwood.data.source import MemoryPart, Part, RowBatch, TableSource
+from bagwood.data.source import CellBatch, MemoryPart, Part, TableSource
 from bagwood.errors import BagwoodError
 
 
@@ -115,10 +115,10 @@ def _from_dataset(dataset: Dataset, prefer_test: bool) -> TableSource:
     origin = f"{dataset.name}, row"
     if schema.named:
         names = [*schema.names, schema.target]
-        batch = RowBatch({len(schema.names): pa.array(labels)}, origin, lines, rows.X)
+        batch = CellBatch({len(schema.names): pa.array(labels)}, origin, lines, rows.X)
     else:
         names = [schema.target, *schema.names]
-        batch = RowBatch({}, origin, lines, np.column_stack([labels.astype(rows.X.dtype), rows.X]))
+        batch = CellBatch({}, origin, lines, np.column_stack([labels.astype(rows.X.dtype), rows.X]))
     return TableSource(
         name=dataset.name,
         names=names,
@@ -141,7 +141,7 @@ class _ColumnOrder:
     def own(self, positions: Sequence[int]) -> list[int]:
         return [self.order[p] for p in positions if p < len(self.order)]
 
-    def apply(self, batch: RowBatch, positions: Sequence[int]) -> RowBatch:
+    def apply(self, batch: CellBatch, positions: Sequence[int]) -> CellBatch:
         width = len(self.order)
         if not isinstance(self.order, range):
             moved = {p: batch.column(self.order[p]) for p in positions if p < width}
@@ -156,7 +156,7 @@ class _ArrangedPart:
     arrangement: _ColumnOrder
     n_rows: int
 
-    def read(self, positions: Sequence[int]) -> RowBatch:
+    def read(self, positions: Sequence[int]) -> CellBatch:
         return self.arrangement.apply(self.part.read(self.arrangement.own(positions)), positions)
 
 
@@ -166,7 +166,7 @@ class _JoinedSource(TableSource):
 
     members: list[tuple[TableSource, _ColumnOrder]]
 
-    def batches(self, positions: Sequence[int]) -> Iterator[RowBatch]:
+    def batches(self, positions: Sequence[int]) -> Iterator[CellBatch]:
         for source, arrangement in self.members:
             for batch in source.batches(arrangement.own(positions)):
                 yield arrangement.apply(batch, positions)

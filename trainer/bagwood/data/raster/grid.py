@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bagwood.data.raster.decoding import Decoding
-from bagwood.data.source import RowBatch
+from bagwood.data.source import CellBatch
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class GridPart:
     def n_rows(self) -> int:
         return math.prod(span.stop - span.start for span in self.window)
 
-    def read(self, positions: Sequence[int]) -> RowBatch:
+    def read(self, positions: Sequence[int]) -> CellBatch:
         wanted, start, block = np.asarray(positions), 0, None
         columns: dict[int, pa.Array] = {}
         for layer in self.layers:
@@ -71,7 +71,7 @@ class GridPart:
                     cells = layer.columns(stored, (inside - start).tolist())
                     columns.update(zip(inside.tolist(), cells, strict=True))
             start += layer.width
-        return RowBatch(columns, self.origin, self.first + 1 + np.arange(self.n_rows), block)
+        return CellBatch(columns, self.origin, self.first + 1 + np.arange(self.n_rows), block)
 
 
 def windows(

@@ -12,7 +12,7 @@ from bagwood.data.arrays import absent_or_empty
 from bagwood.data.names import counted
 from bagwood.data.parse.cells import flags
 from bagwood.data.parse.missing import MissingMarks
-from bagwood.data.source import RowBatch, TableSource
+from bagwood.data.source import CellBatch, TableSource
 from bagwood.errors import BagwoodError
 
 
@@ -73,7 +73,7 @@ def _empty_cells(cells: pa.Array, marks: MissingMarks) -> NDArray[np.bool_]:
     return gaps
 
 
-def _empty_pixels(batch: RowBatch, bands: Sequence[int], marks: MissingMarks) -> NDArray[np.bool_]:
+def _empty_pixels(batch: CellBatch, bands: Sequence[int], marks: MissingMarks) -> NDArray[np.bool_]:
     empty = np.ones(len(batch), bool)
     if batch.block is not None:
         gaps = np.isnan(marks.blank_values(batch.block))

@@ -1,7 +1,7 @@
 """The file formats. To add one, write a module here and list it in `FORMATS`.
 
-The module has `open_source(location, options) -> TableSource`; `arff.py` is a plain example. LIBSVM
-has `open_files(name, locations, options)` instead, since its files are read together.
+The module has `open_source(location, options) -> TableSource`. LIBSVM has `open_files(name,
+locations, options)` instead, since its files are read together.
 """
 
 import re

@@ -15,7 +15,7 @@ from bagwood.data.io.location import FileLocation
 from bagwood.data.limits import check_dense, check_width
 from bagwood.data.names import distinct_names, named_like_target
 from bagwood.data.options import ReadOptions
-from bagwood.data.source import MemoryPart, RowBatch, TableSource
+from bagwood.data.source import CellBatch, MemoryPart, TableSource
 from bagwood.errors import BagwoodError
 
 BLOCK_CELLS = 1 << 20
@@ -120,7 +120,7 @@ def open_source(location: FileLocation, options: ReadOptions) -> TableSource:
     )
 
 
-def _batches(lines: _ArffLines) -> Iterator[RowBatch]:
+def _batches(lines: _ArffLines) -> Iterator[CellBatch]:
     data = arff.load(iter(lines), return_type=arff.DENSE_GEN)["data"]
     check_width(width := len(lines.attributes))
     numbered, n_rows = ((lines.number, row) for row in data), 0
@@ -132,7 +132,7 @@ def _batches(lines: _ArffLines) -> Iterator[RowBatch]:
             _column(attribute, values, origin, numbers)
             for attribute, values in zip(lines.attributes, cells, strict=True)
         ]
-        yield RowBatch(dict(enumerate(columns)), origin, np.array(numbers))
+        yield CellBatch(dict(enumerate(columns)), origin, np.array(numbers))
 
 
 def _column(

@@ -21,7 +21,7 @@ from bagwood.data.limits import MAX_COLUMNS, check_width
 from bagwood.data.names import counted, find_names
 from bagwood.data.options import ReadOptions
 from bagwood.data.parse.cells import flags
-from bagwood.data.source import MemoryPart, RowBatch, TableSource
+from bagwood.data.source import CellBatch, MemoryPart, TableSource
 from bagwood.errors import BagwoodError
 
 BLOCK_CHARACTERS = 4 << 20
@@ -82,7 +82,7 @@ class TextSource(TableSource):
     skipped: int
     """Lines before the first row of data."""
 
-    def batches(self, positions: Sequence[int]) -> Iterator[RowBatch]:
+    def batches(self, positions: Sequence[int]) -> Iterator[CellBatch]:
         with open_text(self.location, self.encoding) as text:
             line = 1 + sum(1 for _ in islice(text, self.skipped))
             while lines := text.readlines(max(BLOCK_CHARACTERS, 1000 * len(self.names))):
@@ -104,9 +104,9 @@ class TextSource(TableSource):
             columns[position] = pa.concat_arrays([piece.pop(position) for piece in pieces])
             if (integers := _integers(columns[position])) is not None:
                 columns[position], dtypes[position] = integers, np.dtype(str(integers.type))
-        return self.with_parts([MemoryPart(RowBatch(columns, origin, lines))], dtypes=dtypes)
+        return self.with_parts([MemoryPart(CellBatch(columns, origin, lines))], dtypes=dtypes)
 
-    def _read_with_arrow(self, lines: list[str], first: int) -> tuple[RowBatch, int] | None:
+    def _read_with_arrow(self, lines: list[str], first: int) -> tuple[CellBatch, int] | None:
         """Arrow's reader, for a block in which every line is one whole row."""
         spaced = self.separator == SPACES
         text = "\n".join(map(str.strip, lines)) if spaced else "".join(lines)
@@ -134,12 +134,12 @@ class TextSource(TableSource):
             if not blank.any():
                 break
         numbers = first + np.arange(len(lines))
-        batch = RowBatch(dict(enumerate(columns)), f"{self.name}, line", numbers)
+        batch = CellBatch(dict(enumerate(columns)), f"{self.name}, line", numbers)
         return batch.filter(~blank), first + len(lines)
 
     def _read_by_record(
         self, lines: list[str], rest: Iterable[str], first: int
-    ) -> tuple[RowBatch, int]:
+    ) -> tuple[CellBatch, int]:
         width, rows, numbers, end = len(self.names), [], [], first
         for start, end, row in _records(self.name, lines, rest, self.separator, first):  # noqa: B007
             if not any(map(str.strip, row)):
@@ -158,7 +158,7 @@ class TextSource(TableSource):
             numbers.append(start)
         cells = zip(*rows, strict=True) if rows else [()] * width
         columns = {position: pa.array(column, pa.string()) for position, column in enumerate(cells)}
-        return RowBatch(columns, f"{self.name}, line", np.array(numbers, np.int64)), end + 1
+        return CellBatch(columns, f"{self.name}, line", np.array(numbers, np.int64)), end + 1
 
 
 def _integers(cells: pa.Array) -> pa.Array | None:

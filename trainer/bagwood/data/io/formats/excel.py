@@ -19,7 +19,7 @@ from bagwood.data.names import find_names, listed
 from bagwood.data.options import ReadOptions
 from bagwood.data.parse.cells import MISSING
 from bagwood.data.parse.numbers import UNSURE, parse_numbers, read_numbers
-from bagwood.data.source import MemoryPart, RowBatch, TableSource
+from bagwood.data.source import CellBatch, MemoryPart, TableSource
 from bagwood.errors import BagwoodError
 
 SMALL_AREA = 5_000_000
@@ -48,7 +48,7 @@ def open_source(location: FileLocation, options: ReadOptions) -> TableSource:
     kept = [i for i in range(first, len(rows)) if _has_values(rows[i])]
     columns = {p: _column([rows[i][p] for i in kept]) for p in range(len(table.names))}
     lines = np.array(kept, np.int64) + sheet.start[0] + 1
-    part = MemoryPart(RowBatch(columns, f"{location.name}, row", lines))
+    part = MemoryPart(CellBatch(columns, f"{location.name}, row", lines))
     return table.with_parts([part], notes=notes + table.notes)
 
 

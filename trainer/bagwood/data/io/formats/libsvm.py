@@ -18,7 +18,7 @@ from bagwood.data.io.location import FileLocation
 from bagwood.data.limits import check_dense, check_width
 from bagwood.data.options import ReadOptions
 from bagwood.data.schema import made_up_names
-from bagwood.data.source import RowBatch, TableSource
+from bagwood.data.source import CellBatch, TableSource
 from bagwood.errors import BagwoodError
 
 
@@ -49,10 +49,12 @@ class _SparsePart:
     def n_rows(self) -> int:
         return len(self.lines)
 
-    def read(self, positions: Sequence[int]) -> RowBatch:
+    def read(self, positions: Sequence[int]) -> CellBatch:
         width = self.X.shape[1]
         block = self.X.toarray() if min(positions, default=width) < width else None
-        return RowBatch({width: pa.array(self.y, from_pandas=True)}, self.origin, self.lines, block)
+        return CellBatch(
+            {width: pa.array(self.y, from_pandas=True)}, self.origin, self.lines, block
+        )
 
 
 @dataclass(kw_only=True)

@@ -18,7 +18,7 @@ from bagwood.data.io.location import FileLocation
 from bagwood.data.limits import check_width
 from bagwood.data.names import distinct_names
 from bagwood.data.options import ReadOptions
-from bagwood.data.source import RowBatch, TableSource
+from bagwood.data.source import CellBatch, TableSource
 from bagwood.errors import BagwoodError
 
 REREAD_RANGES = 3
@@ -107,14 +107,14 @@ class ParquetPart:
     first: int
     categoricals: frozenset[int]
 
-    def read(self, positions: Sequence[int]) -> RowBatch:
+    def read(self, positions: Sequence[int]) -> CellBatch:
         with reporting_errors(self.location.name):
             file, version = _open(self.location)
             with file:
                 columns = self._columns(file, version, positions)
         columns |= {p: columns[p].dictionary_encode() for p in self.categoricals & set(columns)}
         lines = np.arange(self.first + 1, self.first + 1 + self.n_rows)
-        return RowBatch(columns, f"{self.location.name}, row", lines)
+        return CellBatch(columns, f"{self.location.name}, row", lines)
 
     def _columns(
         self, file: Any, version: tuple[int, int], positions: Sequence[int]
