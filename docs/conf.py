@@ -25,6 +25,7 @@ napoleon_use_ivar = True
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 
+pygments_style = "friendly"
 html_theme = "furo"
 html_title = "Bagwood"
 html_show_copyright = False
