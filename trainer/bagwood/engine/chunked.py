@@ -17,8 +17,8 @@ from bagwood.engine.sources import (
     Codes,
     EncodedSource,
     JoinedSource,
+    MatrixSource,
     SpreadSource,
-    TableSource,
     encode_summarised,
 )
 from bagwood.errors import BagwoodError
@@ -66,7 +66,7 @@ def summarise_chunks(
     runner: Runner,
     threads: int,
     subsampled: bool = False,
-) -> TableSource:
+) -> MatrixSource:
     """Runs on the workers if they can reach the table. If not, the driver encodes and sends it."""
 
     def summarised() -> EncodedSource | ChunkedSource | JoinedSource | SpreadSource:

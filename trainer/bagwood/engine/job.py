@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.engine.sources import OpenTable, TableSource, TrainingSpec
+from bagwood.engine.sources import MatrixSource, OpenTable, TrainingSpec
 from bagwood.ensemble.importance import PERMUTATION_FIELD, permutation_losses
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings
@@ -28,7 +28,7 @@ def seed_for(settings: Settings, purpose: str, tree: int = 0) -> np.uint64:
 class TreeJob:
     settings: Settings
     sampler: Sampler
-    source: TableSource
+    source: MatrixSource
     spec: TrainingSpec
     test: NDArray[Any] | None
     """The test rows, with the columns that the trees see."""

@@ -11,7 +11,7 @@ from bagwood.engine import memory, plan
 from bagwood.engine.chunked import gathered, summarise_chunks
 from bagwood.engine.fingerprints import fingerprint
 from bagwood.engine.job import TreeJob, seed_for
-from bagwood.engine.sources import EncodedSource, ImageSource, TableSource, TrainingSpec
+from bagwood.engine.sources import EncodedSource, ImageSource, MatrixSource, TrainingSpec
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings
 from bagwood.ensemble.versions import algorithm_version
@@ -115,7 +115,7 @@ def _check(dataset: Dataset, settings: Settings) -> None:
 
 def _source(
     dataset: Dataset, settings: Settings, runner: Runner, threads: int, subsampled: bool
-) -> TableSource:
+) -> MatrixSource:
     """The table in the form that workers get. A search's later fits on it reuse that."""
     X, n_levels = dataset.train.X, dataset.schema.n_levels
     if isinstance(X, ChunkedMatrix) and not settings.image:

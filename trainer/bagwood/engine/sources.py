@@ -48,7 +48,7 @@ class OpenTable(Protocol):
     def grow(self, sample: Sample, seed: np.uint64) -> Tree: ...
 
 
-class TableSource(Protocol):
+class MatrixSource(Protocol):
     """The training table as it is sent to a worker."""
 
     @property

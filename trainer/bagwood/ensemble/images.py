@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bagwood.ensemble.settings import ImageSettings
 from bagwood.errors import BagwoodError
 from bagwood.kernels.image.copies import distort
-from bagwood.kernels.image.filters import Batch, to_bytes
+from bagwood.kernels.image.filters import Images, to_bytes
 from bagwood.kernels.image.shape import ShapeFeatures
 from bagwood.kernels.image.warp import Maps, unchanged, warp
 from bagwood.learners.contract import Sample
@@ -107,13 +107,13 @@ class ImageLayer(ImageSettings):
             list(pool.map(fill, range(0, len(X), size)))
         return table.reshape(-1, self.n_features)
 
-    def _batch(self, rows: NDArray[Any]) -> Batch:
+    def _batch(self, rows: NDArray[Any]) -> Images:
         greys = rows.astype(np.float64).clip(self.low, self.high)
         ink = np.nan_to_num((greys - self.background) / self._full_ink, copy=False)
         images = np.ascontiguousarray(ink.T, np.float32).reshape(self.height, self.width, -1)
         return self._shapes.shrunk(images) if self.shape_features else images
 
-    def _features(self, images: Batch, maps: Maps | None) -> NDArray[np.uint8]:
+    def _features(self, images: Images, maps: Maps | None) -> NDArray[np.uint8]:
         if self.shape_features:
             return self._shapes.of(images, unchanged(images.shape[2]) if maps is None else maps)
         if maps is not None:

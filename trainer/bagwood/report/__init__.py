@@ -5,30 +5,6 @@ matplotlib `Figure`, and none of them uses pyplot. Labels are drawn as plain tex
 lose their middle. A PNG or PDF has only the characters of the font DejaVu Sans.
 """
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
-_MODULES = {
-    "plot_confusion": "tasks.confusion",
-    "plot_cp": "plots.curves",
-    "plot_disputed": "plots.disputed",
-    "plot_error_curve": "plots.curves",
-    "plot_importances": "plots.importances",
-    "plot_predictions": "tasks.regression",
-    "plot_rules": "plots.rules",
-    "plot_surface": "plots.surface",
-    "plot_tree": "plots.tree",
-    "tree_text": "listing",
-    "write_report": "html.page",
-}
-__all__ = list(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

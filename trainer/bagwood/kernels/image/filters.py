@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from bagwood.kernels.jit import kernel, subroutine
 
 Images = NDArray[np.float32]
-Batch = Images
 Channels = NDArray[np.float32]
 """(channel, row, column, image)."""
 

@@ -1,0 +1,11 @@
+from .html.page import write_report as write_report
+from .listing import tree_text as tree_text
+from .plots.curves import plot_cp as plot_cp
+from .plots.curves import plot_error_curve as plot_error_curve
+from .plots.disputed import plot_disputed as plot_disputed
+from .plots.importances import plot_importances as plot_importances
+from .plots.rules import plot_rules as plot_rules
+from .plots.surface import plot_surface as plot_surface
+from .plots.tree import plot_tree as plot_tree
+from .tasks.confusion import plot_confusion as plot_confusion
+from .tasks.regression import plot_predictions as plot_predictions
