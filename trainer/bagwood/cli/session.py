@@ -21,12 +21,16 @@ if TYPE_CHECKING:
 class Session:
     runner: Runner
     threads: int
-    """That the driver may use itself."""
+    """How many the driver may use itself."""
     connection: "Connection | None" = None
 
     def another_runner(self) -> Runner:
         """For a job that runs beside others, since a Dask runner watches one job at a time."""
-        return self.connection.runner(on_notice=say) if self.connection else self.runner
+        if not (opened := self.connection):
+            return self.runner
+        from bagwood_cluster.dask.runner import DaskRunner
+
+        return DaskRunner(opened.client, stall_timeout=opened.stall_timeout, on_notice=say)
 
 
 @contextmanager
