@@ -30,7 +30,8 @@ PYTEST := pytest -q -n 2 --dist loadfile
 # Some tests run make, as a user would.
 unexport MAKEFLAGS
 
-.PHONY: train-cluster install test test-floors test-slow test-system check reproduce bench
+.PHONY: train-cluster install install-all check docs reproduce bench
+.PHONY: test test-floors test-slow test-system
 
 train-cluster: $(foreach extra,base $(extras),$(call installed,$(extra)))
 	@exec $(BIN)/bagwood train $(call flag,--trees,NB) $(call flag,--method,METHOD) \
@@ -39,6 +40,8 @@ train-cluster: $(foreach extra,base $(extras),$(call installed,$(extra)))
 		$(if $(value DATA),-- $(call quoted,DATA),--fallback=digits usps)
 
 install: $(call installed,base)
+
+install-all: $(DEVELOPER) $(call installed,docs) $(FLOORS)/.installed
 
 test: $(DEVELOPER)
 	$(BIN)/$(PYTEST)
@@ -58,6 +61,10 @@ check: $(DEVELOPER)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(call installed,docs)
+	$(BIN)/sphinx-build -q -E -W --keep-going docs build/docs
+	@echo "The manual is at build/docs/index.html"
 
 reproduce: $(call installed,base)
 	@exec $(BIN)/bagwood reproduce $(ARGS)

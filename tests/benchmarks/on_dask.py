@@ -72,13 +72,13 @@ def run(scale, folder, only):
 def _sending(runner, scale):
     import numpy as np
 
-    from bagwood_cluster.tasks import Batch, Task
+    from bagwood_cluster.tasks import Batch, TaskCall
 
     table = np.random.default_rng(0).integers(0, 255, int(2e8 * scale), np.uint8)
 
     def send():
         with runner.share(table) as shared:
-            list(runner.run(shared, [Batch(Task("measure", i, len)) for i in range(20)]))
+            list(runner.run(shared, [Batch(TaskCall("measure", i, len)) for i in range(20)]))
 
     yield {
         "run": "sending a table to the workers",

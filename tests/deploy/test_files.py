@@ -24,7 +24,7 @@ def settings_of(kind, path):
     values = read_cluster_file(path)
     assert values.pop("kind") == kind
     module = importlib.import_module(f"bagwood_cluster.kinds.{kind}")
-    return parse_settings(module.Settings, values, str(path))
+    return parse_settings(getattr(module, f"{kind.title()}Settings"), values, str(path))
 
 
 @pytest.mark.parametrize("kind", sorted(set(KINDS) - {"address"}))
@@ -60,11 +60,11 @@ def test_a_slurm_worker_retires_before_its_walltime(tmp_path, walltime, seconds)
 
 
 def test_the_kubernetes_cluster_fits_the_operators_schema():
-    from bagwood_cluster.connection import Request
+    from bagwood_cluster.connection import ConnectOptions
 
     settings = settings_of("kubernetes", DEPLOY / "kubernetes.yaml")
     objects = importlib.import_module("bagwood_cluster.kinds.kubernetes_objects")
-    cluster = objects.dask_cluster("bagwood-1", "forests", settings, Request(workers=3))
+    cluster = objects.dask_cluster("bagwood-1", "forests", settings, ConnectOptions(workers=3))
     definition = yaml.load((resources.files("dask_kubernetes") / CRD).read_text(), yaml.CSafeLoader)
     schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     jsonschema.Draft4Validator(schema).validate(cluster)

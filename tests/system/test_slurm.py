@@ -30,7 +30,7 @@ PartitionName=compute Nodes=driver Default=YES State=UP
 OUTLIVE_A_JOB = """
 from bagwood_cluster.connect import connect
 from bagwood_cluster.dask.runner import DaskRunner
-from bagwood_cluster.tasks import Batch, Task
+from bagwood_cluster.tasks import Batch, TaskCall
 import itertools, os, time
 
 def job_number(shared):
@@ -40,7 +40,7 @@ def job_number(shared):
 with connect("slurm.yaml") as slurm:
     runner, seen = DaskRunner(slurm.client, stall_timeout=120), set()
     with runner.share(None) as shared:
-        batches = (Batch(Task("ask", i, job_number)) for i in itertools.count())
+        batches = (Batch(TaskCall("ask", i, job_number)) for i in itertools.count())
         for _, job in runner.run(shared, batches):
             seen.add(job)
             if len(seen) == 2:
