@@ -92,6 +92,8 @@ def scores(library, kind, gaps=False, weights=None, **options):
 
 @pytest.mark.parametrize(("kind", "options"), CASES)
 def test_it_is_level_or_better(kind, options):
+    if {"weights", "class_weight"} & set(options):
+        pytest.importorskip("sklearn", "1.9", reason="its bootstrap follows weights from 1.9 on")
     ours, theirs = (scores(library, kind, **options) for library in (bagwood, ensemble))
     behind = {name: theirs[name] - ours[name] for name in ours}
     assert {name: gap for name, gap in behind.items() if gap > ALLOWED[name]} == {}

@@ -147,7 +147,7 @@ def _is_netcdf(array: Array) -> bool:
     """xarray's reader of version 3 leaves no sign of its own, and other formats' readers do."""
     keys = set(array.encoding)
     bare = "dtype" in keys and keys <= {"dtype", "coordinates", "grid_mapping", *ATTRIBUTES}
-    return bare or "zlib" in keys
+    return bare or "fletcher32" in keys
 
 
 def _valid_range(array: Array, given: np.dtype[Any]) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import islice
 from typing import IO, Any
 
@@ -151,12 +152,18 @@ def _column(
     )
     text = pd.Series(values, dtype=object)
     dates = pd.to_datetime(text, format=pattern or "ISO8601", utc=True, errors="coerce")
-    for row in np.flatnonzero(dates.isna() & text.notna())[:1]:
-        raise BagwoodError(
-            f"{origin} {lines[row]}, column {attribute.name!r}: {values[row]!r} is not a date of "
-            f"the declared form {attribute.date_format or 'ISO 8601'!r}. Correct one of them."
-        )
-    return pa.array(dates.dt.tz_localize(None).dt.as_unit("us"))
+    dates = dates.dt.tz_localize(None).dt.as_unit("us")
+    for row in np.flatnonzero(dates.isna() & text.notna()):
+        value = values[row]
+        try:  # pandas 2 reads only the years from 1678 to 2261.
+            date = datetime.strptime(value, pattern) if pattern else datetime.fromisoformat(value)
+        except ValueError:
+            raise BagwoodError(
+                f"{origin} {lines[row]}, column {attribute.name!r}: {value!r} is not a date of "
+                f"the declared form {attribute.date_format or 'ISO 8601'!r}. Correct one of them."
+            ) from None
+        dates[row] = pd.Timestamp(date).to_datetime64()
+    return pa.array(dates)
 
 
 def _unquoted(text: str) -> str:
