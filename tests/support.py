@@ -47,9 +47,13 @@ def chunked(X, starts):
     return ChunkedMatrix([piece.copy for piece in pieces], starts, X.shape[1])
 
 
+def on_threads(threads):
+    return Driver(ThreadRunner(threads), threads)
+
+
 def train(dataset, trees, out=None, driver=None, method="forest", **options):
-    settings = settings_for(method, dataset.schema.task, trees, **options)
-    return (driver or Driver.on_threads(2)).train(dataset, settings, trees, out)
+    settings = settings_for(method, dataset.schema.family, trees, **options)
+    return (driver or on_threads(2)).train(dataset, settings, trees, out)
 
 
 def contents(run, trees=None):

@@ -6,8 +6,7 @@ from dataclasses import replace
 import pytest
 
 from bagwood.cli import bagwood
-from bagwood.engine.driver import Driver
-from tests.support import toy, train
+from tests.support import on_threads, toy, train
 
 
 def test_the_terminal_and_the_report_show_the_same_trees(tmp_path, capsys):
@@ -35,7 +34,7 @@ def test_progress_ends_on_the_score_of_those_trees_even_while_others_are_mended(
     if lost:
         (tmp_path / lost).unlink()
     told = []
-    fewer = train(toy(), 30, tmp_path, replace(Driver.on_threads(1), watcher=told.append))
+    fewer = train(toy(), 30, tmp_path, replace(on_threads(1), watcher=told.append))
     assert {progress.total for progress in told} == {30} and told[-1].done == 30
     assert told[-1].curves["test"] == fewer.scores["test"].curve.tolist()
     assert bool(fewer.trees_grown) == bool(lost)

@@ -8,10 +8,9 @@ import xarray as xr
 
 from bagwood import RandomForestClassifier, RandomForestRegressor, load
 from bagwood.cli import main
-from bagwood.engine.driver import Driver
 from bagwood.predict import files as predict_files
 from tests.estimators.tables import customers, pixel_rows, pixels, scene, trees_of
-from tests.support import contents, files_of, toy, train
+from tests.support import contents, files_of, on_threads, toy, train
 
 
 @pytest.fixture
@@ -48,7 +47,7 @@ def test_an_unfinished_extension_is_mentioned(bagwood, tmp_path):
     pd.DataFrame(toy().test.X, columns=toy().schema.names).to_csv("toy.csv", index=False)
     assert "unfinished" not in bagwood("predict toy.zarr toy.csv --out before.csv")
     with pytest.raises(KeyboardInterrupt):
-        train(toy(), 5000, run, replace(Driver.on_threads(1), watcher=stop))
+        train(toy(), 5000, run, replace(on_threads(1), watcher=stop))
     said = bagwood("predict toy.zarr toy.csv --out after.csv")
     assert "5,000 trees is unfinished, so the 70" in said
     assert (tmp_path / "after.csv").read_text() == (tmp_path / "before.csv").read_text()

@@ -10,7 +10,7 @@ from bagwood.predict.model import Model
 from bagwood.store.stored import open_run
 from bagwood_cluster.connect import connect
 from bagwood_cluster.dask.runner import DaskRunner
-from tests.support import contents, dataset_of, train
+from tests.support import contents, dataset_of, on_threads, train
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def test_what_the_upright_view_removes_can_still_be_learnt(meaning):
 
 def test_a_run_resumed_on_a_cluster_is_the_same_and_predicts_from_raw_pixels(digits, tmp_path):
     layer, out = ImageLayer(8, 8, copies=3), tmp_path / "run"
-    expected = train(digits, 12, driver=Driver.on_threads(1), image=layer)
+    expected = train(digits, 12, driver=on_threads(1), image=layer)
     train(digits, 5, out, image=layer)
     with connect("local", workers=2, threads=1, dashboard_port=0) as connection:
         resumed = train(digits, 12, out, Driver(DaskRunner(connection.client)), image=layer)

@@ -14,7 +14,7 @@ from bagwood.store.stored import open_run
 from bagwood_cluster.connect import connect
 from bagwood_cluster.dask.runner import DaskRunner
 from bagwood_cluster.threads import ThreadRunner
-from tests.support import chunked, contents, dataset_of, toy, train
+from tests.support import chunked, contents, dataset_of, on_threads, toy, train
 
 KINDS = {
     "majority": (3, {}),
@@ -35,7 +35,7 @@ def client():
 def test_threads_cluster_packing_chunks_and_resuming_agree(kind, client, tmp_path):
     n_classes, options = KINDS[kind]
     data, on_cluster = toy(n_classes), Driver(DaskRunner(client))
-    expected = train(data, 60, driver=Driver.on_threads(1), **options)
+    expected = train(data, 60, driver=on_threads(1), **options)
     in_chunks = replace(
         data, train=replace(data.train, X=chunked(data.train.X, [0, 7, 7, 90, 200]))
     )

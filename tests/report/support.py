@@ -9,10 +9,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 from bagwood.data.schema import Column
-from bagwood.engine.driver import Driver
 from bagwood.ensemble.methods import settings_for
 from bagwood.report.html.page import finish_with_report
-from tests.support import dataset_of, toy
+from tests.support import dataset_of, on_threads, toy
 
 NAMES = (
     "</svg><script>x=1</script>",
@@ -57,7 +56,7 @@ def strokes(n_rows=150):
 def reported(dataset, trees, out, method="forest", **options):
     """Trains as the command does, and returns the page."""
     settings = settings_for(method, dataset.schema.task, trees, **options)
-    Driver.on_threads(1).train(
+    on_threads(1).train(
         dataset, settings, trees, out, lambda training: finish_with_report(dataset, training)
     )
     return out / "report" / "index.html"

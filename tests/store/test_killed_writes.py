@@ -4,8 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
-from bagwood.engine.driver import Driver
-from tests.support import contents, toy, train
+from tests.support import contents, on_threads, toy, train
 
 DIE_BEFORE_THE_RENAME = """
 import os, pathlib, sys
@@ -33,5 +32,5 @@ def test_one_from_a_worker_that_died_during_the_run_is_removed_too(tmp_path):
     def lose_a_worker(progress):
         (tmp_path / "run" / "votes" / f"0.{'a' * 32}.partial").touch()
 
-    train(toy(), 5, tmp_path / "run", replace(Driver.on_threads(1), watcher=lose_a_worker))
+    train(toy(), 5, tmp_path / "run", replace(on_threads(1), watcher=lose_a_worker))
     assert not list(tmp_path.rglob("*.partial"))

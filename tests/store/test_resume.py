@@ -11,14 +11,14 @@ from zarr.storage import LocalStore
 
 from bagwood import load
 from bagwood.data.load import load_dataset
-from bagwood.engine.driver import Driver, default_address
+from bagwood.engine.driver import default_address
 from bagwood.engine.save import save_run
 from bagwood.errors import BagwoodError
 from bagwood.learners.deep.learner import DeepTree
 from bagwood.predict.model import Model
 from bagwood.store.audit import audit
 from bagwood.store.stored import open_run
-from tests.support import contents, dataset_of, files_of, toy, train
+from tests.support import contents, dataset_of, files_of, on_threads, toy, train
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_a_failure_at_any_write_loses_no_committed_tree(tmp_path, monkeypatch):
     for writes in range(1000):
         out, allowed[0] = shutil.copytree(tmp_path / "start", tmp_path / str(writes)), writes
         try:
-            train(toy(), 60, out, Driver.on_threads(1))
+            train(toy(), 60, out, on_threads(1))
             break
         except BagwoodError as error:
             assert "No space left" in str(error)
@@ -128,7 +128,7 @@ def test_an_unfinished_run_answers_only_for_trees_it_has(out):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train(toy(), 1000, out, replace(Driver.on_threads(1), watcher=stop))
+        train(toy(), 1000, out, replace(on_threads(1), watcher=stop))
     with pytest.raises(BagwoodError, match="unfinished"):
         Model(open_run(out))
     with pytest.raises(BagwoodError, match="missing"):
@@ -188,7 +188,7 @@ def test_an_interrupted_extension_leaves_the_finished_trees_to_load(saved, out):
     finished = train(toy(), 70, None if saved else out)
     save_run(finished.run, 70, out)
     with pytest.raises(KeyboardInterrupt):
-        train(toy(), 5000, out, replace(Driver.on_threads(1), watcher=stop))
+        train(toy(), 5000, out, replace(on_threads(1), watcher=stop))
     loaded = load(out)
     assert load(out, 10).oob_score_ == finished.scores["oob"].curve[9]
     assert len(contents(out)) == 70 and not audit(open_run(out)).damage

@@ -146,7 +146,7 @@ def command(
     layer = ImageLayer(*image.pop("shape"), **image) if image else None
     if out and (begun := stored_settings(out)):  # A run keeps the voting that it began with.
         chosen.setdefault("voting", begun.voting)
-    settings = settings_for(method, dataset.schema.task, trees, image=layer, **chosen)
+    settings = settings_for(method, dataset.schema.family, trees, image=layer, **chosen)
     title, metric = f"{method} on {dataset.name}", task_for(dataset.schema.task).metric
     written: dict[str, str] = {}
 

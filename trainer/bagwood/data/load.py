@@ -8,7 +8,7 @@ from bagwood.data.dataset import Dataset
 from bagwood.data.named import NAMED
 from bagwood.data.options import TrainingOptions
 from bagwood.errors import BagwoodError
-from bagwood.tasks import TASKS
+from bagwood.tasks import TASKS, task_for
 
 
 def load_dataset(
@@ -28,6 +28,9 @@ def load_dataset(
     data, options = os.fspath(data), TrainingOptions(**given)
     if options.task not in (None, *TASKS):
         raise BagwoodError(f"--task is {' or '.join(TASKS)}, not {options.task!r}.")
+    if options.task and (family := task_for(options.task).family) != options.task:
+        dataset = load_dataset(data, test=test, **given | {"task": family})
+        return replace(dataset, schema=replace(dataset.schema, named_task=options.task))
     named = NAMED[data]() if data in NAMED else None
     changes = options.drop, options.categorical, options.weight, options.group, options.missing
     if named and not (test or any(changes)):

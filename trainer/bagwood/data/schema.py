@@ -79,10 +79,16 @@ class Schema:
     """False where the columns are a zarr store's variables, whose order nobody chose."""
     missing: tuple[str, ...] = ()
     """The marks of missing values, if the user named them."""
+    named_task: str = ""
+    """The task that the user asked for, if it is more particular than its family."""
 
     @property
     def task(self) -> str:
         """The name of its kind of target, in `bagwood.tasks`."""
+        return self.named_task or self.family
+
+    @property
+    def family(self) -> str:
         return "classification" if self.classes else "regression"
 
     @property
@@ -112,7 +118,7 @@ class Schema:
         return plain or all(column.kind == "number" for column in self.columns)
 
     def to_json(self) -> dict[str, Any]:
-        unsaid = [("ordered", True), ("missing", ())]
+        unsaid = [("ordered", True), ("missing", ()), ("named_task", "")]
         pairs = ((field.name, getattr(self, field.name)) for field in fields(self))
         stored = dict(pair for pair in pairs if pair not in unsaid)
         return {**stored, "columns": [column.to_json() for column in self.columns]}

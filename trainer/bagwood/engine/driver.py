@@ -57,10 +57,6 @@ class Driver:
     trees_per_task: int = 1
     watcher: Watcher | None = None
 
-    @classmethod
-    def on_threads(cls, threads: int) -> "Driver":
-        return cls(ThreadRunner(threads), threads)
-
     def train(
         self,
         dataset: Dataset,

@@ -103,7 +103,7 @@ def _check(dataset: Dataset, settings: Settings) -> None:
         )
     if n_rows > _MOST_ROWS:
         raise BagwoodError(f"A table can have at most {_MOST_ROWS:,} rows.")
-    sampling, by_class = settings.sampling, dataset.schema.task == "classification"
+    sampling, by_class = settings.sampling, dataset.schema.family == "classification"
     if not by_class and (sampling.strategy != "plain" or sampling.class_weight is not None):
         raise BagwoodError("Class weights and sampling by class need a classification task.")
     if not by_class and settings.voting == "soft":

@@ -84,5 +84,5 @@ def _unfitted(model: Model) -> TreeEstimator:
     elif single:
         kind, given = ensembles.BaggedTreesClassifier, given | {"estimator": single(**learner)}
     else:
-        kind, given = _ENSEMBLES[settings.method, schema.task], given | learner
+        kind, given = _ENSEMBLES[settings.method, schema.family], given | learner
     return kind(**{name: value for name, value in given.items() if name in kind._declared})

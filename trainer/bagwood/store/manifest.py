@@ -80,7 +80,7 @@ class Manifest:
         """The manifest as it is stored, without the schema, which can be large."""
         # Not how a file spelt its values: the same table in another format is the same run.
         meaning = [[(c.name, c.kind, c.levels) for c in self.schema.columns], self.schema.classes]
-        meaning += [self.schema.missing] if self.schema.missing else []
+        meaning += filter(None, [self.schema.missing, self.schema.named_task])
         fingerprints = {**self.fingerprints, "columns": digest_of(meaning)}
         return {
             "dataset": self.dataset,

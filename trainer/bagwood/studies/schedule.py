@@ -81,7 +81,7 @@ class TrialSchedule:
         trial = self.trials[name]
         dataset = self.datasets[trial.dataset]
         settings = settings_for(
-            trial.method, dataset.schema.task, trial.trees, seed=seed, **trial.options
+            trial.method, dataset.schema.family, trial.trees, seed=seed, **trial.options
         )
         return Driver(self.new_runner()).train(
             dataset,

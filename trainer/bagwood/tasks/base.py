@@ -25,7 +25,8 @@ Losses = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Task(ABC):
-    name: ClassVar[str]
+    family: ClassVar[str]
+    """Classification or regression. A subclass is read, split and drawn as its family is."""
     metric: ClassVar[str]
     metric_key: ClassVar[str]
     """The metric's name in JSON."""

@@ -24,7 +24,7 @@ _MOST_CLASSES_IN_SUMMARY = 26
 
 
 class Classification(Task):
-    name, metric, metric_key = "classification", "accuracy", "accuracy"
+    family, metric, metric_key = "classification", "accuracy", "accuracy"
     outputs = ("prediction", "shares", "margin")
     dtype, unknown, abstention = "int32", -1, -2
     has_voting = True

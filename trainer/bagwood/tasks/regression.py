@@ -12,7 +12,7 @@ from bagwood.trees import TreeBlock
 
 
 class Regression(Task):
-    name, metric, metric_key = "regression", "R²", "r2"
+    family, metric, metric_key = "regression", "R²", "r2"
     outputs = ("prediction", "spread")
     dtype, unknown, abstention = "float64", np.nan, np.inf
 

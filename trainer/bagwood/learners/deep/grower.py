@@ -40,7 +40,7 @@ class DeepGrower:
     ) -> None:
         if np.shape(data.y) != (data.table.n_rows,):
             raise ValueError(f"{data.table.n_rows} rows cannot have targets of {np.shape(data.y)}")
-        path = criteria.CRITERIA[data.task.name][learner.criterion]
+        path = criteria.CRITERIA[data.task.family][learner.criterion]
         self._criterion: type[Criterion] = resolve_name(f"{criteria.__name__}.{path}")
         self._splitter, self._n_classes = splitter, data.task.n_classes
         self._y = self._criterion.checked_targets(data.y, self._n_classes)

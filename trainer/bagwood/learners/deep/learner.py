@@ -49,8 +49,8 @@ class DeepTree(Learner):
     def grower(self, data: TrainingSet) -> Grower:
         from bagwood.learners.deep.grower import DeepGrower
 
-        if self.criterion not in (fitting := CRITERIA[data.task.name]):
-            wanted = f"{' or '.join(fitting)} for {data.task.name}"
+        if self.criterion not in (fitting := CRITERIA[data.task.family]):
+            wanted = f"{' or '.join(fitting)} for {data.task.family}"
             raise BagwoodError(f"criterion must be {wanted}, not {self.criterion!r}.")
         return DeepGrower(self, data)
 

@@ -40,7 +40,7 @@ def condition(node: Node, left: bool, words: Vocabulary) -> str:
 def nodes_text(tree: Tree, task: Task, words: Vocabulary, max_depth: int | None = None) -> str:
     """List the nodes, one on each line. Node `i` has the children `2i` and `2i + 1`."""
     root = (cart_nodes if "node_rows" in tree else to_nodes)(tree, task.n_classes)
-    size, answer = "rows" if isinstance(root, CartNode) else "weight", _ANSWERS[task.name]
+    size, answer = "rows" if isinstance(root, CartNode) else "weight", _ANSWERS[task.family]
     rows, hidden = [["node", size, *answer(root, words.classes)]], False
     pending: list[tuple[Node, int, str]] = [(root, 1, "all rows")]
     while pending:

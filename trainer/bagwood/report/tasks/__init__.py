@@ -8,4 +8,4 @@ _VIEWS = {"classification": classification.VIEW, "regression": regression.VIEW}
 
 
 def view_of(task: Task) -> TaskView:
-    return _VIEWS[task.name]
+    return _VIEWS[task.family]

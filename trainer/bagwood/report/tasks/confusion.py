@@ -122,7 +122,7 @@ def plot_confusion(model: Any, X: Any = None, y: Any = None, *, side: str | None
     >>> figure = plot_confusion(model)
     """
     inputs = ReportInputs.of(model, X, y)
-    if inputs.task.name != "classification":
+    if inputs.task.family != "classification":
         raise BagwoodError("A regression has no confusion matrix; use plot_predictions.")
     side, found = confusion_of(inputs, side)
     counts, right, labels = confusion_table(found, inputs.schema.classes)

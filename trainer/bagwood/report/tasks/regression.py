@@ -64,7 +64,7 @@ def plot_predictions(
     >>> figure = plot_predictions(model)
     """
     inputs = ReportInputs.of(model, X, y)
-    if inputs.task.name != "regression":
+    if inputs.task.family != "regression":
         raise BagwoodError("plot_predictions is for regression; use plot_confusion.")
     scores = inputs.scores[side := inputs.side(side)]
     rows = np.flatnonzero(scores.scored)
