@@ -90,7 +90,7 @@ def test_an_ssh_cluster_gives_the_same_votes_and_shows_no_secret(lab, hosts, tra
 def test_a_killed_driver_leaves_nothing_on_the_hosts(lab, hosts, training):
     driver = training.start(lab.driver, "--cluster", cluster_file(lab, workers=1))
     driver.wait_for_text("Dashboard")
-    assert all("dask_spec" in host.command_lines() for host in hosts)
+    assert all("--spec" in host.command_lines() for host in hosts)
     kill(driver)
     assert_nothing_is_left(lab, hosts)
 
