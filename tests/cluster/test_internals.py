@@ -59,7 +59,7 @@ READ = {
     "future": "_state.exception",
     "group": "duration name prefix.duration_average prefix.name",
     "memory_manager": "add_policy policies",
-    "nanny": "_deque_handler pid process silence_logs",
+    "nanny": "_deque_handler _on_worker_exit kill pid process silence_logs",
     "operations": "components",
     "scheduler": "_deque_handler clients http_application.applications http_server.port plugins",
     "task": "group key loose_restrictions who_has worker_restrictions",

@@ -313,6 +313,16 @@ class QuietNanny(distributed.Nanny):
         self.silence_logs = log_level()
         remove_log_handler(self, "distributed.nanny")
 
+    async def kill(self, *arguments: Any, **options: Any) -> None:
+        """Older Dask fails here, and never closes, if the worker's process could not be made."""
+        with suppress(AssertionError):
+            await super().kill(*arguments, **options)
+
+    async def _on_worker_exit(self, exitcode: int) -> None:
+        """Older Dask restarts a worker that dies while starting, without end."""
+        if self.status not in (Status.init, Status.starting):
+            await super()._on_worker_exit(exitcode)
+
 
 async def kill_and_close(cluster: LocalCluster, start_seconds: int) -> None:
     """Close a local cluster by killing its workers. Dask's own way waits for running tasks."""
