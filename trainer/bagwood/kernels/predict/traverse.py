@@ -18,7 +18,7 @@ from bagwood.kernels.simd.span import Span, rarely, spans, tail
 _FIRST_STEPS, _LATER_STEPS = 8, 3
 
 
-class RowBatch(NamedTuple):
+class MovingRows(NamedTuple):
     """Working memory for the rows on their way, and for those that have reached a leaf.
 
     A row is known by the place of its first cell, which must fit 31 bits.
@@ -33,13 +33,13 @@ class RowBatch(NamedTuple):
     arrived_nodes: Span
 
 
-def new_batch(size: int) -> RowBatch:
+def new_batch(size: int) -> MovingRows:
     """Allocates room for sending `size` rows down a tree together."""
-    return RowBatch(np.empty(size + LANES), *np.empty((6, size + LANES), np.uint32))
+    return MovingRows(np.empty(size + LANES), *np.empty((6, size + LANES), np.uint32))
 
 
 @inline
-def _drop_arrivals(trees: LinkedTrees, batch: RowBatch, moving: int, n_arrived: int) -> int:
+def _drop_arrivals(trees: LinkedTrees, batch: MovingRows, moving: int, n_arrived: int) -> int:
     """Returns how many rows are still on their way."""
     kept = 0
     for i in range(0, moving, LANES):
@@ -55,7 +55,7 @@ def _drop_arrivals(trees: LinkedTrees, batch: RowBatch, moving: int, n_arrived: 
 
 
 @inline
-def _take_step(trees: LinkedTrees, cells: Span, moving: int, batch: RowBatch) -> None:
+def _take_step(trees: LinkedTrees, cells: Span, moving: int, batch: MovingRows) -> None:
     """Moves each row down one level.
 
     It takes two loops. In one, each row's loads would wait for each other and fill the queues.
@@ -79,7 +79,7 @@ def _take_step(trees: LinkedTrees, cells: Span, moving: int, batch: RowBatch) ->
 
 @inline
 def _descend(
-    trees: LinkedTrees, root: int, cells: Span, width: int, size: int, batch: RowBatch
+    trees: LinkedTrees, root: int, cells: Span, width: int, size: int, batch: MovingRows
 ) -> None:
     for i in range(0, size, LANES):
         store(batch.rows, i, count_from(i) * width)
@@ -96,7 +96,7 @@ def _descend(
 
 @kernel
 def route_raw(
-    trees: LinkedTrees, X: NDArray[Any], batch: RowBatch, out: NDArray[np.uint32]
+    trees: LinkedTrees, X: NDArray[Any], batch: MovingRows, out: NDArray[np.uint32]
 ) -> None:
     """Fills `out`, which is (tree, row), with the leaf that each row of `X` reaches."""
     trees, batch, width = spans(trees), spans(batch), X.shape[1]
