@@ -38,10 +38,13 @@ class DeepGrower:
     def __init__(
         self, learner: DeepTree, data: TrainingSet, splitter: type[Splitter] = Splitter
     ) -> None:
+        name, paths = learner.criterion, criteria.CRITERIA[data.task.family]
+        if name not in paths:
+            wanted = " or ".join(", ".join(paths).rsplit(", ", 1))
+            raise BagwoodError(f"criterion must be {wanted} for {data.task.family}, not {name!r}.")
         if np.shape(data.y) != (data.table.n_rows,):
             raise ValueError(f"{data.table.n_rows} rows cannot have targets of {np.shape(data.y)}")
-        path = criteria.CRITERIA[data.task.family][learner.criterion]
-        self._criterion: type[Criterion] = resolve_name(f"{criteria.__name__}.{path}")
+        self._criterion: type[Criterion] = resolve_name(f"{criteria.__name__}.{paths[name]}")
         self._splitter, self._n_classes = splitter, data.task.n_classes
         self._y = self._criterion.checked_targets(data.y, self._n_classes)
         self._table = table_to_grow_on(data.table)

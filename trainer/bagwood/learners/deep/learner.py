@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bagwood.errors import BagwoodError
 from bagwood.kernels.grow.criteria import CRITERIA
 from bagwood.learners.base import Learner
 from bagwood.parameters import one_of, parameter, share, whole
@@ -49,9 +48,6 @@ class DeepTree(Learner):
     def grower(self, data: TrainingSet) -> Grower:
         from bagwood.learners.deep.grower import DeepGrower
 
-        if self.criterion not in (fitting := CRITERIA[data.task.family]):
-            wanted = f"{' or '.join(fitting)} for {data.task.family}"
-            raise BagwoodError(f"criterion must be {wanted}, not {self.criterion!r}.")
         return DeepGrower(self, data)
 
     def features_per_split(self, n_features: int) -> int:
