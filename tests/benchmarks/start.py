@@ -28,7 +28,8 @@ def run(scale, folder, only):
 
     def make(name, **options):
         settings = "NB=20", "ARGS=", f"OUT={folder / name}", f"VENV={sys.prefix}"
-        return _time("make", "train-cluster", *settings, cwd=CHECKOUT, **options)
+        installed = f"--assume-old={sys.prefix}/.installed-base"  # Or make may run pip.
+        return _time("make", installed, "train-cluster", *settings, cwd=CHECKOUT, **options)
 
     make("warm")
     rounds = [
