@@ -34,7 +34,7 @@ def report(tab):
 
 
 def live_page(tab):
-    command = [*BAGWOOD, "train", "usps", "--trees", "1000", "--out", "usps.zarr"]
+    command = [*BAGWOOD, "train", "usps", "--method=forest", "--trees=1000", "--out", "usps.zarr"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
         try:
             tab.goto(next(line.split()[1] for line in driver.stderr if line.startswith("Progress")))

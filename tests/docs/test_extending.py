@@ -36,5 +36,9 @@ def test_the_additions_work_together(tmp_path):
     assert bagwood_json(*train, "--min-gain", 2, "--out", "roots", **here)["oob_accuracy"] < 0.5
     assert bagwood("predict", "deep", "wine.dta", "--out", "out.csv", **here).returncode == 0
     assert (pd.read_csv(tmp_path / "out.csv").prediction == y).all()
+    counts = ["train", "wine.dta", "--task=counts", "--cluster=threads", "--no-report"]
+    assert bagwood_json(*counts, "--trees=20", "--out=counts", **here)["oob_r2"] > 0.8
+    assert bagwood("predict", "counts", "wine.dta", "--out", "counts.csv", **here).returncode == 0
+    assert set(pd.read_csv(tmp_path / "counts.csv").prediction) == {0, 1, 2}
     opening = "import bagwood; assert bagwood.load('roots').get_params()['min_gain'] == 2"
     subprocess.run([sys.executable, "-c", opening], check=True, **here)
