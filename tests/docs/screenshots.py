@@ -34,11 +34,11 @@ def report(tab):
 
 
 def live_page(tab):
-    command = [*BAGWOOD, "train", "usps", "--method=forest", "--trees=1000", "--out", "usps.zarr"]
+    command = [*BAGWOOD, "train", "usps", "--method=forest", "--trees=5000", "--out", "usps.zarr"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
         try:
             tab.goto(next(line.split()[1] for line in driver.stderr if line.startswith("Progress")))
-            half_done = re.compile(r"^[5-8]\d\d of")
+            half_done = re.compile(r"^[34],\d+ of")
             expect(tab.locator("dd").first).to_have_text(half_done, timeout=300_000)
             save(tab, "live.png", 625)
         finally:
