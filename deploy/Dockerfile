@@ -1,6 +1,6 @@
 # The scheduler and the workers, for Docker Compose and Kubernetes. From the project's folder:
 #
-#   docker build -f deploy/Dockerfile -t bagwood:0.1.0 .
+#   docker build -f deploy/Dockerfile -t bagwood:0.2.0 .
 FROM python:3.11.13-slim-bookworm
 
 WORKDIR /opt/bagwood

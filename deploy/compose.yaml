@@ -6,7 +6,7 @@
 name: bagwood
 
 x-member: &member
-  image: bagwood:0.1.0
+  image: bagwood:0.2.0
   pull_policy: build
   # The keys can be read only by the user who made them.
   user: "${BAGWOOD_UID:-1000}"

@@ -1,7 +1,7 @@
 # Needs the Dask operator in the cluster, and an image built from deploy/Dockerfile.
 # Certificates for TLS are made for each run, and removed with its pods.
 kind: kubernetes
-image: registry.example/bagwood:0.1.0
+image: registry.example/bagwood:0.2.0
 workers: 8
 threads: 4
 memory_limit: 8GB  # of each worker

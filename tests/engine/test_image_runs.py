@@ -5,7 +5,7 @@ import pytest
 
 from bagwood.data.named import NAMED
 from bagwood.engine.driver import Driver
-from bagwood.ensemble.images import ImageLayer
+from bagwood.ensemble.images import ImageTransform
 from bagwood.predict.model import Model
 from bagwood.store.stored import open_run
 from bagwood_cluster.connect import connect
@@ -31,17 +31,19 @@ def digits():
 def test_random_labels_stay_at_chance_out_of_bag(digits, options):
     """A copy that leaked into the bag would give its image's label away."""
     y = np.random.default_rng(0).integers(2, size=300)
-    training = train(dataset_of(digits.train.X, y), 30, image=ImageLayer(8, 8, copies=7), **options)
+    training = train(
+        dataset_of(digits.train.X, y), 30, image=ImageTransform(8, 8, copies=7), **options
+    )
     assert 0.38 < training.scores["oob"].score < 0.62
 
 
 def test_image_knowledge_halves_the_error_on_digits(digits):
-    plain, image = (train(digits, 60, image=layer) for layer in (None, ImageLayer(8, 8)))
+    plain, image = (train(digits, 60, image=layer) for layer in (None, ImageTransform(8, 8)))
     assert 1 - image.scores["test"].score < (1 - plain.scores["test"].score) / 2
 
 
 def test_with_both_parts_off_it_is_the_plain_forest(digits):
-    off = ImageLayer(8, 8, shape_features=False, copies=0)
+    off = ImageTransform(8, 8, shape_features=False, copies=0)
     assert contents(train(digits, 5, image=off).run) == contents(train(digits, 5).run)
 
 
@@ -52,12 +54,12 @@ def test_what_the_upright_view_removes_can_still_be_learnt(meaning):
     for image, label, top in zip(X, y, np.random.default_rng(0).integers(9, size=60), strict=True):
         left, grey = (3 + 10 * label, 1) if meaning == "place" else (8, 0.4 + 0.6 * label)
         image[top : top + 4, left : left + 4] = grey
-    training = train(dataset_of(X.reshape(60, -1), y), 30, image=ImageLayer(12, 20))
+    training = train(dataset_of(X.reshape(60, -1), y), 30, image=ImageTransform(12, 20))
     assert training.scores["oob"].score > 0.95
 
 
 def test_a_run_resumed_on_a_cluster_is_the_same_and_predicts_from_raw_pixels(digits, tmp_path):
-    layer, out = ImageLayer(8, 8, copies=3), tmp_path / "run"
+    layer, out = ImageTransform(8, 8, copies=3), tmp_path / "run"
     expected = train(digits, 12, driver=on_threads(1), image=layer)
     train(digits, 5, out, image=layer)
     with connect("local", workers=2, threads=1, dashboard_port=0) as connection:

@@ -73,7 +73,7 @@ def test_out_of_bag_votes_are_the_trees_answers_on_rows_they_did_not_draw(tmp_pa
     random = np.random.default_rng(0)
     X, y = random.normal(size=(80, 3)), random.normal(size=80)
     run = train(dataset_of(X, y, (X, y)), 10, tmp_path, method="bagging", min_samples_split=2).run
-    everywhere, out_of_bag = (run.read_ballot(side, 0, 10)["votes"] for side in ("test", "oob"))
+    everywhere, out_of_bag = (run.read_votes(side, 0, 10)["votes"] for side in ("test", "oob"))
     # A full-depth tree repeats exactly the targets that it has seen.
     drawn = np.isclose(everywhere, y, rtol=0, atol=1e-9)
     np.testing.assert_array_equal(out_of_bag, np.where(drawn, np.inf, everywhere))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from bagwood.data.named import NAMED
-from bagwood.ensemble.images import ImageLayer
+from bagwood.ensemble.images import ImageTransform
 from bagwood.errors import BagwoodError
 from bagwood.learners.contract import Sample
 
@@ -26,7 +26,7 @@ def pictures(height, width, count=5):
 
 
 def expanded(X, height, width, **options):
-    return ImageLayer(height, width, copies=2, **options).fitted(X).expand(X, SEED)
+    return ImageTransform(height, width, copies=2, **options).fitted(X).expand(X, SEED)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def expanded(X, height, width, **options):
 )
 def test_features_and_copies_are_pinned(shape, shape_features, background, digest):
     """Stored models predict from these bytes, and resumed runs learn from them."""
-    layer = ImageLayer(*shape, shape_features, 2, low=0, high=255, background=background)
+    layer = ImageTransform(*shape, shape_features, 2, low=0, high=255, background=background)
     table = layer.expand(pictures(*shape, 19), SEED)
     assert hashlib.sha256(table.tobytes()).hexdigest()[:16] == digest
 
@@ -63,7 +63,7 @@ def test_the_pins_hold_without_this_cpus_vector_instructions(tmp_path):
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (900, 1), (2, 2), (3, 50), (29, 28), (300, 400)])
 def test_any_size(shape, shape_features):
     X = pictures(*shape)
-    layer = ImageLayer(*shape, shape_features, copies=2).fitted(X)
+    layer = ImageTransform(*shape, shape_features, copies=2).fitted(X)
     table = layer.expand(X, SEED)
     assert (table.shape, table.dtype) == ((15, layer.n_features), np.uint8)
     np.testing.assert_array_equal(table[:5], layer.describe(X))
@@ -78,9 +78,9 @@ def test_any_size(shape, shape_features):
 
 def test_only_the_seed_changes_the_copies():
     X = pictures(8, 8, 150)
-    layer = ImageLayer(8, 8, copies=2).fitted(X)
+    layer = ImageTransform(8, 8, copies=2).fitted(X)
     table = layer.expand(X, SEED)
-    restored = ImageLayer(**json.loads(json.dumps(asdict(layer))))
+    restored = ImageTransform(**json.loads(json.dumps(asdict(layer))))
     np.testing.assert_array_equal(restored.expand(np.asfortranarray(X), SEED, threads=3), table)
     np.testing.assert_array_equal(layer.describe(X[::-1])[::-1], table[:150])
     changed = (layer.expand(X, np.uint64(8)) != table).any(axis=1)
@@ -95,7 +95,7 @@ def test_every_copy_has_its_own_distortion():
 @pytest.mark.parametrize("shape_features", [True, False])
 def test_copies_gather_around_their_own_image(shape_features):
     X = NAMED["digits"]().train.X[:8]
-    layer = ImageLayer(8, 8, shape_features).fitted(X)
+    layer = ImageTransform(8, 8, shape_features).fitted(X)
     table = layer.expand(X, SEED).reshape(-1, 8, layer.n_features)
     distances = np.linalg.norm(table[1:].mean(axis=0)[:, None] - table[0], axis=2)
     assert list(distances.argmin(axis=1)) == [*range(8)]
@@ -127,7 +127,7 @@ def test_black_and_white_as_booleans():
 def test_ink_on_both_sides_of_a_grey_background_is_kept():
     X = np.full((256, 9), 100)
     X[:, 4] = np.arange(256)
-    layer = ImageLayer(3, 3, shape_features=False).fitted(X)
+    layer = ImageTransform(3, 3, shape_features=False).fitted(X)
     assert layer.background == 100
     np.testing.assert_array_equal(layer.describe(X), X)
 
@@ -135,14 +135,14 @@ def test_ink_on_both_sides_of_a_grey_background_is_kept():
 def test_a_stuck_pixel_does_not_flatten_the_other_images():
     X = pictures(8, 8, 200).astype(np.uint16)
     X[3, 20] = 65535
-    greys = ImageLayer(8, 8, shape_features=False).fitted(X).describe(X)
+    greys = ImageTransform(8, 8, shape_features=False).fitted(X).describe(X)
     assert len(np.unique(greys)) > 120
 
 
 def test_rare_ink_is_not_taken_for_a_stuck_pixel():
     X = np.zeros((500, 4))
     X[3, 1] = 9
-    assert ImageLayer(2, 2).fitted(X).high == 9
+    assert ImageTransform(2, 2).fitted(X).high == 9
 
 
 @pytest.mark.filterwarnings("error")
@@ -153,7 +153,7 @@ def test_blank_images():
 def test_default_copies_fall_as_the_table_grows():
     def copies(n_images, side, shape_features=True):
         X = np.zeros((n_images, side * side), np.uint8)
-        return ImageLayer(side, side, shape_features).fitted(X).copies
+        return ImageTransform(side, side, shape_features).fitted(X).copies
 
     assert [copies(n, 2) for n in (10, 7291, 60_000, 200_000)] == [31, 19, 1, 1]
     assert copies(200, 300, shape_features=False) == 13
@@ -161,7 +161,7 @@ def test_default_copies_fall_as_the_table_grows():
 
 def test_widening_keeps_an_image_and_its_copies_together():
     sample = Sample(np.uint32([1, 4]), np.uint32([3, 1]), np.array([0.5, 2]))
-    wide = ImageLayer(2, 2, copies=2).widen(sample, 5, SEED)
+    wide = ImageTransform(2, 2, copies=2).widen(sample, 5, SEED)
     assert wide.rows.dtype == np.uint32
     assert list(wide.rows) == [1, 4, 6, 9, 11, 14]
     assert list(wide.counts) == [3, 1] * 3
@@ -171,7 +171,7 @@ def test_widening_keeps_an_image_and_its_copies_together():
 def test_a_features_importance_is_drawn_where_it_looks():
     X = np.zeros((2, 12, 30))
     X[1, 2:4, 22:25] = 1
-    layer = ImageLayer(12, 30).fitted(X.reshape(2, -1))
+    layer = ImageTransform(12, 30).fitted(X.reshape(2, -1))
     ink = np.char.startswith(layer.feature_names([]), "ink")
     drawn = layer.pixel_map(ink * layer.describe(X.reshape(2, -1))[1])
     assert X[1].flat[drawn.argmax()] == 1
@@ -180,11 +180,11 @@ def test_a_features_importance_is_drawn_where_it_looks():
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
-        (lambda: ImageLayer(4, 4, copies=-1), "copies must be a whole number from 0"),
-        (lambda: ImageLayer(4, 4).fitted(np.ones((3, 17))), "4x4 has 16 pixels.* 17 columns"),
-        (lambda: ImageLayer(4, 4).describe(np.ones((3, 32))), "16 pixels.* 32 columns"),
-        (lambda: ImageLayer(2, 2).fitted(np.full((3, 4), np.nan)), "Every pixel .* is missing"),
-        (lambda: ImageLayer(2, 2, copies=10**9).fitted(np.ones((3, 4))), "fewer copies"),
+        (lambda: ImageTransform(4, 4, copies=-1), "copies must be a whole number from 0"),
+        (lambda: ImageTransform(4, 4).fitted(np.ones((3, 17))), "4x4 has 16 pixels.* 17 columns"),
+        (lambda: ImageTransform(4, 4).describe(np.ones((3, 32))), "16 pixels.* 32 columns"),
+        (lambda: ImageTransform(2, 2).fitted(np.full((3, 4), np.nan)), "Every pixel .* is missing"),
+        (lambda: ImageTransform(2, 2, copies=10**9).fitted(np.ones((3, 4))), "fewer copies"),
     ],
 )
 def test_refusals(attempt, message):

@@ -4,6 +4,7 @@ import numpy as np
 
 from bagwood.kernels.encode.codebook import encode_table
 from bagwood.learners.contract import Sample, TrainingSet
+from bagwood.learners.nodes import from_nodes
 from bagwood.trees import TreeBlock
 from tests.support import task_of
 
@@ -38,3 +39,11 @@ def assert_same_tree(tree, other):
 def read_usps(data_folder, part):
     table = np.loadtxt(data_folder / "usps" / f"zip.{part}.gz")
     return table[:, 1:], np.int32(table[:, 0])
+
+
+def regression_tree(root):
+    """The stored arrays of linked nodes whose leaves have a `mean` and a `weight`."""
+    leaves = [node for node in root.preorder() if node.is_leaf]
+    for leaf in leaves:
+        leaf.class_weights = np.array([leaf.weight])
+    return from_nodes(root) | {"leaf_value": np.array([leaf.mean for leaf in leaves])}

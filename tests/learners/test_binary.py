@@ -7,6 +7,7 @@ from bagwood.learners.binary import BinaryRouter, binary_fields
 from bagwood.learners.nodes import Node, from_nodes, to_nodes
 from bagwood.trees import TreeBlock
 from tests.kernels.growing import Case, assert_same_tree, leaves, random_case
+from tests.learners.growing import regression_tree
 from tests.support import task_of
 
 
@@ -82,7 +83,7 @@ def test_nodes_give_back_the_stored_tree(n_classes):
     case = random_case(1, 300, n_classes, levels=9, missing=True)
     tree = case.grow(min_samples_leaf=4)
     root = to_nodes(tree, n_classes)
-    again = from_nodes(root, n_classes)
+    again = from_nodes(root) if n_classes else regression_tree(root)
     assert {name: str(array.dtype) for name, array in tree.items()} == binary_fields(
         task_of(n_classes).dtype
     )
@@ -101,7 +102,7 @@ def test_a_chain_deeper_than_python_recurses():
     node = Node(mean=5000.0, weight=1)
     for value in reversed(range(5000)):
         node = Node(0, value + 0.5, left=Node(mean=float(value), weight=1), right=node)
-    tree = from_nodes(node, 0)
+    tree = regression_tree(node)
     np.testing.assert_array_equal(leaves(tree, np.arange(5001.0)[:, None]), np.arange(5001))
     assert to_nodes(tree, 0).mean == pytest.approx(2500)
 

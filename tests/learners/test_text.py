@@ -15,7 +15,7 @@ from bagwood.learners.text.rules import rule_conditions
 from bagwood.learners.text.words import Vocabulary
 from bagwood.tasks.classification import Classification
 from bagwood.tasks.regression import Regression
-from tests.learners.growing import grow
+from tests.learners.growing import grow, regression_tree
 
 NAMES, LEVELS, LABELS = ["age", "town"], [(), ("Ayr", "Bath", "Cork")], ["no", "yes"]
 SIZES = [30, 20, 20, 10]
@@ -68,7 +68,7 @@ def test_a_deep_regression_tree_shows_its_top_levels():
     root = Node(weight=2, mean=1_000_000.25)
     for threshold in range(6):
         root = Node(0, threshold, left=root, right=Node(weight=1, mean=1_000_000.25))
-    text = describe_tree(from_nodes(root, 0), DeepTree("squared_error"), Regression(), WORDS)
+    text = describe_tree(regression_tree(root), DeepTree("squared_error"), Regression(), WORDS)
     header, *nodes, key = (line.split() for line in text.splitlines())
     assert (header, len(nodes)) == (["node", "weight", "mean"], 9)
     assert nodes[4] == ["16)", "age", "<=", "2", "...", "4", "1000000.25"]
@@ -76,7 +76,7 @@ def test_a_deep_regression_tree_shows_its_top_levels():
 
 
 def test_many_classes_show_the_likeliest_and_control_codes_are_spelled_out():
-    tree = from_nodes(Node(class_weights=np.array([1.0, 0, 5, 0, 4, 0])), 6)
+    tree = from_nodes(Node(class_weights=np.array([1.0, 0, 5, 0, 4, 0])))
     words = replace(WORDS, classes=["é", 1, "a\n\x1b[2J", 3, 4, 5])
     line = nodes_text(tree, Classification(6), words).splitlines()[1]
     assert line.endswith(r"a\n\x1b[2J: 0.50, 4: 0.40, é: 0.10")

@@ -94,7 +94,7 @@ def test_a_run_that_lost_its_root_keeps_its_length(out):
 
 def test_a_missing_regression_vote_is_not_an_abstention(tmp_path):
     run = train(toy(0), 5, tmp_path / "run").run
-    assert np.isinf(run.read_ballot("oob", 0, 5)["votes"]).any()
+    assert np.isinf(run.read_votes("oob", 0, 5)["votes"]).any()
     (tmp_path / "run/oob/votes/c/0/0").unlink()
     with pytest.raises(DamagedRunError):
         reduce_votes(run, 5, ThreadRunner(1))

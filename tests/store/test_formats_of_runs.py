@@ -15,7 +15,7 @@ import xarray
 
 from bagwood import BagwoodError, load
 from bagwood.data.load import load_dataset
-from bagwood.ensemble.images import ImageLayer
+from bagwood.ensemble.images import ImageTransform
 from bagwood.store.audit import audit
 from bagwood.store.stored import open_run
 from tests.support import contents, dataset_of, files_of, train
@@ -31,7 +31,7 @@ RUNS = {
     "format1/image": (
         PICTURES,
         3,
-        {"image": ImageLayer(4, 4, copies=2)},
+        {"image": ImageTransform(4, 4, copies=2)},
         1,
     ),
     "format2/forest": (TABLE, 4, {}, 1),

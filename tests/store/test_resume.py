@@ -174,7 +174,7 @@ def test_a_saved_forest_gets_its_votes_when_it_is_extended(out):
     assert contents(out) == contents(train(replace(toy(), test=None), 55).run)
     train(toy(), 60, out)
     assert contents(out) == contents(train(toy(), 60).run)
-    assert open_run(out).read_ballot("oob", 0, 50)["votes"].shape == (50, 200)
+    assert open_run(out).read_votes("oob", 0, 50)["votes"].shape == (50, 200)
     with pytest.raises(BagwoodError, match="already holds 60"):
         save_run(fitted.run, 55, out)
 

@@ -8,10 +8,10 @@ from bagwood.ensemble.scores import Scores
 from tests.support import task_of
 
 
-def scored(task, ballot, truth):
+def scored(task, cast, truth):
     """Added in two blocks, as the reducer would."""
     tally = task.tally(len(truth))
-    halves = [{n: v[part] for n, v in ballot.items()} for part in (slice(2), slice(2, None))]
+    halves = [{n: v[part] for n, v in cast.items()} for part in (slice(2), slice(2, None))]
     losses = [tally.add(half, truth, task.centre(truth)) for half in halves]
     return Scores(tally, truth, np.arange(len(truth)), np.concatenate(losses))
 
@@ -49,8 +49,8 @@ def test_a_class_that_training_never_saw_is_always_wrong():
 
 def test_soft_voting_takes_the_mean_share():
     shares = np.float32([[[0.6, 0.4]], [[0.6, 0.4]], [[0.0, 1.0]], [[0, 0]]])
-    ballot = {"votes": np.int8([[0], [0], [1], [-2]]), "shares": shares}
-    scores = scored(task_of(2, soft=True), ballot, np.int32([1]))
+    cast = {"votes": np.int8([[0], [0], [1], [-2]]), "shares": shares}
+    scores = scored(task_of(2, soft=True), cast, np.int32([1]))
     assert scores.tally.shares[0] == pytest.approx([0.4, 0.6])
     assert scores.curve.tolist() == [0, 0, 1, 1]
 

@@ -105,7 +105,7 @@ def declared(cls: type) -> dict[str, Parameter]:
     return {each.name: named(each, each.name) for each in fields(cls) if each.metadata}
 
 
-class Checked:
+class CheckedParameters:
     """Base of the frozen dataclasses whose parameters are checked as they are made."""
 
     def __post_init__(self) -> None:

@@ -51,7 +51,7 @@ def _value_of(text: str) -> int | float | str:
     return text.lower()
 
 
-class Group:
+class OptionGroup:
     """Options that stand under one title in the help.
 
     With a `name`, they reach the command together, as one dict of those that were given.
@@ -123,8 +123,8 @@ FILE_OPTIONS = (
 )
 
 
-def cluster(default: str) -> Group:
-    return Group(
+def cluster(default: str) -> OptionGroup:
+    return OptionGroup(
         "cluster",
         click.option(
             "--cluster",

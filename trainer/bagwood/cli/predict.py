@@ -4,9 +4,9 @@ import click
 from click import option
 
 from bagwood.cli import options
-from bagwood.cli.options import Group, say
+from bagwood.cli.options import OptionGroup, say
 
-_READING = Group(
+_READING = OptionGroup(
     "reading",
     option("--id", "carry", multiple=True, metavar="COLUMN", help="Copy a column to the output."),
     *options.FILE_OPTIONS,

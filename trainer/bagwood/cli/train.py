@@ -1,13 +1,12 @@
 import re
 import time
-from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import click
 from click import option
 
 from bagwood.cli import options
-from bagwood.cli.options import Count, Decorator, Group, choice, say
+from bagwood.cli.options import Count, Decorator, OptionGroup, choice, say
 from bagwood.ensemble.methods import METHODS, settings_for
 from bagwood.ensemble.settings import ImageSettings, Sampling, Settings
 from bagwood.learners.registry import LEARNERS
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from bagwood.engine.driver import Training
 
 _LISTED_DEPTH = 10
-"""Levels, or rules; `bagwood show` prints them all."""
+"""How many levels of a tree, or rules, to print. `bagwood show` prints them all."""
 _DEFAULT_NOTES = {
     "voting": "[default: majority, or soft if trees stop early]",
     "criterion": "[default: gini in a forest, entropy in bagging]",
@@ -48,22 +47,23 @@ def _declared_options(settings: type, *skipped: str) -> list[Decorator]:
 
 def _learner_options(function: Any) -> Any:
     """A group for each learner. An option that two of them share is listed under the first."""
-    groups, seen = [], set[str]()
-    for learner in LEARNERS.values():
-        groups.append(Group("chosen", *_declared_options(learner, *seen), title=learner.title))
-        seen |= {*declared(learner)}
-    return reduce(lambda inner, group: group(inner), reversed(groups), function)
+    learners = list(LEARNERS.values())
+    while learners:  # From the last, as decorators are applied.
+        learner, shared = learners.pop(), (name for each in learners for name in declared(each))
+        own = _declared_options(learner, *shared)
+        function = OptionGroup("chosen", *own, title=learner.title)(function)
+    return function
 
 
 @click.command("train", cls=options.GroupedCommand)
 @click.argument("data")
-@Group(
+@OptionGroup(
     "reading",
     option("--target", metavar="COLUMN", help="The column to predict."),
     option("--test", metavar="DATA", help="Other rows to score, with the same columns."),
     title="Common options",
 )
-@Group(
+@OptionGroup(
     None,
     option(
         "--method",
@@ -78,13 +78,13 @@ def _learner_options(function: Any) -> Any:
     title="Common options",
 )
 @options.cluster("local")
-@Group(
+@OptionGroup(
     None,
     option("--trees-per-task", type=Count(), default=1, help="Raise it if the scheduler is busy."),
     option("--keep-dashboard", is_flag=True, help="Stay up after the run, until Ctrl-C."),
     title="Where the work runs",
 )
-@Group(
+@OptionGroup(
     "reading",
     option("--task", type=choice(*TASKS), help="Judged from the target unless it is given."),
     option("--drop", multiple=True, metavar="COLUMN", help="Leave a column out."),
@@ -96,14 +96,14 @@ def _learner_options(function: Any) -> Any:
     option("--fallback", metavar="NAME", help="A data set to use if the named one cannot be had."),
     title="Reading the data",
 )
-@Group(
+@OptionGroup(
     "chosen",
     *_declared_options(Settings),
     *_declared_options(Sampling),
     title="Sampling and voting",
 )
 @_learner_options
-@Group(
+@OptionGroup(
     "image",
     option("--image", "shape", type=_shape, metavar="HxW", help="Each row is a grey image."),
     *_declared_options(ImageSettings),
@@ -125,7 +125,10 @@ def command(
     report: bool,
     as_json: bool,
 ) -> None:
-    """Grow trees on DATA (a path, a URL, or usps, myocarde, digits), or finish a run."""
+    """Grow trees on DATA (a path, a URL, or a data set's name), or finish a run.
+
+    The data sets are digits, usps, myocarde and fashion-mnist.
+    """
     started = time.perf_counter()
     if image and "shape" not in image:
         raise click.UsageError("--copies and --shape-features need --image.")
@@ -138,12 +141,12 @@ def command(
     from bagwood.cli.session import open_session
     from bagwood.cli.watching import live_page, terminal_progress
     from bagwood.engine.driver import Driver, default_address
-    from bagwood.ensemble.images import ImageLayer
+    from bagwood.ensemble.images import ImageTransform
     from bagwood.report import summary
     from bagwood.store.stored import stored_settings
 
     trees = trees or METHODS[method].trees
-    layer = ImageLayer(*image.pop("shape"), **image) if image else None
+    layer = ImageTransform(*image.pop("shape"), **image) if image else None
     if out and (begun := stored_settings(out)):  # A run keeps the voting that it began with.
         chosen.setdefault("voting", begun.voting)
     settings = settings_for(method, dataset.schema.family, trees, image=layer, **chosen)

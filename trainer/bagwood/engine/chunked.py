@@ -18,7 +18,7 @@ from bagwood.engine.sources import (
     EncodedSource,
     JoinedSource,
     MatrixSource,
-    SpreadSource,
+    OutOfCoreSource,
     encode_summarised,
 )
 from bagwood.errors import BagwoodError
@@ -69,7 +69,7 @@ def summarise_chunks(
 ) -> MatrixSource:
     """Runs on the workers if they can reach the table. If not, the driver encodes and sends it."""
 
-    def summarised() -> EncodedSource | ChunkedSource | JoinedSource | SpreadSource:
+    def summarised() -> EncodedSource | ChunkedSource | JoinedSource | OutOfCoreSource:
         if not runner.remote:
             return _summarise_by_reading(runner, matrix, n_levels)
         cluster, holder = cast("DaskRunner", runner), getattr(matrix, "client", None)
@@ -104,7 +104,7 @@ def _summarise_by_reading(
 
 def _summarise_in_place(
     runner: "DaskRunner", matrix: "DaskMatrix", n_levels: NDArray[np.int64], subsampled: bool
-) -> JoinedSource | SpreadSource:
+) -> JoinedSource | OutOfCoreSource:
     """Each task depends on its chunk, so Dask runs it where the chunk lies."""
     starts, chunks = matrix.starts, list(enumerate(matrix.loaders))
     summaries = [
@@ -125,7 +125,7 @@ def _summarise_in_place(
     room = (runner.capacity().worker_memory or memory_limit()) // JOINED_SHARE
     fingerprint = fingerprint_of(matrix.shape, sum(hashes.values()))
     if subsampled and starts[-1] * codebook.row_bytes > room:
-        return SpreadSource(starts, codebook, fingerprint, derive(None))
+        return OutOfCoreSource(starts, codebook, fingerprint, derive(None))
     return JoinedSource(starts, codebook, fingerprint, derive(TaskCall("join-chunks", 0, _join)))
 
 

@@ -92,11 +92,11 @@ class Driver:
         self, prepared: Prepared, n_trees: int, earlier: tuple[Run, int] | None
     ) -> Training:
         self._check(prepared, stored=False)
-        run, sound = MemoryRun(prepared.manifest, prepared.answers, n_trees), {}
+        run, sound = MemoryRun(prepared.manifest, prepared.scored_rows, n_trees), {}
         if earlier:
             before, kept = earlier
             prepared.manifest.check_continues(before.manifest.header, "The estimator")
-            run = MemoryRun.continuing(before, min(kept, n_trees), prepared.answers)
+            run = MemoryRun.continuing(before, min(kept, n_trees), prepared.scored_rows)
             sound, run.trees = dict(run.manifest.layout.blocks(run.finished)), n_trees
         grown = self._grow(prepared, run, n_trees, sound, None)
         scores = reduce_votes(run, n_trees, ThreadRunner(self.threads))
@@ -106,7 +106,7 @@ class Driver:
     def _train_stored(self, prepared: Prepared, held: "Claim", n_trees: int) -> Training:
         """Finishes the run, which may have more than `n_trees`, and answers for those."""
         run = held.run
-        grown = self._grow(prepared, run, n_trees, held.begin(n_trees, prepared.answers), held)
+        grown = self._grow(prepared, run, n_trees, held.begin(n_trees, prepared.scored_rows), held)
         run.saved = False  # Every tree now has its votes.
         scores = self._reduce(held, run.trees)
         held.finish(n_trees, scores)

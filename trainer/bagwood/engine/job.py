@@ -12,7 +12,7 @@ from bagwood.ensemble.importance import PERMUTATION_FIELD, permutation_losses
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings
 from bagwood.kernels.rng import derive_seed
-from bagwood.tasks.base import Ballot
+from bagwood.tasks.base import Votes
 from bagwood.trees import Tree, TreeBlock
 
 _OPENING = threading.Lock()
@@ -45,23 +45,23 @@ class TreeJob:
                 self._table = self._table or self.source.open(self.spec, self.threads)
         return self._table
 
-    def grow(self, index: int) -> tuple[Tree, dict[str, Ballot]]:
+    def grow(self, index: int) -> tuple[Tree, dict[str, Votes]]:
         """Returns a tree and its votes, which depend only on the data, the settings and `index`."""
         settings, table, candidates = self.settings, self.table(), self.spec.oob_rows
         task = self.spec.task
         sample, out = self.sampler.draw(seed_for(settings, "sample", index), candidates)
         tree = table.grow(sample, seed_for(settings, "grow", index))
-        ballots: dict[str, Ballot] = {}
+        votes: dict[str, Votes] = {}
         if self.test is None and not len(candidates):
-            return tree, ballots
+            return tree, votes
         alone = TreeBlock.of([tree])
         router = settings.learner.router(alone)
         if self.test is not None:
-            ballots["test"] = task.cast(alone, router.leaves(self.test))
+            votes["test"] = task.cast(alone, router.leaves(self.test))
         if settings.oob:
             rows = table.oob_rows[out]
-            votes = task.cast(alone, router.training_leaves(table.oob_table, rows))
-            ballots["oob"] = task.among_rows(votes, out, len(candidates))
+            cast = task.cast(alone, router.training_leaves(table.oob_table, rows))
+            votes["oob"] = task.among_rows(cast, out, len(candidates))
         if settings.permutation_importance:
             out = out[self.sampler.counts_in_scores(candidates[out])]
             rows, y = table.oob_rows[out], self.spec.y[candidates[out]]
@@ -70,4 +70,4 @@ class TreeJob:
                 tree, settings.learner, task, table.oob_table, rows, y, seed
             )
             tree = {**tree, PERMUTATION_FIELD: losses}
-        return tree, ballots
+        return tree, votes

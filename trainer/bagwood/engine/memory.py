@@ -20,13 +20,14 @@ _TRAVELLING_VOTE_BYTES = 8
 
 def check_run_fits(job: TreeJob, manifest: Manifest, runner: Runner, stored: bool) -> None:
     """Refuses a run that would fill the driver's memory, or a worker's."""
-    sums = sums_bytes(manifest)
+    # The driver holds each row's totals, and then its shares or a copy of the totals.
+    n_rows, task = sum(manifest.side_rows.values()), manifest.task
+    sums = n_rows * (task.bytes_per_tally + 8 * task.n_classes)
     if sums > _USABLE_MEMORY * memory_limit():
         raise BagwoodError(
-            f"Adding up the votes on {sum(manifest.side_rows.values()):,} rows for "
-            f"{manifest.schema.n_classes or 1:,} classes takes {sums / 1e9:.1f} GB, and this "
-            f"machine has {memory_limit() / 1e9:.1f} GB. Do without out-of-bag results "
-            "(oob_score=False, or --no-oob), use fewer test rows, or merge the rare classes."
+            f"Adding up the votes on {n_rows:,} rows for {task.n_classes or 1:,} classes takes "
+            f"{sums / 1e9:.1f} GB, and this machine has {memory_limit() / 1e9:.1f} GB. Do without "
+            "out-of-bag results (oob_score=False, or --no-oob), or merge the rare classes."
         )
 
     def need(n_draws: int, threads: int) -> int:
@@ -56,12 +57,6 @@ def check_memory(
     raise BagwoodError(
         f"This run cannot fit in {limit / 1e9:.2f} GB of memory: {', or '.join(remedies)}."
     )
-
-
-def sums_bytes(manifest: Manifest) -> int:
-    """The driver holds each row's totals, and then its shares or a copy of the totals."""
-    per_row = manifest.task.bytes_per_tally + 8 * manifest.schema.n_classes
-    return per_row * sum(manifest.side_rows.values())
 
 
 def worker_bytes(job: TreeJob, manifest: Manifest, n_draws: int, threads: int, stored: bool) -> int:

@@ -31,7 +31,7 @@ _MOST_ROWS = 2**31 - 1
 class Prepared:
     job: TreeJob
     manifest: Manifest
-    answers: dict[str, ScoredRows]
+    scored_rows: dict[str, ScoredRows]
 
     def try_learner(self) -> None:
         """Has the learner refuse a task or a target that it cannot take, before any task runs."""
@@ -57,12 +57,12 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     image = settings.image
 
     parts = {"target": train.y, "weights": train.weights, "groups": train.groups}
-    answers, test = {}, None
+    scored_rows, test = {}, None
     if dataset.test is not None and dataset.test.X.shape[0]:
         test, truth = gathered(dataset.test.X), dataset.test.y
         parts |= {"test rows": test, "test target": truth}
         truth = task.unknown_targets(len(test)) if truth is None else truth
-        answers["test"] = ScoredRows(np.arange(len(test)), truth)
+        scored_rows["test"] = ScoredRows(np.arange(len(test)), truth)
         test = image.describe(test, threads) if image else np.ascontiguousarray(test)
 
     oob_rows = np.empty(0, np.uint32)
@@ -73,9 +73,9 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         truth = train.y[oob_rows]
         if train.weights is not None:
             truth = np.where(train.weights[oob_rows] > 0, truth, task.unknown_targets(1))
-        answers["oob"] = ScoredRows(oob_rows.astype(np.int64), truth)
+        scored_rows["oob"] = ScoredRows(oob_rows.astype(np.int64), truth)
 
-    side_rows = {s: len(answers[s].rows) if s in answers else 0 for s in ("test", "oob")}
+    side_rows = {s: len(scored_rows[s].rows) if s in scored_rows else 0 for s in ("test", "oob")}
     rows_per_tree = memory.with_copies(settings, drawn)
     n_features = image.n_features if image else len(schema.columns)
     manifest = Manifest(
@@ -92,7 +92,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     )
     spec = TrainingSpec(settings.learner, train.y, task, oob_rows, subsampled)
     job = TreeJob(settings, sampler, source, spec, test)
-    return Prepared(job, manifest, answers)
+    return Prepared(job, manifest, scored_rows)
 
 
 def _check(dataset: Dataset, settings: Settings) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.store.run import Run
-from bagwood.tasks.base import Ballot, part_of
+from bagwood.tasks.base import Votes, part_of
 
 _WATCHED_BYTES = 10_000
 
@@ -49,7 +49,7 @@ class ProgressTracker:
         }
         self._sampled = frozenset(side for side in self.watched_rows if sizes[side] > most)
         self._truth = {
-            side: run.answers(side).truth[rows] for side, rows in self.watched_rows.items()
+            side: run.scored_rows(side).truth[rows] for side, rows in self.watched_rows.items()
         }
         self._tallies = {side: task.tally(len(truth)) for side, truth in self._truth.items()}
         self._curves: dict[str, list[float]] = {side: [] for side in self.watched_rows}
@@ -59,7 +59,7 @@ class ProgressTracker:
         for block, wanted in self._run.manifest.layout.blocks(self._total):
             if count := min(wanted, sound.get(block, 0)):
                 watched_votes = {
-                    side: part_of(self._run.read_ballot(side, block, count), rows)
+                    side: part_of(self._run.read_votes(side, block, count), rows)
                     for side, rows in self.watched_rows.items()
                     if self._run.has_votes
                 }
@@ -67,18 +67,18 @@ class ProgressTracker:
         self._started = time.perf_counter()
         self._tell()
 
-    def committed(self, trees: range, watched_votes: dict[str, Ballot]) -> None:
+    def committed(self, trees: range, watched_votes: dict[str, Votes]) -> None:
         self.grown += len(trees)
         # A damaged run regrows its later trees too, even if fewer were asked for.
         if count := len(range(trees.start, min(trees.stop, self._total))):
             self._add(count, watched_votes)
         self._tell()
 
-    def _add(self, count: int, watched_votes: dict[str, Ballot]) -> None:
+    def _add(self, count: int, watched_votes: dict[str, Votes]) -> None:
         self._done += count
-        for side, ballot in watched_votes.items():
+        for side, votes in watched_votes.items():
             truth, tally = self._truth[side], self._tallies[side]
-            wanted = {name: votes[:count] for name, votes in ballot.items()}
+            wanted = {name: part[:count] for name, part in votes.items()}
             losses = tally.add(wanted, truth, tally.task.centre(truth))
             self._curves[side] += tally.task.score_curve(losses).tolist()
 

@@ -35,7 +35,7 @@ def _count_votes(inputs: _CountInputs, side: str, rows: slice) -> Counted | None
     truth = inputs.truth[side][rows]
     tally = run.manifest.task.tally(len(truth))
     losses = [
-        tally.add(run.read_ballot(side, block, count, rows), truth, inputs.centre[side])
+        tally.add(run.read_votes(side, block, count, rows), truth, inputs.centre[side])
         for block, count in run.manifest.layout.blocks(inputs.n_trees)
     ]
     return tally, np.concatenate(losses)
@@ -48,8 +48,8 @@ def reduce_votes(
     if not run.has_votes:
         return run.kept_scores(n_trees)
     manifest, shares = run.manifest, run.manifest.vote_chunks
-    answers = {side: run.answers(side) for side in manifest.sides}
-    truth = {side: known.truth for side, known in answers.items()}
+    scored_rows = {side: run.scored_rows(side) for side in manifest.sides}
+    truth = {side: known.truth for side, known in scored_rows.items()}
     centre = {side: manifest.task.centre(values) for side, values in truth.items()}
     tasks = [
         Batch(TaskCall("count-votes", i, _count_votes, share)) for i, share in enumerate(shares)
@@ -64,7 +64,7 @@ def reduce_votes(
             for batch, result in results:
                 counted[batch.final.index] = result or _count_votes(here, *batch.final.args)
     scores = {}
-    for side, known in answers.items():
+    for side, known in scored_rows.items():
         parts: list[Any] = [counted[i] for i, share in enumerate(shares) if share[0] == side]
         (first, *later), losses = zip(*parts, strict=True)
         tally = first.followed_by(later)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bagwood.data.dataset import ChunkedMatrix
 from bagwood.engine.fingerprints import hash_rows
 from bagwood.engine.plan import is_subsample, oob_row_count
-from bagwood.ensemble.images import ImageLayer
+from bagwood.ensemble.images import ImageTransform
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.codebook import encode, encode_table
 from bagwood.kernels.encode.encoded import MAX_VALUES, Codebook, Encoded
@@ -100,7 +100,7 @@ class ImageSource:
     """Raw pixels. Each worker makes the same copies and features from the seed."""
 
     pixels: NDArray[Any]
-    layer: ImageLayer
+    layer: ImageTransform
     seed: np.uint64
     fingerprint: str
 
@@ -120,7 +120,7 @@ class ImageSource:
 
 
 class _Images(_WholeTable):
-    def __init__(self, table: Encoded, spec: TrainingSpec, layer: ImageLayer) -> None:
+    def __init__(self, table: Encoded, spec: TrainingSpec, layer: ImageTransform) -> None:
         self._layer, self._n_images = layer, len(spec.y)
         super().__init__(table, replace(spec, y=np.tile(spec.y, table.n_rows // len(spec.y))))
 
@@ -213,7 +213,7 @@ class JoinedSource(_Summarised):
 
 
 @dataclass(frozen=True)
-class SpreadSource(_Summarised):
+class OutOfCoreSource(_Summarised):
     """Encoded where the cluster holds its chunks, and too large for one worker's memory."""
 
     chunks: Iterable[Codes]

@@ -12,11 +12,11 @@ from bagwood.engine.plan import MissingTrees
 from bagwood.errors import BagwoodError
 from bagwood.store.access import StoreAccess
 from bagwood.store.run import VotedBlock
-from bagwood.tasks.base import Ballot, part_of
+from bagwood.tasks.base import Votes, part_of
 from bagwood.trees import Tree
 from bagwood_cluster.tasks import Batch, TaskCall
 
-Grown = tuple[Tree, dict[str, Ballot]]
+Grown = tuple[Tree, dict[str, Votes]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class SharedInputs:
 class Committed:
     """What the driver hears of a finished block."""
 
-    watched_votes: dict[str, Ballot]
+    watched_votes: dict[str, Votes]
     unwritten: VotedBlock | None
     """A block that the worker could not write to the store, which the driver then commits."""
 
@@ -61,10 +61,10 @@ def commit_block(
     inputs: SharedInputs, block: int, kept: int, packs: list[list[Grown]]
 ) -> Committed:
     grown = [tree for pack in packs for tree in pack]
-    content = VotedBlock.of([tree for tree, _ in grown], [ballots for _, ballots in grown])
+    content = VotedBlock.of([tree for tree, _ in grown], [votes for _, votes in grown])
     task = inputs.job.spec.task
     watched_votes = {
-        side: task.as_stored(content.trees, part_of(content.ballots[side], rows))
+        side: task.as_stored(content.trees, part_of(content.votes[side], rows))
         for side, rows in inputs.watched_rows.items()
     }
     run = inputs.access.open() if inputs.access else None

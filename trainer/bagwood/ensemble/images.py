@@ -26,7 +26,7 @@ _shape_features = lru_cache(maxsize=8)(ShapeFeatures)
 
 
 @dataclass(frozen=True)
-class ImageLayer(ImageSettings):
+class ImageTransform(ImageSettings):
     """Pixels are in reading order. NaN is background, and greys beyond the range are clipped.
 
     `fitted` settles the number of copies and the range of greys from the training images.
@@ -36,7 +36,7 @@ class ImageLayer(ImageSettings):
     high: float = 1.0
     background: float = 0.0
 
-    def fitted(self, X: NDArray[Any]) -> "ImageLayer":
+    def fitted(self, X: NDArray[Any]) -> "ImageTransform":
         self._check_columns(X)
         copies = self.copies
         if copies is None:

@@ -53,10 +53,10 @@ class _WeightedBootstrap:
         self._bag, self._kept = min(chances.max(), max(_LARGEST_BAG, usual)), 1.0
         if labels is not None:
             # A tree that is grown until pure heeds how many rows a class has, not their counts.
-            # So where the bag holds a whole class back, it holds the others back as much.
+            # So if the cap on the bag thins one class, the others are thinned as much.
             by_class = np.bincount(labels, chances) / np.bincount(labels, rates > 0).clip(1)
             self._kept = min(1.0, self._bag / by_class.max())
-        # A row that the bag holds back further makes up for that with more draws.
+        # A row whose chance of being drawn is capped gets more draws when it is drawn.
         self._rates = rates * np.maximum(1, chances * (self._kept / self._bag))
 
     def draw(self, seed: np.uint64, candidates: Indices) -> tuple[Sample, Indices]:
@@ -168,7 +168,7 @@ class Sampler:
             even[stratum.members] = stratum.quota / stratum.size
         even = (even if self._groups is None else even[self._groups]) * (weights > 0)
         rates = even * (weights / weights.max())
-        return rates * (np.cumsum(even)[-1] / np.cumsum(rates)[-1])  # `sum` pairs terms by CPU.
+        return rates * (np.cumsum(even)[-1] / np.cumsum(rates)[-1])  # `sum` rounds by CPU.
 
     def _members(
         self, n_classes: int, weights: NDArray[np.float64] | None

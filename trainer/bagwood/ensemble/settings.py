@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 from bagwood.errors import BagwoodError
 from bagwood.learners.base import Learner
 from bagwood.learners.registry import learner_class
-from bagwood.parameters import FLAG, Allowed, Checked, one_of, parameter, share, whole
+from bagwood.parameters import FLAG, Allowed, CheckedParameters, one_of, parameter, share, whole
 
 if TYPE_CHECKING:
-    from bagwood.ensemble.images import ImageLayer
+    from bagwood.ensemble.images import ImageTransform
 
 # The estimators turn a dict by label into a weight for each class, in sorted order.
 _BY_CLASS = Allowed(
@@ -28,7 +28,7 @@ _BY_CLASS = Allowed(
 
 
 @dataclass(frozen=True)
-class Sampling(Checked):
+class Sampling(CheckedParameters):
     """Which rows each tree learns from."""
 
     bootstrap: bool = parameter(True, "Whether rows are drawn with replacement.", FLAG)
@@ -61,7 +61,7 @@ class Sampling(Checked):
 
 
 @dataclass(frozen=True)
-class ImageSettings(Checked):
+class ImageSettings(CheckedParameters):
     """The rows are grey images of this size."""
 
     height: int
@@ -79,7 +79,7 @@ class ImageSettings(Checked):
 
 
 @dataclass(frozen=True)
-class Settings(Checked):
+class Settings(CheckedParameters):
     method: str
     """What the user called it. The other fields decide the trees."""
     learner: Learner
@@ -102,7 +102,7 @@ class Settings(Checked):
     permutation_importance: bool = parameter(
         False, "Whether to measure each column by shuffling it among out-of-bag rows.", FLAG
     )
-    image: ImageLayer | None = None
+    image: ImageTransform | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -118,13 +118,13 @@ class Settings(Checked):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Settings:
-        from bagwood.ensemble.images import ImageLayer
+        from bagwood.ensemble.images import ImageTransform
 
         learner = dict(stored["learner"])
         parts: dict[str, Any] = {
             "learner": learner_class(learner.pop("name"))(**learner),
             "sampling": Sampling(**stored["sampling"]),
-            "image": stored["image"] and ImageLayer(**stored["image"]),
+            "image": stored["image"] and ImageTransform(**stored["image"]),
         }
         return cls(**stored | parts)
 

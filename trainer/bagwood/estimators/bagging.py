@@ -1,4 +1,4 @@
-"""What the four ensembles share: their parameters, and what many trees say that one cannot."""
+"""What the four ensembles share: their parameters, and their out-of-bag results."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.data.schema import Schema
-from bagwood.ensemble.images import ImageLayer
+from bagwood.ensemble.images import ImageTransform
 from bagwood.ensemble.methods import METHODS
 from bagwood.ensemble.settings import ImageSettings, Sampling, Settings
 from bagwood.errors import BagwoodError
@@ -95,10 +95,10 @@ class Ensemble(TreeEstimator):
         weights = inputs.class_weights(chosen.pop("class_weight", None), schema)
         return Sampling(**chosen, class_weight=weights)
 
-    def _image(self) -> ImageLayer | None:
+    def _image(self) -> ImageTransform | None:
         chosen = chosen_for(ImageSettings, self)
         if self.image_shape is not None:
-            return ImageLayer(int(self.image_shape[0]), int(self.image_shape[1]), **chosen)
+            return ImageTransform(int(self.image_shape[0]), int(self.image_shape[1]), **chosen)
         if ImageSettings(0, 0, **chosen) != ImageSettings(0, 0):
             raise BagwoodError("image_copies and shape_features need image_shape.")
         return None

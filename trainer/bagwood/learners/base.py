@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from bagwood.parameters import Allowed, Checked, declared, whole
+from bagwood.parameters import Allowed, CheckedParameters, declared, whole
 
 if TYPE_CHECKING:
     from bagwood.learners.contract import Grower, Router, TrainingSet
@@ -21,7 +21,7 @@ FOLDS = Allowed("0 or a whole number from 2", lambda n: whole(0).accepts(n) and 
 
 
 @dataclass(frozen=True)
-class Learner(Checked, ABC):
+class Learner(CheckedParameters, ABC):
     """By default, its trees are binary ones, as `bagwood.learners.binary` describes."""
 
     name: ClassVar[str]

@@ -93,10 +93,10 @@ def _leaf_nodes(tree: Tree, n_classes: int) -> list[Node]:
     return leaves
 
 
-def from_nodes(root: Node, n_classes: int) -> Tree:
-    """Convert linked nodes to a tree's stored arrays.
+def from_nodes(root: Node) -> Tree:
+    """Convert a classification tree's linked nodes to its stored arrays.
 
-    A split needs its test and `gain`. A leaf needs `class_weights`, or `mean` and `weight`.
+    A split needs its test and `gain`. A leaf needs `class_weights`.
     """
     nodes = list(root.preorder())
     splits = [node for node in nodes if not node.is_leaf]
@@ -105,7 +105,7 @@ def from_nodes(root: Node, n_classes: int) -> Tree:
     for node in splits:
         gains[node.feature] += node.gain
     return {
-        **_leaf_fields([node for node in nodes if node.is_leaf], n_classes),
+        **_leaf_fields([node for node in nodes if node.is_leaf]),
         "used_feature": np.array(sorted(gains), np.int32),
         "used_gain": stored_gains(np.array([gains[feature] for feature in sorted(gains)])),
         "feature": np.array([node.feature for node in nodes], np.int32),
@@ -118,14 +118,9 @@ def from_nodes(root: Node, n_classes: int) -> Tree:
     }
 
 
-def _leaf_fields(leaves: list[Node], n_classes: int) -> Tree:
-    if n_classes:
-        by_class = np.array([node.class_weights for node in leaves], np.float64)
-        values, weights = by_class.argmax(axis=1).astype(np.int32), by_class.sum(axis=1)
-    else:
-        by_class = np.empty((len(leaves), 0))
-        values = np.array([node.mean for node in leaves], np.float64)
-        weights = np.array([node.weight for node in leaves], np.float64)
+def _leaf_fields(leaves: list[Node]) -> Tree:
+    by_class = np.array([node.class_weights for node in leaves], np.float64)
+    values, weights = by_class.argmax(axis=1).astype(np.int32), by_class.sum(axis=1)
     present = by_class > 0
     leaf, label = np.nonzero(present & (present.sum(axis=1, keepdims=True) > 1))
     return {

@@ -177,7 +177,7 @@ def _score(model: Model, rows: Examples) -> Scores:
     for span in row_slices(len(X), step):
         features, part, sums = features_of(model, X[span]), tally.part(span), []
         for trees in model.blocks():
-            ballot = task.cast(trees, manifest.settings.learner.router(trees).leaves(features))
-            sums.append(part.add(ballot, truth[span], centre, trees))
+            votes = task.cast(trees, manifest.settings.learner.router(trees).leaves(features))
+            sums.append(part.add(votes, truth[span], centre, trees))
         losses.append(np.concatenate(sums))
     return Scores(tally, truth, np.arange(len(X)), np.sum(losses, axis=0))

@@ -36,9 +36,9 @@ class Claim:
     def access(self) -> StoreAccess:
         return StoreAccess(self.run.location.url, self.key)
 
-    def begin(self, n_trees: int, answers: dict[str, ScoredRows]) -> dict[int, int]:
+    def begin(self, n_trees: int, scored_rows: dict[str, ScoredRows]) -> dict[int, int]:
         """Makes the store ready for `n_trees`. Returns the sound trees that each block has."""
-        self.run.lay_out(n_trees, answers)
+        self.run.lay_out(n_trees, scored_rows)
         if not self.resumed:
             return {}
         found = audit(self.run)

@@ -74,7 +74,7 @@ def read_groups(location: RunLocation) -> tuple[dict[str, Any] | None, dict[str,
     except (ValueError, KeyError, TypeError):
         found = FORMAT
     root, model = location.attributes(""), location.attributes("model")
-    # A sound `model` beside an unsound root is damage that happened to hit the number.
+    # A sound `model` beside an unsound root means that the number is corrupt, not newer.
     if found not in _READABLE and (
         root or not model or model.get("bagwood_format") not in _READABLE
     ):

@@ -42,7 +42,7 @@ def holders(location: RunLocation) -> dict[str, dict[str, Any]]:
 
 
 def live_holders(location: RunLocation) -> list[dict[str, Any]]:
-    """At a glance: a driver elsewhere is judged by its own clock."""
+    """The drivers with a recent heartbeat. A wrong clock on another machine can mislead this."""
     recent = time.time() - 30 * _BEAT_SECONDS
     return [
         holder

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError
 from bagwood.store.manifest import Manifest
-from bagwood.tasks.base import Ballot, join_ballots, part_of
+from bagwood.tasks.base import Votes, join_votes, part_of
 from bagwood.trees import Tree, TreeBlock
 
 FORMAT = 2
@@ -22,16 +22,17 @@ ALL_ROWS = slice(None)
 @dataclass(frozen=True)
 class VotedBlock:
     trees: TreeBlock
-    ballots: dict[str, Ballot]
+    votes: dict[str, Votes]
     """Their votes on each side, "test" and "oob"."""
 
     @classmethod
-    def of(cls, trees: list[Tree], ballots: list[dict[str, Ballot]]) -> "VotedBlock":
-        sides = {side: join_ballots([part[side] for part in ballots]) for side in ballots[0]}
+    def of(cls, trees: list[Tree], parts: list[dict[str, Votes]]) -> "VotedBlock":
+        """Joins the trees, and the `parts` of their votes, in order."""
+        sides = {side: join_votes([part[side] for part in parts]) for side in parts[0]}
         return cls(TreeBlock.of(trees), sides)
 
     def then(self, later: "VotedBlock") -> "VotedBlock":
-        return VotedBlock.of([*self.trees, *later.trees], [self.ballots, later.ballots])
+        return VotedBlock.of([*self.trees, *later.trees], [self.votes, later.votes])
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Run(ABC):
         """The block's first `count` trees. A gap or damage raises `DamagedRunError`."""
 
     @abstractmethod
-    def answers(self, side: str) -> ScoredRows: ...
+    def scored_rows(self, side: str) -> ScoredRows: ...
 
     @abstractmethod
     def kept_scores(self, n_trees: int) -> dict[str, Scores]:
@@ -71,16 +72,16 @@ class Run(ABC):
 
     @property
     def has_votes(self) -> bool:
-        """Whether `read_ballot` can give each tree's votes, and not only their sums."""
+        """Whether `read_votes` can give each tree's votes, and not only their sums."""
         return False
 
-    def read_ballot(self, side: str, block: int, count: int, rows: slice = ALL_ROWS) -> Ballot:
+    def read_votes(self, side: str, block: int, count: int, rows: slice = ALL_ROWS) -> Votes:
         """The votes of the block's first `count` trees."""
         raise BagwoodError(f"{self.name} keeps the sums of its trees' votes, not each tree's.")
 
     def read_block(self, block: int, count: int) -> VotedBlock:
-        ballots = {side: self.read_ballot(side, block, count) for side in self.manifest.sides}
-        return VotedBlock(self.read_trees(block, count), ballots)
+        votes = {side: self.read_votes(side, block, count) for side in self.manifest.sides}
+        return VotedBlock(self.read_trees(block, count), votes)
 
     def needs_counting(self, n_trees: int) -> bool:
         """Whether the votes would tell more of the first `n_trees` than `kept_scores` does."""
@@ -109,12 +110,12 @@ class MemoryRun(Run):
     name = "The forest"
     in_memory = True
 
-    def __init__(self, manifest: Manifest, answers: dict[str, ScoredRows], trees: int) -> None:
+    def __init__(self, manifest: Manifest, scored_rows: dict[str, ScoredRows], trees: int) -> None:
         self.manifest, self.trees, self.finished = manifest, trees, 0
         self._trees: dict[int, TreeBlock] = {}
         self._scores = {
             side: Scores.of_no_trees(manifest.task, known.truth, known.rows)
-            for side, known in answers.items()
+            for side, known in scored_rows.items()
         }
         self._early: dict[int, VotedBlock] = {}
         """Blocks that wait their turn, by first tree, since sums depend on their order."""
@@ -134,20 +135,21 @@ class MemoryRun(Run):
             copy = cls.of_trees(run.manifest, (run.read_trees(*block) for block in blocks))
             copy._scores = run.kept_scores(n_trees)
             return copy
-        copy = cls(run.manifest, {side: run.answers(side) for side in run.manifest.sides}, n_trees)
+        rows = {side: run.scored_rows(side) for side in run.manifest.sides}
+        copy = cls(run.manifest, rows, n_trees)
         for block, count in blocks:
             copy.commit(block, 0, run.read_block(block, count))
         copy.finished = n_trees
         return copy
 
     @classmethod
-    def continuing(cls, run: Run, n_trees: int, answers: dict[str, ScoredRows]) -> "MemoryRun":
+    def continuing(cls, run: Run, n_trees: int, scored_rows: dict[str, ScoredRows]) -> "MemoryRun":
         """A copy that more trees can be added to. It is empty if the trees must vote again."""
         copy = cls.copy_of(run, n_trees)
-        for side, known in answers.items():
+        for side, known in scored_rows.items():
             kept = copy._scores.get(side)
             if kept is None or not kept.tally.voters.any():
-                return cls(run.manifest, answers, 0)
+                return cls(run.manifest, scored_rows, 0)
             tally = kept.task.tally(len(kept.rows)).restore(kept.tally.totals, kept.tally.voters)
             copy._scores[side] = Scores(tally, known.truth, known.rows, kept.losses)
         return copy
@@ -186,7 +188,7 @@ class MemoryRun(Run):
     def read_trees(self, block: int, count: int) -> TreeBlock:
         return self._trees[block].first(count)
 
-    def answers(self, side: str) -> ScoredRows:
+    def scored_rows(self, side: str) -> ScoredRows:
         return ScoredRows(self._scores[side].rows, self._scores[side].truth)
 
     def kept_scores(self, n_trees: int) -> dict[str, Scores]:
@@ -198,15 +200,15 @@ class MemoryRun(Run):
         self._early[block * self.manifest.layout.block_trees + kept] = grown
         while due := self._early.pop(self._counted, None):
             self._counted += len(due.trees)
-            for side, ballot in due.ballots.items():
-                self._count(side, ballot, due.trees)
+            for side, votes in due.votes.items():
+                self._count(side, votes, due.trees)
 
-    def _count(self, side: str, ballot: Ballot, trees: TreeBlock) -> None:
+    def _count(self, side: str, votes: Votes, trees: TreeBlock) -> None:
         """In the reducer's chunks, so that each sum is the same as a stored run's."""
         scores = self._scores[side]
         tally, truth, centre = scores.tally, scores.truth, scores.centre
         losses = [
-            tally.part(rows).add(part_of(ballot, rows), truth[rows], centre, trees)
+            tally.part(rows).add(part_of(votes, rows), truth[rows], centre, trees)
             for owner, rows in self.manifest.vote_chunks
             if owner == side
         ]

@@ -1,4 +1,4 @@
-"""A run in a zarr store: reads that never take a gap for data, and the commit of one block."""
+"""A run in a zarr store: reads that notice missing chunks, and the commit of one block."""
 
 import os
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from bagwood.store import format as fmt
 from bagwood.store.location import RunLocation
 from bagwood.store.manifest import Manifest
 from bagwood.store.run import ALL_ROWS, Run, ScoredRows, VotedBlock
-from bagwood.tasks.base import Ballot
+from bagwood.tasks.base import Votes
 from bagwood.trees import Tree, TreeBlock
 
 Named = dict[str, tuple[tuple[str, ...], np.ndarray]]
@@ -124,22 +124,22 @@ class StoredRun(Run):
             raise self._damage(block, count, "the model of")
         return trees
 
-    def read_ballot(self, side: str, block: int, count: int, rows: slice = ALL_ROWS) -> Ballot:
+    def read_votes(self, side: str, block: int, count: int, rows: slice = ALL_ROWS) -> Votes:
         """`rows` is one of the manifest's `vote_chunks`, or all."""
         ledger, manifest = self._ledger(block, count)[:count], self.manifest
         first = block * manifest.layout.block_trees
-        ballot = {
+        votes = {
             name: self._read(fmt.side_path(side, name), (slice(first, first + count), rows))
             for name in manifest.task.vote_dtypes
         }
         for column, (owner, chunk) in enumerate(manifest.vote_chunks, -len(manifest.vote_chunks)):
             if owner == side and rows in (chunk, ALL_ROWS):
-                found = self._vote_checksums(block, ballot, chunk if rows == ALL_ROWS else ALL_ROWS)
+                found = self._vote_checksums(block, votes, chunk if rows == ALL_ROWS else ALL_ROWS)
                 if found != ledger[:, column].tolist():
                     raise self._damage(block, count, "the vote of")
-        return ballot
+        return votes
 
-    def answers(self, side: str) -> ScoredRows:
+    def scored_rows(self, side: str) -> ScoredRows:
         return ScoredRows(*(self.read_whole(fmt.side_path(side, n)) for n in ("sample", "truth")))
 
     def read_whole(self, path: str) -> np.ndarray:
@@ -150,9 +150,7 @@ class StoredRun(Run):
 
     def commit(self, block: int, kept: int, grown: VotedBlock) -> None:
         stored = self.manifest.task.as_stored
-        grown = VotedBlock(
-            grown.trees, {s: stored(grown.trees, b) for s, b in grown.ballots.items()}
-        )
+        grown = VotedBlock(grown.trees, {s: stored(grown.trees, b) for s, b in grown.votes.items()})
         self.write_block(block, self.read_block(block, kept).then(grown) if kept else grown)
 
     def write_block(self, block: int, content: VotedBlock) -> None:
@@ -168,22 +166,22 @@ class StoredRun(Run):
             if len(values):
                 length = -(-len(values) // layout.model_chunk) * layout.model_chunk
                 self._write(f"model/{name}", (block, slice(length)), values, length)
-        for side, ballot in content.ballots.items():
-            for name, values in ballot.items():
+        for side, votes in content.votes.items():
+            for name, values in votes.items():
                 self._write(fmt.side_path(side, name), span, values, span.stop - first)
         columns: list[Any] = [
             self._checksums(block, trees),
             *(np.diff(trees.starts[name]) for name in sorted(layout.fields)),
             *(
-                self._vote_checksums(block, content.ballots[side], rows)
-                if content.ballots
+                self._vote_checksums(block, content.votes[side], rows)
+                if content.votes
                 else np.full(len(trees), fmt.UNWRITTEN)
                 for side, rows in self.manifest.vote_chunks
             ),
         ]
         self._write(fmt.LEDGER, span, np.column_stack(columns), span.stop - first)
 
-    def lay_out(self, n_trees: int, answers: dict[str, ScoredRows]) -> None:
+    def lay_out(self, n_trees: int, scored_rows: dict[str, ScoredRows]) -> None:
         """Makes room for `n_trees`, and writes again all that can be known without trees."""
         self.trees = max(n_trees, self.finished)
         self._write_state()
@@ -195,7 +193,7 @@ class StoredRun(Run):
             self.location.declare(spec)
         self.capacity, self._arrays = capacity, {}
         fixed: Named = {}
-        for side, known in answers.items():
+        for side, known in scored_rows.items():
             fixed |= self._coordinates(side, known.rows)
             fixed[fmt.side_path(side, "truth")] = ("sample",), known.truth
         self._write_wholes(fixed)
@@ -288,6 +286,6 @@ class StoredRun(Run):
             for index, tree in enumerate(trees, block * self.manifest.layout.block_trees)
         ]
 
-    def _vote_checksums(self, block: int, ballot: Ballot, rows: slice) -> list[int]:
-        trees = range(len(ballot["votes"]))
-        return self._checksums(block, ({n: v[i, rows] for n, v in ballot.items()} for i in trees))
+    def _vote_checksums(self, block: int, votes: Votes, rows: slice) -> list[int]:
+        trees = range(len(votes["votes"]))
+        return self._checksums(block, ({n: v[i, rows] for n, v in votes.items()} for i in trees))

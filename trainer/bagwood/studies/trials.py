@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bagwood.ensemble.images import ImageLayer
+from bagwood.ensemble.images import ImageTransform
 
 
 @dataclass(frozen=True)
@@ -37,5 +37,5 @@ TRIALS = {
     "cart-pruned": Trial("usps", "cart", 1, {"minsplit": 5, "cp": 0.0, "prune": "best"}),
     "large-forest": Trial("usps", "forest", 500),
     "obstree-bagged": Trial("usps", "obstree", 100),
-    "image-forest": Trial("usps", "forest", 500, {"image": ImageLayer(16, 16)}, alone=True),
+    "image-forest": Trial("usps", "forest", 500, {"image": ImageTransform(16, 16)}, alone=True),
 }

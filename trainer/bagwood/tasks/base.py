@@ -1,7 +1,7 @@
 """What the engine, the store and the report ask of a kind of target.
 
-A ballot is what some trees say of some rows: a dict of arrays whose first two axes are (tree, row).
-It always has `votes`. A tally adds ballots up, and its memory does not grow with the trees.
+`Votes` are what some trees say of some rows: a dict of arrays whose first two axes are (tree, row).
+One of them is always named "votes". A tally adds them up, in memory that does not grow with trees.
 """
 
 import copy
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from bagwood.kernels.predict.tally import N_SUMS
 from bagwood.trees import TreeBlock
 
-Ballot = dict[str, NDArray[Any]]
+Votes = dict[str, NDArray[Any]]
 Leaves = NDArray[np.uint32]
 """The place in its block of the leaf that each row reached in each tree, as (tree, row)."""
 Losses = NDArray[np.float64]
@@ -67,11 +67,11 @@ class Task(ABC):
 
     @property
     def vote_dtypes(self) -> dict[str, np.dtype[Any]]:
-        """The arrays of a stored ballot."""
+        """The arrays of stored votes."""
         return {"votes": np.dtype(self.dtype)}
 
     def row_shape(self, name: str) -> tuple[int, ...]:
-        """The shape of one row's part of an output, or of an array of a ballot."""
+        """The shape of one row's part of an output, or of an array of votes."""
         return ()
 
     def labelled(self, predictions: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
@@ -90,23 +90,23 @@ class Task(ABC):
         """A number near the targets, which scoring subtracts so that no precision is lost."""
         return 0.0
 
-    def cast(self, trees: TreeBlock, leaves: Leaves) -> Ballot:
-        """The ballot on the rows that reached `leaves`."""
-        votes = trees.arrays["leaf_value"].take(leaves)
-        return {"votes": votes.astype(self.vote_dtypes["votes"], copy=False)}
+    def cast(self, trees: TreeBlock, leaves: Leaves) -> Votes:
+        """The votes on the rows that reached `leaves`."""
+        values = trees.arrays["leaf_value"].take(leaves)
+        return {"votes": values.astype(self.vote_dtypes["votes"], copy=False)}
 
-    def as_stored(self, trees: TreeBlock, ballot: Ballot) -> Ballot:
-        """The ballot in a form that can be added up without the trees."""
-        return ballot
+    def as_stored(self, trees: TreeBlock, votes: Votes) -> Votes:
+        """The votes in a form that can be added up without the trees."""
+        return votes
 
     def vote_adder(self, trees: TreeBlock) -> Callable[[Any, Leaves], Any]:
         """A function that adds to a tally the votes on rows that reached some leaves."""
         return lambda tally, leaves: tally.add(self.cast(trees, leaves))
 
-    def among_rows(self, ballot: Ballot, rows: NDArray[np.uint32], n_rows: int) -> Ballot:
-        """Puts a ballot on some rows among `n_rows`. The trees abstain on the others."""
+    def among_rows(self, votes: Votes, rows: NDArray[np.uint32], n_rows: int) -> Votes:
+        """Puts votes on some rows among `n_rows`. The trees abstain on the others."""
         whole = {}
-        for name, part in ballot.items():
+        for name, part in votes.items():
             filler = self.abstention if name == "votes" else 0
             whole[name] = np.full((len(part), n_rows), filler, part.dtype)
             whole[name][:, rows] = part
@@ -117,13 +117,13 @@ class Task(ABC):
 
     @property
     def bytes_per_vote(self) -> int:
-        """In a stored ballot."""
+        """The size of one stored vote."""
         parts = self.vote_dtypes.items()
         return sum(dtype.itemsize * int(np.prod(self.row_shape(name))) for name, dtype in parts)
 
     @property
     def bytes_per_tally(self) -> int:
-        """For one row."""
+        """The size of one row's totals."""
         return 8 + self.tally(1).totals.nbytes
 
 
@@ -154,24 +154,24 @@ class Tally(ABC):
         """The totals again, from the arrays that a run keeps."""
 
     @abstractmethod
-    def _add(self, ballot: Ballot, truth: Any, centre: float, trees: Any, losses: Losses) -> None:
+    def _add(self, votes: Votes, truth: Any, centre: float, trees: Any, losses: Losses) -> None:
         """`truth` and `losses` are empty if nothing is to be scored."""
 
     def add(
         self,
-        ballot: Ballot,
+        votes: Votes,
         truth: NDArray[Any] | None = None,
         centre: float = 0.0,
         trees: TreeBlock | None = None,
     ) -> Losses:
         """Scores the votes too if it is given the truth, which is on every call or on none.
 
-        A ballot that is not `as_stored` needs its `trees`.
+        Votes that are not `as_stored` need their `trees`.
         """
-        ballot = {name: np.require(part, None, ("C", "W")) for name, part in ballot.items()}
-        losses = np.zeros((0 if truth is None else len(ballot["votes"]), N_SUMS))
+        votes = {name: np.require(part, None, ("C", "W")) for name, part in votes.items()}
+        losses = np.zeros((0 if truth is None else len(votes["votes"]), N_SUMS))
         known = np.require([] if truth is None else truth, self.task.dtype, ("C", "W"))
-        self._add(ballot, known, centre, trees, losses)
+        self._add(votes, known, centre, trees, losses)
         return losses
 
     def restore(self, totals: NDArray[Any], voters: NDArray[Any]) -> Self:
@@ -193,10 +193,10 @@ class Tally(ABC):
         return other
 
 
-def join_ballots(ballots: Sequence[Ballot]) -> Ballot:
-    """One ballot of all their trees."""
-    return {name: np.concatenate([ballot[name] for ballot in ballots]) for name in ballots[0]}
+def join_votes(parts: Sequence[Votes]) -> Votes:
+    """The votes of all their trees."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def part_of(ballot: Ballot, rows: slice | NDArray[np.int64]) -> Ballot:
-    return {name: np.ascontiguousarray(values[:, rows]) for name, values in ballot.items()}
+def part_of(votes: Votes, rows: slice | NDArray[np.int64]) -> Votes:
+    return {name: np.ascontiguousarray(values[:, rows]) for name, values in votes.items()}

@@ -1,7 +1,7 @@
 """A target that is a class. A leaf holds its heaviest class, and each class's share if it is mixed.
 
 In a majority vote, each tree counts once for its leaf's class. In a soft vote it adds the leaf's
-shares. A soft ballot therefore also has `leaves`, the number of each row's leaf within its tree. A
+shares. Soft votes therefore also have `leaves`, the number of each row's leaf within its tree. A
 store holds `shares` in their place, with a third axis of classes.
 """
 
@@ -16,7 +16,7 @@ from bagwood.errors import BagwoodError
 from bagwood.kernels.predict import tally as sums
 from bagwood.kernels.predict.leaf_shares import LeafShares, add_leaves, brier_loss, fill_shares
 from bagwood.kernels.simd.span import frozen
-from bagwood.tasks.base import Ballot, Leaves, Losses, Tally, Task
+from bagwood.tasks.base import Leaves, Losses, Tally, Task, Votes
 from bagwood.trees import TreeBlock
 
 _SLAB_CELLS = 2**20
@@ -81,17 +81,17 @@ class Classification(Task):
             facts["confusion"] = {"side": side, "classes": [*map(str, classes)], "counts": counts}
         return facts
 
-    def cast(self, trees: TreeBlock, leaves: Leaves) -> Ballot:
-        ballot = super().cast(trees, leaves)
-        return ballot | {"leaves": leaves - trees.first_leaves} if self.soft else ballot
+    def cast(self, trees: TreeBlock, leaves: Leaves) -> Votes:
+        votes = super().cast(trees, leaves)
+        return votes | {"leaves": leaves - trees.first_leaves} if self.soft else votes
 
-    def as_stored(self, trees: TreeBlock, ballot: Ballot) -> Ballot:
-        if "leaves" not in ballot:
-            return ballot
-        votes = ballot["votes"]
-        shares = np.zeros((*votes.shape, self.n_classes), np.float32)
-        fill_shares(leaf_shares(trees), votes, ballot["leaves"] + trees.first_leaves, shares)
-        return {"votes": votes, "shares": shares}
+    def as_stored(self, trees: TreeBlock, votes: Votes) -> Votes:
+        if "leaves" not in votes:
+            return votes
+        winners = votes["votes"]
+        shares = np.zeros((*winners.shape, self.n_classes), np.float32)
+        fill_shares(leaf_shares(trees), winners, votes["leaves"] + trees.first_leaves, shares)
+        return {"votes": winners, "shares": shares}
 
     def vote_adder(self, trees: TreeBlock) -> Callable[[Any, Leaves], Any]:
         if self.soft:
@@ -151,21 +151,21 @@ class ClassTally(Tally):
         return self
 
     def add_leaves(self, leaves: Leaves, shares: LeafShares) -> None:
-        """Adds soft votes without making a ballot, and without scoring them."""
+        """Adds soft votes straight from the leaves, without scoring them."""
         add_leaves(shares, leaves, self.totals)
         self._voters += len(leaves)
 
-    def _add(self, ballot: Ballot, truth: Any, centre: float, trees: Any, losses: Losses) -> None:
-        votes, state = ballot["votes"], (self.totals, self._voters, self._leader)
-        if "leaves" in ballot:
-            leaves = ballot["leaves"] + trees.first_leaves
-            sums.add_leaf_shares(votes, leaf_shares(trees), leaves, *state, truth, losses)
-        elif "shares" in ballot:
-            sums.add_shares(votes, ballot["shares"], *state, truth, losses)
+    def _add(self, votes: Votes, truth: Any, centre: float, trees: Any, losses: Losses) -> None:
+        winners, state = votes["votes"], (self.totals, self._voters, self._leader)
+        if "leaves" in votes:
+            leaves = votes["leaves"] + trees.first_leaves
+            sums.add_leaf_shares(winners, leaf_shares(trees), leaves, *state, truth, losses)
+        elif "shares" in votes:
+            sums.add_shares(winners, votes["shares"], *state, truth, losses)
         elif len(losses):
-            sums.add_and_score_votes(votes, self.totals, self._leader, truth, losses)
+            sums.add_and_score_votes(winners, self.totals, self._leader, truth, losses)
         else:
-            sums.add_votes(votes, self.totals)
+            sums.add_votes(winners, self.totals)
 
     def _by_slab(self, answer: Callable[["ClassTally"], NDArray[Any]]) -> NDArray[Any]:
         """The shares of thousands of classes are too large to have for all rows at once."""

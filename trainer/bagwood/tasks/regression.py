@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.kernels.predict import tally as sums
-from bagwood.tasks.base import Ballot, Leaves, Losses, Tally, Task
+from bagwood.tasks.base import Leaves, Losses, Tally, Task, Votes
 from bagwood.trees import TreeBlock
 
 
@@ -68,5 +68,5 @@ class MeanTally(Tally):
         moments = read("prediction"), np.square(read("spread")) * read("voters")
         return np.nan_to_num(np.column_stack(moments))
 
-    def _add(self, ballot: Ballot, truth: Any, centre: float, trees: Any, losses: Losses) -> None:
-        sums.add_values(ballot["votes"], self.totals, self._voters, truth, centre, losses)
+    def _add(self, votes: Votes, truth: Any, centre: float, trees: Any, losses: Losses) -> None:
+        sums.add_values(votes["votes"], self.totals, self._voters, truth, centre, losses)

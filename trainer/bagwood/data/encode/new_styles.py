@@ -165,7 +165,7 @@ class StyleEvidence:
             raise BadCell(name, unclear, "order" if kind == "date" else "decimal")
         if style in self.changed:
             support = common.support if common.style == style else _support([self])
-            # A stray cell or two must not turn the rest of a file around.
+            # A stray cell or two must not change the whole file's date order or decimal mark.
             if not (whole and (3 * support >= self.n_changed[style] or style == self.styles[0])):
                 raise BadCell(name, self.changed[style], f"unsure {kind}")
         return style

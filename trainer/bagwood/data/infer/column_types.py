@@ -50,7 +50,7 @@ class SpellingRules:
         return cls(source.typed_text, not source.marks, not categorical)
 
     def for_labels(self) -> "SpellingRules":
-        """The rules for classes and groups. A gap costs their row, so typed text has no marks."""
+        """The rules for labels. A missing one drops its row, so NA in typed text stays a label."""
         return replace(self, usual_marks=self.usual_marks and not self.typed)
 
 
@@ -87,10 +87,10 @@ def infer_column(
         numbers = read_numbers(summary.texts, unit)
     if not numbers.present.any():  # Perhaps "-" and "None", which are levels among words.
         return InferredColumn(*category(name, summary, how))
-    if are_codes(summary, numbers, unit, how):
+    if stays_text(summary, numbers, unit, how):
         note = f"{name!r} is read as categories, since some of its codes would be equal as numbers."
         return InferredColumn(category(name, summary, how)[0], note)
-    if _holds(name, "number", summary, numbers):
+    if _all_cells_parse(name, "number", summary, numbers):
         what = "times, in seconds" if unit == CLOCK else f"numbers without their {unit!r}"
         note = f"{name!r} is read as {what}." if unit else ""
         return InferredColumn(Column(name, unit=unit), note, numbers, summary.texts)
@@ -98,7 +98,7 @@ def infer_column(
         _refuse_mixture(Column(name, unit=unit), summary, numbers)
     if may_be_dates(summary.texts):
         _refuse_mixture(Column(name, "date"), summary, dates := read_dates(summary.texts))
-        if _holds(name, "date", summary, dates):
+        if _all_cells_parse(name, "date", summary, dates):
             return InferredColumn(Column(name, "date"), "", dates, summary.texts)
     column, note = category(name, summary, how)
     if 2 * summary.counts[numbers.bad].sum() <= summary.counts[numbers.present].sum():
@@ -143,14 +143,14 @@ def check_levels(column: Column, summary: ColumnSummary) -> None:
 def _refuse_mixture(column: Column, summary: ColumnSummary, parsed: ParseResult) -> None:
     """Raises `BadCell` if every cell is a number, or a date, but not all in one style."""
     misfits = summary.texts.filter(parsed.bad)
-    for cells in (misfits[:20], misfits):  # A first look spares words the parsing.
+    for cells in (misfits[:20], misfits):  # A few cells are enough to reject plain text.
         bad = [parse(column, cells, style)[1] for style in styles_of(column)]
         if not len(cells) or np.logical_and.reduce(bad).any():
             return
     raise BadCell(column.name, misfits[0].as_py(), f"mixed {column.kind}s")
 
 
-def _holds(name: str, fault: str, summary: ColumnSummary, parsed: ParseResult) -> bool:
+def _all_cells_parse(name: str, fault: str, summary: ColumnSummary, parsed: ParseResult) -> bool:
     """Whether every cell could be parsed. Raises `BadCell` if just a few could not."""
     if not parsed.bad.any():
         return True
@@ -184,11 +184,11 @@ def category(name: str, summary: ColumnSummary, how: SpellingRules) -> tuple[Col
     return Column(name, "category" if levels else "number", levels), note
 
 
-def are_codes(summary: ColumnSummary, numbers: ParseResult, unit: str, how: SpellingRules) -> bool:
+def stays_text(summary: ColumnSummary, numbers: ParseResult, unit: str, how: SpellingRules) -> bool:
     """Whether some different values would be one number, and are meant to differ.
 
     A float keeps about 16 digits. 07 and 7, or 1.1 and 1.10 among a few values, differ only in a
-    text type, since files pad at will.
+    text type, since programs that write text files often add zeros.
     """
     if not summary.complete or numbers.bad.any():
         return False

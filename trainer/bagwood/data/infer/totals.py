@@ -24,7 +24,7 @@ def without_totals(source: TableSource) -> TableSource:
 def _ends_in_totals(batch: CellBatch) -> bool:
     columns = list(batch.columns.values())[:200]
     titled = [cells for cells in columns if _TOTAL.fullmatch(fold(str(cells[-1].as_py())))]
-    # A word that other rows have too is a level, as an eclipse may be total.
+    # A word that other rows have too is a level, and not the label of a totals row.
     if all(cells[:-1].index(cells[-1]).as_py() >= 0 for cells in map(as_text, titled)):
         return False
     for cells in columns:

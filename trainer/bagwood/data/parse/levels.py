@@ -32,10 +32,7 @@ def spelling(text: str | None, marks: Container[str] = MISSING) -> str | None:
 
 
 def find_levels(
-    texts: Iterable[str],
-    counts: Iterable[int],
-    marks: Container[str] = MISSING,
-    merge: bool = True,
+    texts: Iterable[str], counts: Iterable[int], marks: Container[str] = MISSING, merge: bool = True
 ) -> tuple[tuple[str, ...], list[str]]:
     """The sorted levels, and the spellings that were merged into another."""
     variants: dict[str, Counter[str]] = defaultdict(Counter)

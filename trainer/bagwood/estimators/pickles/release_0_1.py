@@ -61,16 +61,16 @@ def _plain(value: Any) -> Any:
 
 def _memory_run(old: Any, manifest: Manifest) -> MemoryRun:
     """Release 0.1 kept every tree's votes. They are added up here."""
-    answers = {side: ScoredRows(**vars(old._answers[side])) for side in manifest.sides}
-    task, run = manifest.task, MemoryRun(manifest, answers, old.trees)
+    scored_rows = {side: ScoredRows(**vars(old._answers[side])) for side in manifest.sides}
+    task, run = manifest.task, MemoryRun(manifest, scored_rows, old.trees)
     for index, block in old._blocks.items():
         trees = TreeBlock(block.trees.arrays, block.trees.starts)
-        for side, ballot in block.ballots.items():  # The compiled counting checks no bounds.
-            size = len(trees), len(answers[side].rows)
+        for side, votes in block.ballots.items():  # The compiled counting checks no bounds.
+            size = len(trees), len(scored_rows[side].rows)
             shapes = {name: size + task.row_shape(name) for name in task.vote_dtypes}
-            fits = shapes == {name: values.shape for name, values in ballot.items()}
-            known = not task.n_classes or ballot["votes"].max() < task.n_classes
-            if not (fits and known and answers[side].truth.shape == size[1:]):
+            fits = shapes == {name: values.shape for name, values in votes.items()}
+            known = not task.n_classes or votes["votes"].max() < task.n_classes
+            if not (fits and known and scored_rows[side].truth.shape == size[1:]):
                 raise ValueError("the votes do not match the model")
         run.commit(index, 0, VotedBlock(trees, block.ballots))
     run.finished = old.finished

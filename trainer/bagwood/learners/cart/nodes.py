@@ -82,7 +82,7 @@ def store(root: CartNode, table: list[CpRow]) -> Tree:
         **dict(zip(_TABLE_FIELDS, zip(*table, strict=True), strict=True)),
     }
     arrays = {name: np.array(own[name], dtype) for name, dtype in CART_FIELDS.items()}
-    return from_nodes(root, by_class.shape[1]) | arrays
+    return from_nodes(root) | arrays
 
 
 def cp_table(tree: Tree) -> list[CpRow]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ObsTree(Learner):
-    """Bagged trees are quick and varied, since the vote mends what a long search would."""
+    """Bagged trees use shorter searches, since voting corrects their errors."""
 
     name, title, feature_field = "obstree", "OBSTree", "term_column"
 

@@ -95,7 +95,7 @@ def _common_arrays(chain: Sequence[Rule]) -> Tree:
         rest, features = rest + rule.class_weights, rule.present + rule.absent
         for feature in features:
             gains[feature.column] += max(gain, 0) / len(features)
-    binary = from_nodes(root, len(rest))
+    binary = from_nodes(root)
     return {name: binary[name] for name in common_fields("int32")} | {
         "used_feature": np.array(sorted(gains), np.int32),
         "used_gain": stored_gains(np.array([gains[column] for column in sorted(gains)])),

@@ -153,7 +153,7 @@ def _column(
     text = pd.Series(values, dtype=object)
     dates = pd.to_datetime(text, format=pattern or "ISO8601", utc=True, errors="coerce")
     dates = dates.dt.tz_localize(None).dt.as_unit("us")
-    for row in np.flatnonzero(dates.isna() & text.notna()):
+    for row in np.flatnonzero(dates.isna() & text.notna()).tolist():
         value = values[row]
         try:  # pandas 2 reads only the years from 1678 to 2261.
             date = datetime.strptime(value, pattern) if pattern else datetime.fromisoformat(value)

@@ -95,10 +95,7 @@ def open_files(name: str, locations: Sequence[FileLocation], options: ReadOption
 
 
 def _read(location: FileLocation, encoding: str | None) -> _SparsePart:
-    with (
-        reporting_errors(location.name),
-        open_text(location, encoding) as text,
-    ):
+    with reporting_errors(location.name), open_text(location, encoding) as text:
         lines, origin = _NumberedLines(text), f"{location.name}, line"
         try:  # As "multilabel", a row may have no label.
             X, labels = load_svmlight_file(lines, zero_based=True, multilabel=True)
