@@ -57,3 +57,16 @@ def test_a_subclass_keeps_the_parameters():
 
     model = Mine(3, max_depth=2).fit(*arrays())
     assert model.get_params()["max_depth"] == model.model_.manifest.settings.learner.max_depth == 2
+
+
+def test_a_subclass_may_have_a_narrower_constructor():
+    class Mine(bagwood.BaggedTreesClassifier):
+        def __init__(self, n_estimators=2):
+            super().__init__(n_estimators, estimator=bagwood.CartClassifier())
+
+    assert Mine().fit(*arrays()).model_.manifest.settings.learner.xval == 0
+
+
+def test_none_stands_for_a_single_trees_default():
+    tree = bagwood.CartClassifier(cp=None, maxdepth=None, verbose=None, random_state=np.random)
+    assert tree.fit(*arrays()).model_.manifest.settings.learner == LEARNERS["cart"]()

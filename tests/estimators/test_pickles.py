@@ -10,6 +10,7 @@ import io
 import json
 import pickle
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -144,8 +145,8 @@ def test_the_users_own_trainer_is_not_imported(release, tmp_path, monkeypatch):
     for trusted in (False, True):
         assert load(release / "pruned.pkl", trusted=trusted).n_leaves_ > 1
     (tmp_path / "other").write_bytes(b"ctrainer.engine.driver\nDriver\n.")
-    with pytest.raises(BagwoodError, match="Driver, which cannot be migrated"):
-        load(tmp_path / "other", trusted=True)
+    with pytest.raises(BagwoodError, match="Driver, which is not a Bagwood estimator"):
+        load(tmp_path / "other")
 
 
 @release_0_1
@@ -286,3 +287,14 @@ def test_a_pickle_of_a_later_format_asks_for_an_upgrade():
     state["_fitted"]["bagwood_format"] += 1
     with pytest.raises(BagwoodError, match="Upgrade Bagwood"):
         CartClassifier().__setstate__(state)
+
+
+def test_a_users_own_package_named_trainer_is_not_taken_for_the_old_one(tmp_path):
+    (tmp_path / "trainer").mkdir()
+    (tmp_path / "trainer/steps.py").write_text("class Settings:\n    def size(self): return 7\n")
+    code = (
+        "import pickle, pathlib, bagwood; from trainer.steps import Settings;"
+        "pathlib.Path('m.pkl').write_bytes(pickle.dumps([Settings(), bagwood.CartClassifier()]));"
+        "print(bagwood.load('m.pkl', trusted=True)[0].size())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"7"

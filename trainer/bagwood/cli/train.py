@@ -24,6 +24,7 @@ _DEFAULT_NOTES = {
     "criterion": "[default: gini in a forest, entropy in bagging]",
     "max_features": "[default: sqrt in a forest, or a third in regression]",
     "min_samples_split": "[default: 2 in a forest, 3 in bagging]",
+    "xval": "OBSTree takes it too. [default: 10 in CART, 5 in OBSTree, or 0 if bagged]",
 }
 
 
@@ -37,11 +38,10 @@ def _declared_options(settings: type, *skipped: str) -> list[Decorator]:
     """An option for each of a class's parameters, with a note of its default."""
     made = []
     for name, each in declared(settings).items():
-        note = _DEFAULT_NOTES.get(name) or (each.default is not None) * f"[default: {each.default}]"
-        if each.bagged is not None:
-            note = f"[default: {each.default}, or {each.bagged} if bagged]"
+        bagged = f", or {each.bagged} if bagged" * (each.bagged is not None)
+        note = f"[default: {each.default}{bagged}]" * (each.default is not None)
         if name not in skipped:
-            made.append(options.option_for(name, each, note))
+            made.append(options.option_for(name, each, _DEFAULT_NOTES.get(name, note)))
     return made
 
 

@@ -27,6 +27,7 @@ class Ensemble(TreeEstimator):
         for name, each in declared(settings).items()
         if name != "seed"
     ]
+    bootstrap: bool
     oob_score: Any
 
     n_estimators: int = parameter(100, "The number of trees.", whole())

@@ -21,13 +21,13 @@ from bagwood.estimators import inputs, resources
 from bagwood.estimators.cautions import warn_about
 from bagwood.estimators.fitted import Fitted
 from bagwood.estimators.pickles.state import from_state, to_state
-from bagwood.parameters import FLAG, Allowed, Parameter, parameter, whole
+from bagwood.parameters import FLAG, NONE, Allowed, Parameter, parameter, whole
 from bagwood.predict.model import Model
 from bagwood.predict.tables import predict_table
 
 _GENERATOR = Allowed(
     "a NumPy generator",
-    lambda value: isinstance(value, np.random.RandomState | np.random.Generator),
+    lambda rng: rng is np.random or isinstance(rng, np.random.RandomState | np.random.Generator),
 )
 _PATH = Allowed("a path", lambda path: isinstance(path, str | os.PathLike) and os.fspath(path))
 
@@ -69,7 +69,7 @@ class TreeEstimator(BaseEstimator):
         "resumes. In a search, write '{id}' in it, which becomes a hash of the data and settings.",
         _PATH,
     )
-    verbose: int = parameter(0, "Any number above 0 prints progress.", whole(0), FLAG)
+    verbose: int = parameter(0, "Any number above 0 prints progress.", whole(0), FLAG, NONE)
 
     if TYPE_CHECKING:  # `with_parameters` makes the real constructor.
 

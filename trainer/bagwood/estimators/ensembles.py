@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from bagwood.data.schema import Schema
 from bagwood.ensemble.settings import Sampling
 from bagwood.errors import BagwoodError
@@ -20,7 +22,7 @@ _OUR_TREE = Allowed("a CartClassifier, an OBSTreeClassifier", lambda t: isinstan
 def _unsupported(off: float | None) -> Any:
     """One of scikit-learn's parameters, which we take only at the value that turns it off."""
     words = "its default (it is not supported; max_depth and min_samples_leaf limit a tree's size)"
-    is_off = Allowed(words, lambda value: isinstance(value, int | float) and value == off)
+    is_off = Allowed(words, lambda value: np.isscalar(value) and value == off)
     return parameter(off, "It is there so that scikit-learn's arguments can be passed on.", is_off)
 
 
@@ -64,7 +66,7 @@ class BaggedTreesClassifier(ClassifierEnsemble):
         for name in declared(DeepTree):
             if getattr(self, name) != self._declared[name].default:
                 raise BagwoodError(f"{name} is for deep trees. Set the estimator's parameters.")
-        return self.estimator._method, self.estimator._learner(self.get_params()["bootstrap"])
+        return self.estimator._method, self.estimator._learner(self.bootstrap)
 
     def _sampling(self, schema: Schema) -> Sampling:
         sampling = super()._sampling(schema)

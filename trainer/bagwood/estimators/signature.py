@@ -20,7 +20,8 @@ def with_parameters(cls: Estimator) -> Estimator:
     for each in [*declared(method.learner).values(), *estimator._shared]:
         # None stands for the default that depends on how the estimator is used.
         default = defaults.get(each.name, each.default if each.bagged is None else None)
-        allowed = each.allowed + (NONE,) * (default is None and NONE not in each.allowed)
+        optional = default is None or method.trees == 1  # A single tree takes None for a default.
+        allowed = each.allowed + (NONE,) * (optional and NONE not in each.allowed)
         if task == "classification" or not each.needs_classes:
             found[each.name] = replace(each, default=default, allowed=allowed, help=_help(each))
     for base in cls.__mro__:

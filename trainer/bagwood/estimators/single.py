@@ -129,7 +129,7 @@ class CartClassifier(SingleTree):
             cp = cart.best_row(self.cp_table_, standard_errors=int(cp == "1se")).cp
         tree = cart.prune(self.model_.tree(0), cp)
         model = derived_model(self.model_, [tree], {"pruning": f"{len(tree['leaf_value'])} leaves"})
-        copy = self.__sklearn_clone__().set_params(cp=max(cp, self.cp), store=None)
+        copy = self.__sklearn_clone__().set_params(cp=max(cp, self.cp or 0), store=None)
         vars(copy).update({name: value for name, value in vars(self).items() if name.endswith("_")})
         copy._fitted = Fitted(model)
         return copy

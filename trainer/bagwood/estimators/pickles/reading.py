@@ -19,7 +19,7 @@ import bagwood
 from bagwood.data.schema import Column
 from bagwood.errors import BagwoodError
 from bagwood.estimators.base import TreeEstimator
-from bagwood.estimators.pickles.release_0_1 import INNER_CLASSES, StandIn, migrated
+from bagwood.estimators.pickles.release_0_1 import OLD_MODULES, StandIn, migrated
 
 _COMPRESSIONS = {b"x": "zlib", b"\x1f\x8b": "gzip", b"BZh": "bz2", b'\x04"M\x18': "lz4.frame"}
 _COMPRESSIONS |= {b"\xfd7zXZ": "lzma", b"]\x00\x00": "lzma"}
@@ -87,17 +87,13 @@ class _Unpickler(pickle._Unpickler):
         self.file, self.path, self.trusted = file, path, trusted
 
     def find_class(self, module: str, name: str) -> Any:
-        key, old = f"{module}:{name}", module.startswith("trainer.")
+        key, old = f"{module}:{name}", OLD_MODULES.fullmatch(module)
         if not all(map(str.isidentifier, f"{module}.{name}".split("."))):
             raise pickle.UnpicklingError("it is not a pickle")
         if (old or module == "bagwood") and name.endswith(("Classifier", "Regressor")):
             return getattr(bagwood, name)
-        if old and name in INNER_CLASSES:
-            return type(name, (StandIn,), {})
-        if old and name == "Column":
-            return Column
         if old:
-            raise BagwoodError(f"{self.path} holds {module}.{name}, which cannot be migrated.")
+            return Column if name == "Column" else type(name, (StandIn,), {})
         if key == "joblib.numpy_pickle:NumpyArrayWrapper":
             return _JoblibArray
         if self.trusted or _HARMLESS.fullmatch(key):

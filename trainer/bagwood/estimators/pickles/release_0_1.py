@@ -4,6 +4,7 @@ Each such object is read as a `StandIn`, and today's objects are made from its a
 """
 
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -18,11 +19,12 @@ from bagwood.store.run import MemoryRun, ScoredRows, VotedBlock
 from bagwood.trees import TreeBlock
 
 _LEARNERS = {"DeepTree": "deep", "Cart": "cart", "ObsTree": "obstree"}
-INNER_CLASSES = (
-    *("Fitted", "Model", "Importances", "Scores", "Tally", "Voting", "MemoryRun", "StoredRun"),
-    *("Location", "Block", "TreeBlock", "Answers", "Manifest", "Layout", "Schema", "NumberColumns"),
-    *("Settings", "Sampling", "ImageLayer", *_LEARNERS),
+OLD_MODULES = re.compile(
+    r"trainer\.(data\.schema|engine\.model|estimators\.(ensembles|fitted|single)"
+    r"|ensemble\.(images|importance|sampling|scores|settings|votes)"
+    r"|learners\.(block|cart|deep|obstree)|store\.(location|manifest|run|stored))"
 )
+"""Those that its pickles name. Any other module of a package `trainer` is the user's own."""
 
 
 class StandIn:
