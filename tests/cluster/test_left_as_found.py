@@ -115,4 +115,7 @@ def test_this_process_after_two_local_clusters_that_overlap(client, monkeypatch)
             earlier.close()
             assert list(later.client.run(os.getenv, "OMP_NUM_THREADS").values()) == ["1"]
             raise KeyboardInterrupt
-    assert process_settings() == before
+    after = process_settings()
+    # The servers of earlier tests take their handlers away whenever they are garbage collected.
+    assert after.pop("handlers") <= before.pop("handlers")
+    assert after == before
