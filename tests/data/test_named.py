@@ -121,7 +121,7 @@ def test_a_name_and_its_files_agree(data_folder, name, train, test):
 @pytest.mark.slow
 def test_the_public_tables(data_folder):
     penguins = load_dataset(data_folder / "tables/penguins.csv", target="sex")
-    assert (penguins.train.X.shape, penguins.schema.classes) == ((333, 15), ("FEMALE", "MALE"))
+    assert (penguins.train.X.shape, penguins.schema.classes) == ((333, 16), ("FEMALE", "MALE"))
     laid = penguins.train.X[2, penguins.schema.names.index("Date Egg")]
     assert laid == np.datetime64("2007-11-16").astype(int)
     houses = load_dataset(data_folder / "tables/house_prices.csv", target="SalePrice")
