@@ -101,6 +101,16 @@ def _keep_exact_gaps(values: NDArray[np.float64], kept: NDArray[np.bool_]) -> No
     kept[gaps] = kept[gaps + 1] = True
 
 
+def _worth_keeping(cells: NDArray[Any], seen: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A few more values than `exact_gaps` will want, beside those `seen` in the landmark rows."""
+    if len(seen) <= 2 * _TAIL:
+        return _distinct(cells)
+    ordered = np.sort(cells).astype(np.float64, copy=False)
+    low, high, *edges = ordered.searchsorted(np.append(seen[[_TAIL, -_TAIL]], _MAGNITUDES))
+    beside = ordered.take(np.subtract.outer(edges, [0, 1]).ravel(), mode="clip")
+    return _distinct(np.concatenate([ordered[:low], seen, beside, ordered[high:]]))
+
+
 def _distinct(cells: NDArray[Any]) -> NDArray[np.float64]:
     ordered = np.sort(cells).astype(np.float64, copy=False)
     ordered = ordered[: ordered.searchsorted(np.nan)]
@@ -156,9 +166,10 @@ def _summarise_columns(
     if len(landmarks) or overflowed.any():
         listed, flags = np.split(values, np.cumsum(sizes)[:-1]), []
         for column, picked in enumerate(X[landmarks].T):
-            own = _distinct(X[:, column]) if overflowed[column] else listed[column]
+            seen = _distinct(picked)
+            own = _worth_keeping(X[:, column], seen) if overflowed[column] else listed[column]
             marked = np.zeros(len(own), bool)
-            marked[own.searchsorted(_distinct(picked))] = True
+            marked[own.searchsorted(seen)] = True
             if overflowed[column]:
                 _keep_exact_gaps(own, kept := marked.copy())
                 listed[column], marked = own[kept], marked[kept]

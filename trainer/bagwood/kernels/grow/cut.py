@@ -102,13 +102,7 @@ def neighbours(codes: Span, size: int, cut: int) -> tuple[int, int]:
 
 @subroutine
 def refine(
-    criterion: Criterion,
-    node: NodeStats,
-    codes: Span,
-    gain: float,
-    cut: int,
-    width: int,
-    out: Span,
+    criterion: Criterion, node: NodeStats, codes: Span, gain: float, cut: int, width: int, out: Span
 ) -> tuple[float, int]:
     """Improves a cut that was found between buckets of `width` codes, by looking inside those two.
 
