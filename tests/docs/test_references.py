@@ -41,9 +41,8 @@ def test_the_readme_links_to_every_page():
 def test_named_files_exist(page):
     """A path is from the top of the repository, or from inside one of the two packages."""
     folders = [ROOT, ROOT / "trainer/bagwood", ROOT / "cluster/bagwood_cluster"]
-    starts = "|".join(
-        re.escape(each.name) for folder in folders for each in folder.iterdir() if each.is_dir()
-    )
+    names = {each.name for folder in folders for each in folder.iterdir() if each.is_dir()}
+    starts = "|".join(map(re.escape, names - {"runs", "build"}))  # Those two hold what make writes.
     paths = set(re.findall(rf"`((?:{starts})/[a-z_./-]*)`", prose(page))) - NOT_IN_THE_REPOSITORY
     assert [path for path in paths if not any((f / path).exists() for f in folders)] == []
 
