@@ -6,6 +6,7 @@
 | `grow/` | Grows deep trees. `grow/splitter.py` chooses their splits |
 | `cart/`, `obstree/` | Choose the splits of CART trees and the rules of OBSTrees |
 | `predict/` | Sends rows down trees and adds up the votes |
+| `explain/` | Works out Shapley values and dependence curves |
 | `image/` | Distorts images and describes their shapes |
 | `simd/` | The building blocks of fast loops: spans, lanes and sets of bits |
 

@@ -1,0 +1,1 @@
+"""Says why a trained model answers as it does, by Shapley values and partial dependence."""

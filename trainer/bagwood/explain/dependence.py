@@ -1,0 +1,71 @@
+"""Partial dependence: a model's answers when one or two columns are set to each of some values."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.explain.blocks import Axis, Floats, summed_curves
+from bagwood.explain.exact_sums import exact_parts, mean_of_parts
+from bagwood.explain.forest import (
+    explained_blocks,
+    explained_output,
+    has_binary_trees,
+    output_shape,
+)
+from bagwood.predict.model import Model
+from bagwood.predict.tables import predict_rows
+
+_SLAB_CELLS = 2**21
+
+
+def curve_shape(model: Model, axes: Sequence[Axis]) -> tuple[int, ...]:
+    """The shape of one row's answers: the grid's, and then that of the model's output."""
+    return *(len(axis.values) for axis in axes), *output_shape(model)
+
+
+def curves(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int = 1) -> Floats:
+    """Each raw row's answers, as (row, *curve_shape)."""
+    whole, first = np.empty((len(X), *curve_shape(model, axes))), 0
+    for slab in _slabs(model, X, axes, threads):
+        whole[first : first + len(slab)] = slab
+        first += len(slab)
+    return whole
+
+
+def average_curve(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int = 1) -> Floats:
+    """The mean of `curves`, in memory that does not grow with the rows."""
+    return mean_of_parts(curve_sums(model, X, axes, threads), len(X))
+
+
+def curve_sums(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int = 1) -> Floats:
+    """The sum of `curves`, as `exact_parts`."""
+    parts = np.zeros((0, *curve_shape(model, axes)))
+    for slab in _slabs(model, X, axes, threads):
+        parts = exact_parts(np.concatenate([parts, exact_parts(slab)]))
+    return parts
+
+
+def _slabs(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int) -> Iterator[Floats]:
+    shape, n_outputs = curve_shape(model, axes), prod(output_shape(model))
+    step = max(threads, _SLAB_CELLS // (prod(shape) + X.shape[1]))
+    for first in range(0, len(X), step):
+        rows = np.asarray(X[first : first + step])
+        if has_binary_trees(model) and not model.manifest.settings.image:
+            slab = summed_curves(explained_blocks(model), rows, axes, n_outputs, threads)
+            slab /= model.n_trees
+        else:
+            slab = _predicted(model, rows, axes, threads)
+        yield slab.reshape(len(rows), *shape)
+
+
+def _predicted(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int) -> Floats:
+    """For trees that do not test the columns one by one, every point is predicted in turn."""
+    changed, output, answers = X.astype(np.float64), explained_output(model), []
+    for point in product(*(axis.values for axis in axes)):
+        changed[:, [axis.column for axis in axes]] = point
+        answers.append(predict_rows(model, changed, [output], threads)[output])
+    return np.stack(answers, axis=1)

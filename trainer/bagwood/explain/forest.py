@@ -1,0 +1,56 @@
+"""A model as a sum of trees, each of whose leaves answers with some numbers."""
+
+from collections.abc import Iterator
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bagwood.explain.blocks import ExplainedBlock
+from bagwood.kernels.explain.leaves import LeafTable, dense_table, sparse_table
+from bagwood.learners.binary import BinaryRouter
+from bagwood.predict.model import Model
+from bagwood.tasks.base import Task
+from bagwood.tasks.classification import leaf_shares
+from bagwood.trees import TreeBlock
+
+_PREPARED: WeakKeyDictionary[BinaryRouter, ExplainedBlock] = WeakKeyDictionary()
+"""Each lasts for as long as its model keeps the block in memory."""
+
+
+def explained_output(model: Model) -> str:
+    """The output that is the trees' mean: the classes' shares, or else the prediction."""
+    return "shares" if model.manifest.task.n_classes else "prediction"
+
+
+def output_shape(model: Model) -> tuple[int, ...]:
+    """The shape of that output for one row."""
+    return model.manifest.task.row_shape(explained_output(model))
+
+
+def has_binary_trees(model: Model) -> bool:
+    return "threshold" in model.manifest.layout.fields
+
+
+def explained_blocks(model: Model) -> Iterator[ExplainedBlock]:
+    for ready in model._ready(map):
+        for trees, router, _ in ready:
+            assert isinstance(router, BinaryRouter)
+            if router not in _PREPARED:
+                table = leaf_table(model.manifest.task, trees)
+                _PREPARED[router] = ExplainedBlock(trees, router._trees, table)
+            yield _PREPARED[router]
+
+
+def leaf_table(task: Task, trees: TreeBlock) -> LeafTable:
+    """What each leaf adds to the explained output. It lists only the classes that it holds."""
+    values = trees.arrays["leaf_value"]
+    if not task.n_classes:
+        return dense_table(values)
+    _, mixed_starts, mixed_classes, mixed_shares = leaf_shares(trees)
+    n_mixed = np.diff(mixed_starts) * task.soft
+    sizes = np.maximum(n_mixed, 1)
+    classes, shares = np.repeat(values, sizes), np.ones(sizes.sum())
+    if task.soft:
+        mixed = np.repeat(n_mixed > 0, sizes)
+        classes[mixed], shares[mixed] = mixed_classes, mixed_shares
+    return sparse_table(np.append(0, sizes.cumsum()), classes, shares, task.n_classes)

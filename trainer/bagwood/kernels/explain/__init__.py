@@ -1,0 +1,1 @@
+"""Works out why binary trees answer as they do."""
