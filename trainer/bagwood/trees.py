@@ -17,10 +17,12 @@ Tree = dict[str, NDArray[Any]]
 def common_fields(leaf_dtype: str) -> dict[str, str]:
     """The name and dtype of the arrays that every learner's trees have."""
     return {
-        # Per leaf: its heaviest class (the first, in a tie) or its mean, and its rows' weight.
+        # Per leaf, and within that per target: the heaviest class (the first in a tie) or the mean.
         "leaf_value": leaf_dtype,
+        # Per leaf: its rows' weight.
         "leaf_weight": "float32",
-        # Per class present in a leaf that is not pure, in order of leaf and class.
+        # Per class present in a leaf that is not pure, in order of leaf and class. The leaf is
+        # given as its place in `leaf_value`.
         "mixed_leaf": "int32",
         "mixed_class": "int32",
         "mixed_share": "float32",
@@ -76,7 +78,35 @@ class TreeBlock:
     @property
     def first_leaves(self) -> NDArray[np.uint32]:
         """A column that holds, for each tree, the place of its first leaf in the block."""
-        return self.starts["leaf_value"][:-1, None].astype(np.uint32)
+        return self.starts["leaf_weight"][:-1, None].astype(np.uint32)
+
+    @property
+    def n_targets(self) -> int:
+        return max(len(self.arrays["leaf_value"]) // max(len(self.arrays["leaf_weight"]), 1), 1)
+
+    def of_target(self, target: int) -> "TreeBlock":
+        """The same trees, with leaves that answer for only one of the targets."""
+        is_own = self.arrays["mixed_leaf"] % self.n_targets == target
+        return self._with_values_of(target, np.flatnonzero(is_own))
+
+    def by_target(self) -> list["TreeBlock"]:
+        """`of_target` for each target, in one pass."""
+        owners = self.arrays["mixed_leaf"] % self.n_targets
+        ends = np.bincount(owners, minlength=self.n_targets).cumsum()
+        order = np.argsort(owners.astype(np.min_scalar_type(self.n_targets)), kind="stable")
+        return [self._with_values_of(*each) for each in enumerate(np.split(order, ends[:-1]))]
+
+    def _with_values_of(self, target: int, mixed: NDArray[np.intp]) -> "TreeBlock":
+        """`mixed` lists the target's own entries in the arrays of mixed leaves."""
+        if (n_targets := self.n_targets) == 1:
+            return self
+        arrays, starts = dict(self.arrays), dict(self.starts)
+        arrays["leaf_value"] = arrays["leaf_value"][target::n_targets].copy()
+        starts["leaf_value"] = starts["leaf_weight"]
+        for name in ("mixed_leaf", "mixed_class", "mixed_share"):
+            arrays[name], starts[name] = arrays[name][mixed], mixed.searchsorted(starts[name])
+        arrays["mixed_leaf"] //= n_targets
+        return TreeBlock(arrays, starts)
 
     @property
     def nbytes(self) -> int:

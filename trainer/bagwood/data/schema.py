@@ -1,12 +1,14 @@
 """What the columns and the target mean. Stored with a run, so later data is read the same way."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from bagwood.errors import BagwoodError
 
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -62,9 +64,17 @@ class NumberColumns(Sequence[Column]):
         return repr(tuple(self))
 
 
+class TargetColumn(NamedTuple):
+    """What a `Schema` says of one target."""
+
+    name: str
+    classes: tuple[Any, ...] = ()
+    class_dtype: str = "object"
+
+
 @dataclass(frozen=True)
 class Schema:
-    """The features and the target of a model."""
+    """The features and the target, or targets, of a model."""
 
     columns: Sequence[Column]
     target: str
@@ -81,6 +91,43 @@ class Schema:
     """The marks of missing values, if the user named them."""
     named_task: str = ""
     """The task that the user asked for, if it is more particular than its family."""
+    targets: tuple[TargetColumn, ...] = ()
+    """Empty unless there are several. `target` and `classes` then hold theirs, side by side."""
+
+    @classmethod
+    def of(
+        cls, columns: Sequence[Column], targets: Sequence[TargetColumn], **more: Any
+    ) -> "Schema":
+        """The schema of one target or of several."""
+        if len(targets) == 1:
+            return cls(columns, *targets[0], **more)
+        names = ", ".join(target.name for target in targets)
+        classes = tuple(label for target in targets for label in target.classes)
+        return cls(columns, names, classes, targets=tuple(targets), **more)
+
+    def of_target(self, target: int) -> "Schema":
+        """The schema as it would be with only that target."""
+        if not self.targets:
+            return self
+        name, classes, dtype = self.targets[target]
+        return replace(self, target=name, classes=classes, class_dtype=dtype, targets=())
+
+    @property
+    def per_target(self) -> list["Schema"]:
+        return [self.of_target(target) for target in range(len(self.target_names))]
+
+    @property
+    def target_names(self) -> list[str]:
+        return [target.name for target in self.targets] or [self.target]
+
+    def check_one_target(self, what: str) -> None:
+        """Refuses several targets, in the name of something that takes only one."""
+        if self.targets:
+            shown = ", ".join(map(repr, self.target_names[:5])) + ", ..." * (len(self.targets) > 5)
+            raise BagwoodError(
+                f"{what} takes one target, and here there are {len(self.targets):,}: {shown}. "
+                "Train a model for each."
+            )
 
     @property
     def task(self) -> str:
@@ -103,7 +150,12 @@ class Schema:
 
     @cached_property
     def labels(self) -> NDArray[Any]:
-        return np.array(self.classes, dtype=self.class_dtype)
+        if not self.targets:
+            return np.array(self.classes, dtype=self.class_dtype)
+        each = [schema.labels for schema in self.per_target]
+        kinds = {labels.dtype.kind for labels in each}
+        # NumPy would turn numbers into text if they stood beside it.
+        return np.concatenate(each, dtype=None if len(kinds) == 1 or kinds <= {*"biuf"} else object)
 
     @cached_property
     def n_levels(self) -> NDArray[np.int64]:
@@ -118,7 +170,7 @@ class Schema:
         return plain or all(column.kind == "number" for column in self.columns)
 
     def to_json(self) -> dict[str, Any]:
-        unsaid = [("ordered", True), ("missing", ()), ("named_task", "")]
+        unsaid = [("ordered", True), ("missing", ()), ("named_task", ""), ("targets", ())]
         pairs = ((field.name, getattr(self, field.name)) for field in fields(self))
         stored = dict(pair for pair in pairs if pair not in unsaid)
         return {**stored, "columns": [column.to_json() for column in self.columns]}
@@ -127,7 +179,8 @@ class Schema:
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
         columns = tuple(Column(**{**c, "levels": tuple(c["levels"])}) for c in stored["columns"])
         lists = {key: tuple(stored.get(key, ())) for key in ("classes", "missing")}
-        return cls(**{**stored, "columns": columns, **lists})
+        targets = (TargetColumn(n, tuple(c), d) for n, c, d in stored.get("targets", ()))
+        return cls(**{**stored, "columns": columns, "targets": tuple(targets), **lists})
 
 
 def made_up_names(count: int) -> list[str]:

@@ -15,7 +15,7 @@ _PROCESS_BYTES = 200 * 2**20
 _USABLE_MEMORY = 0.8
 """Above this share of its limit, a Dask worker pauses."""
 _TRAVELLING_VOTE_BYTES = 8
-"""A regression's value, or at most a class and a leaf."""
+"""A regression's value, or at most a class and a leaf, for each target."""
 
 
 def check_run_fits(job: TreeJob, manifest: Manifest, runner: Runner, stored: bool) -> None:
@@ -66,7 +66,9 @@ def worker_bytes(job: TreeJob, manifest: Manifest, n_draws: int, threads: int, s
     tree = job.settings.learner.tree_bytes(*shape, manifest.task)
     block = plan.plan_layout(job.settings, manifest.task, *shape, voters).block_trees
     per_vote = manifest.task.bytes_per_vote
-    per_vote = per_vote if stored else min(per_vote, _TRAVELLING_VOTE_BYTES)
+    per_vote = (
+        per_vote if stored else min(per_vote, _TRAVELLING_VOTE_BYTES * manifest.task.n_targets)
+    )
     return (
         job.source.worker_bytes(drawn, threads)
         + job.spec.y.nbytes

@@ -28,8 +28,9 @@ def plan_layout(
     settings: Settings, task: Task, rows_per_tree: int, n_features: int, voting_rows: int
 ) -> Layout:
     """Slow or large trees get small blocks, so that a crash costs seconds and a block is small."""
-    seconds = settings.learner.tree_seconds(rows_per_tree, n_features)
-    size = voting_rows * task.bytes_per_vote + _TREE_BYTES_PER_ROW * rows_per_tree
+    seconds = settings.learner.tree_seconds(rows_per_tree, n_features) * task.n_targets
+    tree_bytes = (_TREE_BYTES_PER_ROW + 8 * (task.n_targets - 1)) * rows_per_tree
+    size = voting_rows * task.bytes_per_vote + tree_bytes
     trees = int(max(1, min(_MOST_BLOCK_TREES, _BLOCK_SECONDS / seconds, _BLOCK_BYTES / size)))
     row_bytes = max(trees * task.bytes_per_vote, 8 * task.n_classes)
     fields = settings.learner.fields(task)

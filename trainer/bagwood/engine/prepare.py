@@ -21,7 +21,7 @@ from bagwood.kernels.sample import draw_distinct
 from bagwood.learners.contract import TrainingSet
 from bagwood.store.manifest import Manifest
 from bagwood.store.run import ScoredRows
-from bagwood.tasks import task_for
+from bagwood.tasks import task_of
 from bagwood_cluster.tasks import Runner
 
 _MOST_ROWS = 2**31 - 1
@@ -37,7 +37,7 @@ class Prepared:
         """Has the learner refuse a task or a target that it cannot take, before any task runs."""
         y = self.job.spec.y
         table = encode_table(np.zeros((2, 1)), np.zeros(1, np.int64), 1)
-        extremes = np.array([y.min(), y.max()])
+        extremes = np.array([y.min(axis=0), y.max(axis=0)])
         self.job.settings.learner.grower(TrainingSet(table, extremes, self.manifest.task))
 
 
@@ -47,7 +47,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     _check(dataset, settings)
     assert train.y is not None
     n_rows = len(train.y)
-    task = task_for(schema.task, schema.n_classes, settings.voting == "soft")
+    task = task_of(schema, settings.voting == "soft")
     sampler = Sampler(settings.sampling, train.y, schema.n_classes, train.weights, train.groups)
     drawn = sampler.rows_in(sampler.n_draws)
     subsampled = plan.is_subsample(n_rows, drawn)
@@ -72,7 +72,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     if settings.oob:
         truth = train.y[oob_rows]
         if train.weights is not None:
-            truth = np.where(train.weights[oob_rows] > 0, truth, task.unknown_targets(1))
+            truth[train.weights[oob_rows] == 0] = task.unknown
         scored_rows["oob"] = ScoredRows(oob_rows.astype(np.int64), truth)
 
     side_rows = {s: len(scored_rows[s].rows) if s in scored_rows else 0 for s in ("test", "oob")}
@@ -108,6 +108,10 @@ def _check(dataset: Dataset, settings: Settings) -> None:
         raise BagwoodError("Class weights and sampling by class need a classification task.")
     if not by_class and settings.voting == "soft":
         raise BagwoodError("Soft voting needs a classification task.")
+    if not settings.learner.takes_several_targets:
+        dataset.schema.check_one_target(settings.learner.title)
+    if sampling.strategy != "plain":
+        dataset.schema.check_one_target(f"{sampling.strategy.capitalize()} sampling")
     if settings.image and dataset.schema.n_levels.any():
         column = dataset.schema.names[np.flatnonzero(dataset.schema.n_levels)[0]]
         raise BagwoodError(f"Images hold numbers only, and the column {column!r} holds text.")

@@ -1,6 +1,7 @@
 """Which rows each tree learns from."""
 
 from dataclasses import dataclass
+from functools import reduce
 from numbers import Integral
 from typing import Any
 
@@ -54,7 +55,7 @@ class _WeightedBootstrap:
         if labels is not None:
             # A tree that is grown until pure heeds how many rows a class has, not their counts.
             # So if the cap on the bag thins one class, the others are thinned as much.
-            by_class = np.bincount(labels, chances) / np.bincount(labels, rates > 0).clip(1)
+            by_class = _sum_by_class(labels, chances) / _sum_by_class(labels, rates > 0).clip(1)
             self._kept = min(1.0, self._bag / by_class.max())
         # A row whose chance of being drawn is capped gets more draws when it is drawn.
         self._rates = rates * np.maximum(1, chances * (self._kept / self._bag))
@@ -81,6 +82,9 @@ class Sampler:
     ) -> None:
         _check_weights(weights)
         self._counted = None if weights is None or weights.all() else weights > 0
+        if n_classes and y.ndim == 2:  # Several targets' classes are numbered one after another.
+            counts = y.max(axis=0) + 1
+            y = y + (np.cumsum(counts) - counts).astype(y.dtype)
         weights = _row_weights(sampling, y, n_classes, weights)
         self._sampling, self._y, self._groups, self._weights = sampling, y, groups, weights
         self.n_units = len(y) if groups is None else int(groups.max()) + 1
@@ -202,7 +206,7 @@ def _row_weights(
     elif isinstance(sampling.class_weight, tuple):
         if len(sampling.class_weight) != n_classes:
             raise BagwoodError(f"class_weight needs one weight for each of {n_classes} classes.")
-        by_class = np.array(sampling.class_weight)[y]
+        by_class = _by_row(np.array(sampling.class_weight), y)
     if by_class is not None:
         weights = by_class if weights is None else weights * by_class
         _check_weights(weights)
@@ -220,9 +224,20 @@ def _check_weights(weights: NDArray[np.float64] | None) -> None:
 
 def _balancing_weights(y: NDArray[Any], weights: NDArray[Any] | None) -> NDArray[np.float64]:
     """A weight for each row, such that every class that is present weighs the same."""
+    if y.ndim == 2:
+        return reduce(np.multiply, (_balancing_weights(column, weights) for column in y.T))
     totals = np.bincount(y, weights)
     fair_share = np.cumsum(totals)[-1] / np.count_nonzero(totals)
     return np.divide(fair_share, totals, out=np.zeros(len(totals)), where=totals > 0)[y]
+
+
+def _by_row(class_weights: NDArray[np.float64], y: NDArray[Any]) -> NDArray[np.float64]:
+    """The weight of each row's class. The weights of several targets' classes multiply."""
+    return reduce(np.multiply, (class_weights[column] for column in y.reshape(len(y), -1).T))
+
+
+def _sum_by_class(y: NDArray[Any], by_row: NDArray[Any]) -> NDArray[np.float64]:
+    return np.bincount(y.ravel(), np.repeat(by_row, y[0].size))
 
 
 def _commonest(y: NDArray[Any], groups: NDArray[np.int32], n_classes: int) -> NDArray[np.int64]:

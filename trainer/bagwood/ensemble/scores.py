@@ -1,6 +1,6 @@
 """A forest's answers and scores on the test rows, or on the out-of-bag rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +22,7 @@ class Scores:
 
     @classmethod
     def of_no_trees(cls, task: Task, truth: NDArray[Any], rows: NDArray[Any]) -> "Scores":
-        return cls(task.tally(len(rows)), truth, rows, np.empty((0, sums.N_SUMS)))
+        return cls(task.tally(len(rows)), truth, rows, np.empty((0, task.n_sums)))
 
     def first(self, n_trees: int) -> "Scores":
         """The scores of fewer trees. Totals cannot tell what those said of each row."""
@@ -30,12 +30,18 @@ class Scores:
             return self
         return Scores(self.task.tally(len(self.rows)), self.truth, self.rows, self.losses[:n_trees])
 
+    def of_target(self, target: int) -> "Scores":
+        """The scores of one of the targets by itself."""
+        truth = self.task.of_target(target, "truth", self.truth)
+        losses = self.task.of_target(target, "losses", self.losses)
+        return replace(self, tally=self.tally.of_target(target), truth=truth, losses=losses)
+
     @property
     def task(self) -> Task:
         return self.tally.task
 
     @cached_property
-    def centre(self) -> float:
+    def centre(self) -> Any:
         return self.task.centre(self.truth)
 
     @property

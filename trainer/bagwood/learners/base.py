@@ -28,6 +28,7 @@ class Learner(CheckedParameters, ABC):
     title: ClassVar[str]
     """Heads its options in the command's help."""
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
+    takes_several_targets: ClassVar[bool] = False
     feature_field: ClassVar[str] = "feature"
     """The array of a tree that names the columns which its router reads."""
 

@@ -63,7 +63,8 @@ class BinaryRouter:
         if not (
             len(starts) == self._n_trees + 1
             and len(arrays["missing_left"]) == len(thresholds)
-            and len(arrays["leaf_value"]) == len(thresholds) + self._n_trees
+            and len(arrays["leaf_weight"]) == len(thresholds) + self._n_trees
+            and len(arrays["leaf_value"]) == len(arrays["leaf_weight"]) * block.n_targets
             and link_nodes(features, starts, thresholds, self._trees, pending)
         ):
             raise DamagedRunError("The stored nodes do not form whole trees; train the run again.")

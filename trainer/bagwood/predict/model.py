@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bagwood.ensemble.importance import Importances
 from bagwood.errors import BagwoodError
 from bagwood.learners.contract import Router
+from bagwood.store.one_target import OneTarget
 from bagwood.store.run import Run
 from bagwood.tasks.base import Leaves
 from bagwood.trees import Tree, TreeBlock
@@ -40,6 +41,12 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_kept": {}}
+
+    def of_target(self, target: int) -> "Model":
+        """The same trees as a model of only one of their targets."""
+        if not self.manifest.schema.targets:
+            return self
+        return Model(OneTarget(self.run, target), self.n_trees, self._kept_bytes)
 
     def blocks(self) -> Iterator[TreeBlock]:
         for block, count in self.manifest.layout.blocks(self.n_trees):

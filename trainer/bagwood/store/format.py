@@ -11,6 +11,7 @@ from bagwood.errors import BagwoodError
 from bagwood.store.location import ArraySpec, RunLocation
 from bagwood.store.manifest import Manifest
 from bagwood.store.run import FORMAT
+from bagwood.tasks.base import BY_CLASS
 
 _READABLE = (1, 2)
 """Format 2 only adds to format 1."""
@@ -24,18 +25,23 @@ def side_path(side: str, name: str) -> str:
     return name if side == "test" else f"{side}/{name}"
 
 
+def row_dimensions(name: str) -> tuple[str, str]:
+    """The dimensions of an array that has one number for each row, or several."""
+    return "sample", "class" if name in BY_CLASS else "target"
+
+
 def block_arrays(manifest: Manifest, n_trees: int) -> list[ArraySpec]:
     """The arrays that blocks are written to. No chunk is shared between two blocks."""
     layout, task, specs = manifest.layout, manifest.task, []
     for side, n_rows in manifest.side_rows.items():
         for name, dtype in task.vote_dtypes.items():
-            classes = task.row_shape(name)
+            row = task.row_shape(name)
             specs.append(
                 ArraySpec(
                     side_path(side, name),
-                    ("tree", "sample", "class")[: 2 + len(classes)],
-                    (n_trees, n_rows, *classes),
-                    (layout.block_trees, min(n_rows, layout.vote_rows), *classes),
+                    ("tree", *row_dimensions(name))[: 2 + len(row)],
+                    (n_trees, n_rows, *row),
+                    (layout.block_trees, min(n_rows, layout.vote_rows), *row),
                     dtype,
                     np.nan if dtype.kind == "f" else UNWRITTEN,
                 )

@@ -10,7 +10,7 @@ from typing import Any
 from bagwood.data.schema import Schema
 from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
-from bagwood.tasks import task_for
+from bagwood.tasks import task_of
 from bagwood.tasks.base import Task
 
 
@@ -53,7 +53,7 @@ class Manifest:
 
     @cached_property
     def task(self) -> Task:
-        return task_for(self.schema.task, self.schema.n_classes, self.settings.voting == "soft")
+        return task_of(self.schema, self.settings.voting == "soft")
 
     @property
     def sides(self) -> list[str]:

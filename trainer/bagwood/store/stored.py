@@ -41,6 +41,13 @@ def stored_settings(address: str | os.PathLike[str]) -> Settings | None:
         return None
 
 
+def _by_row(side: str, arrays: dict[str, np.ndarray]) -> Named:
+    return {
+        fmt.side_path(side, name): (fmt.row_dimensions(name)[: values.ndim], values)
+        for name, values in arrays.items()
+    }
+
+
 class StoredRun(Run):
     """Any process may read and commit blocks. Only the driver writes anything else."""
 
@@ -195,13 +202,16 @@ class StoredRun(Run):
         fixed: Named = {}
         for side, known in scored_rows.items():
             fixed |= self._coordinates(side, known.rows)
-            fixed[fmt.side_path(side, "truth")] = ("sample",), known.truth
+            fixed |= _by_row(side, {"truth": known.truth})
         self._write_wholes(fixed)
 
     def _coordinates(self, side: str, rows: np.ndarray) -> Named:
         named: Named = {fmt.side_path(side, "sample"): (("sample",), rows)}
         if self.manifest.schema.n_classes:
             named[fmt.side_path(side, "class")] = ("class",), self._labels()
+        if self.manifest.schema.targets:
+            names = np.array(self.manifest.schema.target_names, object)
+            named[fmt.side_path(side, "target")] = ("target",), names
         return named
 
     def finish(self, n_trees: int, scores: dict[str, Scores]) -> None:
@@ -211,8 +221,7 @@ class StoredRun(Run):
             if side == "test":  # An out-of-bag row may have no vote, which no label can say.
                 prediction = scored.task.labelled(prediction, self._labels())
             arrays = {"prediction": prediction, "voters": tally.voters.astype(np.int32)}
-            for name, values in (tally.stored() | arrays).items():
-                summary[fmt.side_path(side, name)] = ("sample", "class")[: values.ndim], values
+            summary |= _by_row(side, tally.stored() | arrays)
             summary[fmt.side_path(side, "losses")] = ("forest_size", "sum"), scored.losses
             if fmt.side_path(side, "sample") not in self.checksums:
                 summary |= self._coordinates(side, scored.rows)

@@ -21,6 +21,8 @@ Leaves = NDArray[np.uint32]
 """The place in its block of the leaf that each row reached in each tree, as (tree, row)."""
 Losses = NDArray[np.float64]
 """For each tree, the sums that `kernels.predict.tally` names, as they stood once it had voted."""
+BY_CLASS = ("shares", "vote_count")
+"""The arrays whose last axis is of classes."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,35 @@ class Task(ABC):
     def leaf_loss(self, tree: TreeBlock) -> Callable[[Leaves, NDArray[Any]], float]:
         """A function of one tree's leaves and the true targets, which sums a proper loss."""
 
+    @abstractmethod
+    def leaf_answers(self, trees: TreeBlock) -> NDArray[np.float64]:
+        """What each leaf answers, as a row of numbers. The forest's answer is their mean."""
+
+    @property
+    def per_target(self) -> tuple["Task", ...]:
+        """The task of each target by itself."""
+        return (self,)
+
+    @property
+    def n_targets(self) -> int:
+        return len(self.per_target)
+
+    def by_target(self, answers: Any) -> list[Any]:
+        """Cuts the last axis of `leaf_answers`, of shares or of labels into a part per target."""
+        return [answers]
+
+    def of_target(self, target: int, name: str, values: NDArray[Any]) -> NDArray[Any]:
+        """One target's part of the votes, output, "truth" or "losses" of that name."""
+        return values
+
+    def arrays_of_target(self, target: int, arrays: Votes) -> Votes:
+        return {name: self.of_target(target, name, values) for name, values in arrays.items()}
+
+    @property
+    def n_sums(self) -> int:
+        """The width of its `Losses`."""
+        return N_SUMS
+
     @property
     def vote_dtypes(self) -> dict[str, np.dtype[Any]]:
         """The arrays of stored votes."""
@@ -86,7 +117,7 @@ class Task(ABC):
         """What a run's summary says beside its metric, given the `Scores` of each scored side."""
         return {}
 
-    def centre(self, truth: NDArray[Any]) -> float:
+    def centre(self, truth: NDArray[Any]) -> Any:
         """A number near the targets, which scoring subtracts so that no precision is lost."""
         return 0.0
 
@@ -108,12 +139,12 @@ class Task(ABC):
         whole = {}
         for name, part in votes.items():
             filler = self.abstention if name == "votes" else 0
-            whole[name] = np.full((len(part), n_rows), filler, part.dtype)
+            whole[name] = np.full((len(part), n_rows, *part.shape[2:]), filler, part.dtype)
             whole[name][:, rows] = part
         return whole
 
     def unknown_targets(self, n_rows: int) -> NDArray[Any]:
-        return np.full(n_rows, self.unknown, self.dtype)
+        return np.full((n_rows, *self.row_shape("truth")), self.unknown, self.dtype)
 
     @property
     def bytes_per_vote(self) -> int:
@@ -169,7 +200,7 @@ class Tally(ABC):
         Votes that are not `as_stored` need their `trees`.
         """
         votes = {name: np.require(part, None, ("C", "W")) for name, part in votes.items()}
-        losses = np.zeros((0 if truth is None else len(votes["votes"]), N_SUMS))
+        losses = np.zeros((0 if truth is None else len(votes["votes"]), self.task.n_sums))
         known = np.require([] if truth is None else truth, self.task.dtype, ("C", "W"))
         self._add(votes, known, centre, trees, losses)
         return losses
@@ -177,6 +208,9 @@ class Tally(ABC):
     def restore(self, totals: NDArray[Any], voters: NDArray[Any]) -> Self:
         """Fills this empty tally with totals that were kept."""
         self.totals[:], self._voters[:] = totals, voters
+        return self
+
+    def of_target(self, target: int) -> "Tally":
         return self
 
     def part(self, rows: slice) -> Self:

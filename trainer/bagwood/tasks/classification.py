@@ -48,6 +48,14 @@ class Classification(Task):
     def leaf_loss(self, tree: TreeBlock) -> Callable[[Leaves, NDArray[Any]], float]:
         return partial(brier_loss, leaf_shares(tree))
 
+    def leaf_answers(self, trees: TreeBlock) -> NDArray[np.float64]:
+        values, firsts, classes, shares = leaf_shares(trees)
+        answers = np.zeros((len(values), self.n_classes))
+        answers[np.arange(len(values)), values] = 1
+        if self.soft:
+            answers[np.repeat(np.arange(len(values)), np.diff(firsts)), classes] = shares
+        return answers
+
     @cached_property
     def vote_dtypes(self) -> dict[str, np.dtype[Any]]:
         votes = np.min_scalar_type(-self.n_classes)

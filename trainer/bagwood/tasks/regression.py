@@ -42,6 +42,9 @@ class Regression(Task):
         # In order, since `sum` pairs its terms differently on different processors.
         return lambda leaves, y: np.cumsum(np.square(means[leaves] - y))[-1]
 
+    def leaf_answers(self, trees: TreeBlock) -> NDArray[np.float64]:
+        return trees.arrays["leaf_value"][:, None]
+
 
 def _variation(losses: Losses) -> NDArray[np.float64]:
     total = losses[:, sums.TRUTH_SUM]
