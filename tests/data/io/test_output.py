@@ -100,7 +100,9 @@ def test_only_writable_handles_are_synced_as_windows_demands(tmp_path, monkeypat
     schema = dataset_from(cube, cube[0], task="regression").schema
     monkeypatch.setattr(os, "fsync", fsync)
     if name.startswith("map"):
-        MapFile(str(tmp_path / name), []).write(schema, find_bands(schema, cube), 99, iter([]))
+        MapFile(str(tmp_path / name), []).write(
+            schema, find_bands(schema, cube), ["prediction"], 99, iter([])
+        )
     else:
         with table_writer(tmp_path / name, inputs=[]) as writer:
             writer.write(pa.table({"a": [1]}))

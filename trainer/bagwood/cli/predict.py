@@ -5,6 +5,7 @@ from click import option
 
 from bagwood.cli import options
 from bagwood.cli.options import OptionGroup, say
+from bagwood.ensemble.intervals.levels import COVERAGE
 
 _READING = OptionGroup(
     "reading",
@@ -22,6 +23,7 @@ _READING = OptionGroup(
     metavar="FILE",
     help="A table (.csv, .tsv, .parquet), or the map of a cube (.zarr, .nc).",
 )
+@options.option_for("interval", COVERAGE)
 @options.first_trees
 @_READING
 @options.cluster("threads")
@@ -29,6 +31,7 @@ def command(
     run: str,
     data: str,
     out: str,
+    interval: float | None,
     trees: int | None,
     reading: dict[str, Any],
     cluster: dict[str, Any],
@@ -38,7 +41,7 @@ def command(
     from bagwood.predict.files import prediction_into
 
     with (
-        prediction_into(out, run, data, trees, tell=say, **reading) as write,
+        prediction_into(out, run, data, trees, tell=say, interval=interval, **reading) as write,
         open_session(**cluster) as on,
     ):
         written = write(on.runner)

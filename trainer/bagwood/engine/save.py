@@ -1,5 +1,6 @@
 """Writes a fitted model into a store."""
 
+from bagwood.engine.calibrate import calibration_if_any
 from bagwood.engine.driver import Address
 from bagwood.engine.reduce import reduce_votes
 from bagwood.errors import BagwoodError
@@ -31,7 +32,8 @@ def save_run(source: Run, n_trees: int, address: Address) -> None:
                 "elsewhere, or extend that run by fitting with it as the store."
             )
         scores = reduce_votes(source, n_trees, ThreadRunner(1))
-        run.saved = bool(manifest.sides)
+        calibration = calibration_if_any(source, n_trees)
+        run.saved, run.calibration = bool(manifest.sides), calibration and vars(calibration)
         run.lay_out(n_trees, {})
         for block, count in manifest.layout.blocks(n_trees):
             run.write_block(block, VotedBlock(source.read_trees(block, count), {}))

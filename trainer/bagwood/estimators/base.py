@@ -15,7 +15,9 @@ import bagwood
 from bagwood.data.arrays import for_scoring
 from bagwood.data.memory import matrix_for
 from bagwood.data.schema import Schema
+from bagwood.engine.calibrate import calibration_of
 from bagwood.engine.driver import Address, Driver
+from bagwood.ensemble.intervals.levels import checked_levels, interval_levels
 from bagwood.ensemble.settings import Settings
 from bagwood.estimators import inputs, resources
 from bagwood.estimators.cautions import warn_about
@@ -23,6 +25,7 @@ from bagwood.estimators.fitted import Fitted
 from bagwood.estimators.pickles.state import from_state, to_state
 from bagwood.parameters import FLAG, NONE, Allowed, Parameter, parameter, whole
 from bagwood.predict.model import Model
+from bagwood.predict.outputs import Output, Quantiles
 from bagwood.predict.tables import predict_table
 
 _GENERATOR = Allowed(
@@ -229,7 +232,7 @@ class TreeEstimator(BaseEstimator):
         self.n_outputs_ = 1
         return self
 
-    def _answer(self, X: Any, output: str) -> Any:
+    def _answer(self, X: Any, output: Output) -> Any:
         model = self.model_
         warn_about(self, model.manifest.schema, X)
         if inputs.is_xarray(X):
@@ -399,3 +402,45 @@ class Regressor(RegressorMixin, TreeEstimator):
         ndarray of shape (rows,)
         """
         return self._answer(X, "spread")
+
+    def predict_quantiles(self, X: Any, quantiles: Any = (0.1, 0.5, 0.9)) -> Any:
+        """Predict the values that each row's target falls below with the given chances.
+
+        They are calibrated on the out-of-bag rows, so they need a fit with `oob_score=True`.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+        quantiles : float or sequence of float, default=(0.1, 0.5, 0.9)
+            Each is between 0 and 1. A higher one never gives a lower value.
+
+        Returns
+        -------
+        ndarray of shape (rows, quantiles), or (rows,) for one float
+            For Dask and xarray input, it is a lazy result of the same kind.
+        """
+        calibration = calibration_of(self.model_.run, self.model_.n_trees)
+        return self._answer(X, Quantiles("quantiles", calibration, checked_levels(quantiles)))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
+        """Predict a lower and an upper bound for each row's target.
+
+        They are calibrated on the out-of-bag rows, so they need a fit with `oob_score=True`.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+        coverage : float, default=0.9
+            The share of new rows whose target should lie within their bounds. With 0.9, the
+            bounds are the quantiles 0.05 and 0.95.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            For Dask and xarray input, it is a lazy result of the same kind.
+        """
+        return self.predict_quantiles(X, interval_levels(coverage))

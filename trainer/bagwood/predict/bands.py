@@ -13,6 +13,7 @@ from bagwood.data.options import ReadOptions
 from bagwood.data.raster import cf, variables
 from bagwood.data.schema import Schema
 from bagwood.errors import BagwoodError
+from bagwood.predict.outputs import Output, last_axis
 from bagwood.predict.pixels import BandsToColumns
 
 Cube = xr.DataArray | xr.Dataset
@@ -43,12 +44,13 @@ class Bands:
     def may_have_gaps(self) -> bool:
         return any(decoding.dtype.kind not in "biu" for decoding in self.to_columns.decodings)
 
-    def on_grid(self, values: Any, name: str, schema: Schema) -> xr.DataArray:
-        """`values` has the samples' axes, and then perhaps one of classes."""
+    def on_grid(self, values: Any, output: Output, schema: Schema) -> xr.DataArray:
+        """`values` has the samples' axes, and then perhaps one of classes or quantiles."""
         dims, coords = self.dims, self.coords
         if values.ndim > len(dims):
-            dims, coords = (*dims, "class"), coords.assign({"class": schema.labels})
-        array = xr.DataArray(values, coords, dims, name, dict(self.attrs))
+            axis, labels = last_axis(schema, output)
+            dims, coords = (*dims, axis), coords.assign({axis: labels})
+        array = xr.DataArray(values, coords, dims, str(output), dict(self.attrs))
         array.encoding.update(self.encoding)
         return array
 

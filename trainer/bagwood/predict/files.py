@@ -13,8 +13,10 @@ from bagwood.data.io.output import TableWriter, table_writer
 from bagwood.data.names import counted
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.stream import stream_table
+from bagwood.engine.calibrate import calibration_of
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
+from bagwood.predict.outputs import Output, interval_bounds
 from bagwood.predict.pixels import predict_pixels
 from bagwood.predict.tables import Outputs, SharedModel, predict_rows, room_for_trees, trees_fit
 from bagwood.store.stored import open_run
@@ -38,12 +40,13 @@ def prediction_into(
     data: str,
     n_trees: int | None = None,
     tell: Callable[[str], object] = str,
+    interval: float | None = None,
     **options: Any,
 ) -> Iterator[Write]:
     """Checks what it can before any cluster starts, and gives a function that does the work.
 
-    That function takes a runner, writes `out`, and says what it wrote. `options` are those of
-    `stream_table`.
+    That function takes a runner, writes `out`, and says what it wrote. `interval` is the coverage
+    of the bounds to add, and `options` are those of `stream_table`.
     """
     model = Model(open_run(run), n_trees, kept_bytes=room_for_trees())
     if n_trees is None and model.n_trees < model.run.trees:
@@ -51,24 +54,30 @@ def prediction_into(
             f"The extension to {model.run.trees:,} trees is unfinished, so the "
             f"{model.n_trees:,} that were last finished vote."
         )
-    schema = model.manifest.schema
+    schema, wanted = model.manifest.schema, list[Output](model.manifest.task.outputs)
+    if interval is not None:
+        wanted += interval_bounds(calibration_of(model.run, model.n_trees), interval)
     rows = _TASK_ROWS if trees_fit(model, _SMALL_FOREST_BYTES) else _STREAMING_TASK_ROWS
     rows = min(rows, _TASK_CELLS // (schema.n_classes or 1))
     if (cube := open_cube(data)) is not None:
         if options.get("carry"):
             raise BagwoodError("--id is for tables; a map keeps the cube's coordinates.")
         marks = MissingMarks.of([*schema.missing, *options.get("missing", ())])
-        yield _map_writer(model, cube, out, [run, data], rows, marks)
+        yield _map_writer(model, wanted, cube, out, [run, data], rows, marks)
         return
     with table_writer(out, inputs=[run, data]) as writer:
         pieces = stream_table(data, schema, batch_rows=rows, tell=tell, **options)
-        yield lambda runner: _write_table(model, pieces, writer, runner)
+        yield lambda runner: _write_table(model, wanted, pieces, writer, runner)
 
 
 def _write_table(
-    model: Model, pieces: Iterator[tuple[Any, pa.Table]], writer: TableWriter, runner: Runner
+    model: Model,
+    wanted: list[Output],
+    pieces: Iterator[tuple[Any, pa.Table]],
+    writer: TableWriter,
+    runner: Runner,
 ) -> str:
-    n_rows, work = 0, ((carried, (X,)) for X, carried in pieces)
+    n_rows, work = 0, ((carried, (X, wanted)) for X, carried in pieces)
     with closing(_in_order(model, runner, predict_rows, work)) as results:
         for carried, outputs in results:
             writer.write(_table(model, carried, outputs))
@@ -94,7 +103,13 @@ def _table(model: Model, carried: pa.Table, outputs: Outputs) -> pa.Table:
 
 
 def _map_writer(
-    model: Model, cube: Any, out: str, inputs: list[str], rows: int, marks: MissingMarks
+    model: Model,
+    wanted: list[Output],
+    cube: Any,
+    out: str,
+    inputs: list[str],
+    rows: int,
+    marks: MissingMarks,
 ) -> Write:
     from bagwood.data.io.failures import reporting_errors
     from bagwood.predict.bands import find_bands
@@ -113,11 +128,11 @@ def _map_writer(
             for window, blocks in pixel_windows(bands, 4 * rows):
                 if marks:
                     blocks = [marks.blank_array(block) for block in blocks]
-                yield window, (bands.to_columns, blocks)
+                yield window, (bands.to_columns, blocks, wanted)
 
     def write(runner: Runner) -> str:
         with closing(_in_order(model, runner, predict_pixels, work())) as parts:
-            file.write(schema, bands, 4 * rows, parts)
+            file.write(schema, bands, wanted, 4 * rows, parts)
         return f"a map of {' x '.join(f'{size:,}' for size in bands.layers[0].shape[:-1])} pixels"
 
     return write
@@ -148,4 +163,4 @@ def _in_order(
 
 
 def _run_task(shared: SharedModel, function: Callable[..., Outputs], *arguments: Any) -> Outputs:
-    return function(shared.model, *arguments, shared.model.manifest.task.outputs)
+    return function(shared.model, *arguments)

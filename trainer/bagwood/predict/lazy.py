@@ -11,6 +11,7 @@ from dask.delayed import Delayed
 from dask.task_spec import DataNode
 
 from bagwood.predict.model import Model
+from bagwood.predict.outputs import Output, last_axis, row_shape
 from bagwood.predict.tables import SharedModel, predict_table
 
 _SENT: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()
@@ -42,11 +43,15 @@ def _single_key(shared: SharedModel) -> Delayed:
 
 
 def over_blocks(
-    function: Callable[..., Any], model: Model, layers: Sequence[da.Array], output: str, dtype: Any
+    function: Callable[..., Any],
+    model: Model,
+    layers: Sequence[da.Array],
+    output: Output,
+    dtype: Any,
 ) -> da.Array:
     """Maps `function(shared, output, *blocks)` over arrays of (samples..., columns)."""
     samples = tuple(range(layers[0].ndim - 1))
-    new_axes = dict(enumerate(model.manifest.task.row_shape(output), len(samples)))
+    new_axes = dict(enumerate(row_shape(model.manifest.task, output), len(samples)))
     axes = (*samples, *new_axes)
     arguments: list[Any] = [in_graph(model), None, output, None]
     for columns, layer in enumerate(layers, len(axes)):
@@ -62,7 +67,7 @@ def over_blocks(
     )
 
 
-def predict_lazily(model: Model, X: Any, output: str) -> Any:
+def predict_lazily(model: Model, X: Any, output: Output) -> Any:
     """A Dask array for an array. For a frame, a series or frame with the same index."""
     if not isinstance(X, da.Array):
         return _lazy_frame(model, X, output)
@@ -72,7 +77,7 @@ def predict_lazily(model: Model, X: Any, output: str) -> Any:
     return over_blocks(_predict_array, model, [X], output, empty.dtype)
 
 
-def _lazy_frame(model: Model, X: Any, output: str) -> Any:
+def _lazy_frame(model: Model, X: Any, output: Output) -> Any:
     from bagwood.data.encode.matching import plan_frame
 
     meta = _predict_frame(X._meta, SharedModel(model), output)  # Refuses a missing column now.
@@ -82,11 +87,13 @@ def _lazy_frame(model: Model, X: Any, output: str) -> Any:
     return X.map_partitions(_predict_frame, in_graph(model), output, meta=meta)
 
 
-def _predict_array(shared: SharedModel, output: str, rows: Any) -> Any:
+def _predict_array(shared: SharedModel, output: Output, rows: Any) -> Any:
     return predict_table(shared.model, rows, output)
 
 
-def _predict_frame(rows: Any, shared: SharedModel, output: str, partition_info: Any = None) -> Any:
+def _predict_frame(
+    rows: Any, shared: SharedModel, output: Output, partition_info: Any = None
+) -> Any:
     import pandas as pd
 
     from bagwood.data.encode.encoder import UnseenLevels
@@ -100,6 +107,6 @@ def _predict_frame(rows: Any, shared: SharedModel, output: str, partition_info: 
 
             warn(f"In the first partition: {line}", UserWarning)
     if values.ndim == 2:
-        return pd.DataFrame(values, rows.index, schema.labels)
+        return pd.DataFrame(values, rows.index, last_axis(schema, output)[1])
     is_text = values.dtype.kind in "OUT" and isinstance(schema.classes[0], str)
-    return pd.Series(values, rows.index, "str" if is_text else None, output)
+    return pd.Series(values, rows.index, "str" if is_text else None, str(output))

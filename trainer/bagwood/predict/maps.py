@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,7 @@ from bagwood.errors import BagwoodError
 from bagwood.predict.bands import Bands, Cube, find_bands, is_one_pixel
 from bagwood.predict.lazy import over_blocks
 from bagwood.predict.model import Model
+from bagwood.predict.outputs import Output, row_shape
 from bagwood.predict.pixels import map_block
 from bagwood.predict.tables import Outputs
 from bagwood.tasks import task_for
@@ -29,7 +30,7 @@ from bagwood.tasks import task_for
 Slices = tuple[slice, ...]
 
 
-def lazy_map(model: Model, cube: Cube, output: str) -> xr.DataArray:
+def lazy_map(model: Model, cube: Cube, output: Output) -> xr.DataArray:
     """One output as a lazy map. A table of samples that is not in chunks is computed at once."""
     schema, task = model.manifest.schema, model.manifest.task
     if is_one_pixel(schema, cube):
@@ -99,11 +100,16 @@ class MapFile:
         self._path = check_output(path, inputs)
 
     def write(
-        self, schema: Schema, bands: Bands, most: int, parts: Iterator[tuple[Slices, Outputs]]
+        self,
+        schema: Schema,
+        bands: Bands,
+        wanted: Sequence[Output],
+        most: int,
+        parts: Iterator[tuple[Slices, Outputs]],
     ) -> None:
         """Writes the outputs of each window, none of which has more than `most` pixels."""
         task, legend = task_for(schema.task, schema.n_classes), _stored_legend(schema)
-        template = _template(schema, bands, most)
+        template = _template(schema, bands, wanted, most)
         with replacing(self._path, self._name) as draft, self._created(draft, template) as arrays:
             for window, outputs in parts:
                 outputs["prediction"] = task.labelled(outputs["prediction"], legend)
@@ -139,7 +145,9 @@ def _netcdf_value(value: Any) -> Any:
     return value if plain else str(value)
 
 
-def _template(schema: Schema, bands: Bands, most_pixels: int) -> xr.Dataset:
+def _template(
+    schema: Schema, bands: Bands, wanted: Sequence[Output], most_pixels: int
+) -> xr.Dataset:
     task = task_for(schema.task, schema.n_classes)
     shape, block = bands.layers[0].shape[:-1], bands.layers[0].chunksize[:-1]
     if 0 in shape:
@@ -147,10 +155,10 @@ def _template(schema: Schema, bands: Bands, most_pixels: int) -> xr.Dataset:
     chunks = tuple(span.stop for span in next(windows(block, [1] * len(block), most_pixels)))
     dtype = np.float64 if task.dtype == "float64" else np.float32
     arrays = {}
-    for name in task.outputs:
-        row = task.row_shape(name)
+    for output in wanted:
+        row = row_shape(task, output)
         values = da.empty(shape + row, dtype=dtype, chunks=chunks + row)
-        arrays[name] = bands.on_grid(values, name, schema)
+        arrays[str(output)] = bands.on_grid(values, output, schema)
     attributes = {key: value for key, value in bands.attrs.items() if key != "grid_mapping"}
     template = xr.Dataset(arrays, attrs=attributes)
     if schema.classes:  # The CF conventions' legend.

@@ -12,6 +12,7 @@ from bagwood.data.memory import matrix_for
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.raster.decoding import Decoding
 from bagwood.predict.model import Model
+from bagwood.predict.outputs import Output
 from bagwood.predict.tables import Outputs, SharedModel, predict_rows
 
 
@@ -25,7 +26,7 @@ class BandsToColumns:
 
 
 def predict_pixels(
-    model: Model, to_columns: BandsToColumns, blocks: Sequence[Any], wanted: Sequence[str]
+    model: Model, to_columns: BandsToColumns, blocks: Sequence[Any], wanted: Sequence[Output]
 ) -> Outputs:
     """The `wanted` outputs. Where every band is missing, a class is -1 and all else is NaN."""
     layers = [_rows(*layer) for layer in zip(blocks, to_columns.decodings, strict=True)]
@@ -45,10 +46,14 @@ def predict_pixels(
 
 
 def map_block(
-    to_columns: BandsToColumns, legend: NDArray[Any], shared: SharedModel, output: str, *blocks: Any
+    to_columns: BandsToColumns,
+    legend: NDArray[Any],
+    shared: SharedModel,
+    output: Output,
+    *blocks: Any,
 ) -> NDArray[Any]:
     """One output for a block of a lazy map. `legend` gives the value for each class index."""
-    values = predict_pixels(shared.model, to_columns, blocks, [output])[output]
+    values = predict_pixels(shared.model, to_columns, blocks, [output])[str(output)]
     return shared.model.manifest.task.labelled(values, legend) if output == "prediction" else values
 
 

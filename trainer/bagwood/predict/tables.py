@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
+from bagwood.predict.outputs import Output, read_output
 from bagwood.store.run import MemoryRun
 from bagwood_cluster.machine import memory_limit
 
@@ -20,27 +21,29 @@ _MEMORY_SHARE = 16
 """Trees that are held take several times their stored size while they travel and are linked."""
 
 
-def predict_rows(model: Model, X: NDArray[Any], wanted: Sequence[str], threads: int = 1) -> Outputs:
+def predict_rows(
+    model: Model, X: NDArray[Any], wanted: Sequence[Output], threads: int = 1
+) -> Outputs:
     """The `wanted` outputs for a matrix, with each class as its index.
 
     Votes are counted for some rows at a time, since there may be many classes.
     """
     step = _SLAB_CELLS // max(2, model.manifest.schema.n_classes)
     tallies = (model.tally(X[at : at + step], threads) for at in range(0, len(X) or 1, step))
-    slabs = [{name: getattr(tally, name) for name in wanted} for tally in tallies]
+    slabs = [{str(each): read_output(tally, each) for each in wanted} for tally in tallies]
     if len(slabs) == 1:
         return slabs[0]
-    return {name: np.concatenate([slab[name] for slab in slabs]) for name in wanted}
+    return {name: np.concatenate([slab[name] for slab in slabs]) for name in slabs[0]}
 
 
 def predict_table(
-    model: Model, X: Any, output: str, threads: int = 1, whole: bool = False
+    model: Model, X: Any, output: Output, threads: int = 1, whole: bool = False
 ) -> NDArray[Any]:
     """One output for an array or a frame, with labels as they were given."""
     from bagwood.data.memory import matrix_for
 
     schema = model.manifest.schema
-    values = predict_rows(model, matrix_for(schema, X, whole), [output], threads)[output]
+    values = predict_rows(model, matrix_for(schema, X, whole), [output], threads)[str(output)]
     return model.manifest.task.labelled(values, schema.labels) if output == "prediction" else values
 
 

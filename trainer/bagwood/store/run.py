@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,8 @@ class ScoredRows:
 
     rows: NDArray[np.int64]
     truth: NDArray[Any]
+    weighting: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """Their "weights" and "groups", if training had any and intervals will need them."""
 
 
 class Run(ABC):
@@ -51,6 +53,8 @@ class Run(ABC):
     """The number of trees that was asked for."""
     finished: int
     """The number of trees that are grown, and whose votes are counted."""
+    calibration: dict[str, Any] | None = None
+    """Of the finished trees' intervals. Only a run that has lost its targets keeps one."""
 
     @abstractmethod
     def read_trees(self, block: int, count: int) -> TreeBlock:
@@ -82,6 +86,10 @@ class Run(ABC):
     def read_block(self, block: int, count: int) -> VotedBlock:
         votes = {side: self.read_votes(side, block, count) for side in self.manifest.sides}
         return VotedBlock(self.read_trees(block, count), votes)
+
+    def oob_weighting(self) -> dict[str, NDArray[Any]]:
+        """The `weighting` of the out-of-bag rows."""
+        return {}
 
     def needs_counting(self, n_trees: int) -> bool:
         """Whether the votes would tell more of the first `n_trees` than `kept_scores` does."""
@@ -117,6 +125,7 @@ class MemoryRun(Run):
             side: Scores.of_no_trees(manifest.task, known.truth, known.rows)
             for side, known in scored_rows.items()
         }
+        self._weighting = scored_rows["oob"].weighting if "oob" in scored_rows else {}
         self._early: dict[int, VotedBlock] = {}
         """Blocks that wait their turn, by first tree, since sums depend on their order."""
         self._counted = 0
@@ -133,13 +142,14 @@ class MemoryRun(Run):
         blocks = list(run.manifest.layout.blocks(n_trees))
         if not run.needs_counting(n_trees):
             copy = cls.of_trees(run.manifest, (run.read_trees(*block) for block in blocks))
-            copy._scores = run.kept_scores(n_trees)
+            copy._scores, copy._weighting = run.kept_scores(n_trees), run.oob_weighting()
+            copy.calibration = run.calibration if n_trees == run.finished else None
             return copy
         rows = {side: run.scored_rows(side) for side in run.manifest.sides}
         copy = cls(run.manifest, rows, n_trees)
         for block, count in blocks:
             copy.commit(block, 0, run.read_block(block, count))
-        copy.finished = n_trees
+        copy.finished, copy._weighting = n_trees, run.oob_weighting()
         return copy
 
     @classmethod
@@ -152,6 +162,7 @@ class MemoryRun(Run):
                 return cls(run.manifest, scored_rows, 0)
             tally = kept.task.tally(len(kept.rows)).restore(kept.tally.totals, kept.tally.voters)
             copy._scores[side] = Scores(tally, known.truth, known.rows, kept.losses)
+            copy.calibration, copy._weighting = None, known.weighting
         return copy
 
     def to_arrays(self) -> dict[str, Any]:
@@ -160,6 +171,7 @@ class MemoryRun(Run):
         named: dict[str, Any] = {
             "model": [{"arrays": b.arrays, "starts": b.starts} for b in blocks]
         }
+        named["calibration"] = self.calibration
         if oob := self._scores.get("oob"):
             named["oob"] = {
                 "sample": None if len(oob.rows) == self.manifest.n_rows else oob.rows,
@@ -172,6 +184,7 @@ class MemoryRun(Run):
     @classmethod
     def from_arrays(cls, manifest: Manifest, named: dict[str, Any]) -> "MemoryRun":
         run = cls.of_trees(manifest, (TreeBlock(b["arrays"], b["starts"]) for b in named["model"]))
+        run.calibration = named.get("calibration")
         if oob := named.get("oob"):
             n_rows = len(oob["totals"])
             run._scores["oob"] = Scores(
@@ -190,6 +203,9 @@ class MemoryRun(Run):
 
     def scored_rows(self, side: str) -> ScoredRows:
         return ScoredRows(self._scores[side].rows, self._scores[side].truth)
+
+    def oob_weighting(self) -> dict[str, NDArray[Any]]:
+        return self._weighting
 
     def kept_scores(self, n_trees: int) -> dict[str, Scores]:
         return {side: scores.first(n_trees) for side, scores in self._scores.items()}

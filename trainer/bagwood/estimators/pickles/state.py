@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from bagwood.data.schema import NumberColumns, Schema
+from bagwood.engine.calibrate import calibration_if_any
 from bagwood.errors import BagwoodError
 from bagwood.estimators.fitted import Fitted, whole_if_small
 from bagwood.predict.model import Model
@@ -26,8 +27,9 @@ def to_state(fitted: Fitted) -> dict[str, Any]:
     state |= {"schema": json.dumps(schema.to_json()), "n_trees": model.n_trees}
     state["custom_oob_score"] = fitted.custom_oob_score
     if run.in_memory:
-        return state | run.to_arrays()
-    counts = ("trees", "finished", "capacity", "checksums", "saved")
+        calibration = calibration_if_any(run, model.n_trees)
+        return state | run.to_arrays() | {"calibration": calibration and vars(calibration)}
+    counts = ("trees", "finished", "capacity", "checksums", "saved", "calibration")
     return state | {"address": run.location.url, **{name: getattr(run, name) for name in counts}}
 
 

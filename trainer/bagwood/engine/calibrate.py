@@ -1,0 +1,50 @@
+"""Finds the calibration of a run's intervals.
+
+Training does none of this work. A run that has its targets is calibrated when it is first asked,
+and a saved model, which has none, keeps the result.
+"""
+
+from bagwood.engine.reduce import reduce_votes
+from bagwood.ensemble.intervals.calibration import Calibration
+from bagwood.ensemble.intervals.fitting import calibrate
+from bagwood.errors import BagwoodError
+from bagwood.store.run import Run
+from bagwood_cluster.threads import ThreadRunner
+
+
+def calibration_if_any(run: Run, n_trees: int) -> Calibration | None:
+    """That of the first `n_trees`, or None if they can give no intervals."""
+    manifest = run.manifest
+    if run.calibration and n_trees == run.finished:
+        return Calibration(**run.calibration)
+    if manifest.schema.family != "regression" or "oob" not in manifest.sides:
+        return None
+    if run.needs_counting(n_trees):
+        oob = reduce_votes(run, n_trees, ThreadRunner(1)).get("oob")
+    else:
+        oob = run.kept_scores(n_trees).get("oob")
+    if oob is None or oob.truth.ndim > 1:
+        return None
+    tally = oob.tally
+    return calibrate(oob.truth, tally.prediction, tally.spread, tally.voters, **run.oob_weighting())
+
+
+def calibration_of(run: Run, n_trees: int) -> Calibration:
+    """As `calibration_if_any`, but it says why there is none."""
+    if found := calibration_if_any(run, n_trees):
+        return found
+    if run.manifest.schema.family != "regression":
+        raise BagwoodError(
+            "Intervals and quantiles are for regression, and this model predicts classes. Its "
+            "class shares say how sure it is."
+        )
+    if "oob" not in run.manifest.sides:
+        raise BagwoodError(
+            "Intervals and quantiles are calibrated on out-of-bag rows. Fit with oob_score=True, "
+            "or train without --no-oob."
+        )
+    raise BagwoodError(
+        "Intervals and quantiles need the out-of-bag errors of at least two rows or groups, which "
+        "this model lacks. A saved or pickled model has them only for all its trees together, and "
+        "only if the release that wrote it had intervals. Use the training run, or fit again."
+    )
