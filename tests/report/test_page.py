@@ -41,12 +41,12 @@ def test_in_a_browser_labels_are_text_and_nothing_collides_or_loads(run, tab):
     tab.on("request", lambda request: requests.append(request.url))
     tab.goto(address := (run / "report/index.html").as_uri())
     assert {url for url in requests if not url.startswith("data:")} == {address}
-    assert tab.locator("svg").count() == 6 and not tab.locator("script, b, i, u").count()
+    assert tab.locator("svg").count() == 9 and not tab.locator("script, b, i, u").count()
     assert tab.title() == "A random forest of 12 trees on <u>x</u>.csv"
     assert {*NAMES[:3], NAMES[4], *LABELS[:3]} <= {*tab.locator("svg text").all_text_contents()}
     assert tab.evaluate(TEXTS_THAT_COLLIDE) == []
     score = train(hostile(), 12).scores["test"].score
-    assert f"{score:.2%}" in tab.locator("tr", has_text="Test").first.inner_text()
+    assert f"{score:.2%}" in tab.locator("tr", has_text="Accuracy").first.inner_text()
 
 
 def test_the_store_alone_gives_the_same_page_and_is_left_as_it_was(run, tmp_path, command):
@@ -81,7 +81,7 @@ def test_a_run_with_no_picture_data_gets_a_report_and_still_opens(tmp_path):
     train(toy(0), 4, out := tmp_path / "run.zarr")
     assert write_report(out) == f"{out}/report/index.html"
     page = (out / "report/index.html").read_text()
-    assert "Predictions on 60 test rows" in page and "Decision surface" not in page
+    assert "Predictions and true values" in page and "Decision surface" not in page
     assert "votes" in xr.open_zarr(out, consolidated=False) and not audit(open_run(out)).damage
 
 

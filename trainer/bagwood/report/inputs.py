@@ -18,6 +18,7 @@ from bagwood.engine.reduce import reduce_votes
 from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
+from bagwood.report.metrics import Probabilities
 from bagwood.report.summary import SIDE_WORDS
 from bagwood.store.manifest import Manifest
 from bagwood.store.picture_data import PictureData, read_picture_data
@@ -122,6 +123,22 @@ class ReportInputs:
         return wanted or sides[0]
 
     @cached_property
+    def positive_class(self) -> int | None:
+        """Of two classes, the rarer, or in a tie the second. Training rows decide, if scored."""
+        if self.schema.n_classes != 2:
+            return None
+        truths = [scores.truth for _, scores in sorted(self.scores.items(), key=_training_first)]
+        first, second = (np.count_nonzero(truths[0] == k) if truths else 0 for k in (0, 1))
+        return int(second <= first)
+
+    @cached_property
+    def probabilities(self) -> dict[str, Probabilities]:
+        """By scored side. A regression has none, and nor has the vote of a lone tree."""
+        if self.task.family != "classification" or not (self.model.n_trees > 1 or self.task.soft):
+            return {}
+        return {s: Probabilities(self.scores[s], self.positive_class) for s in self.scored_sides}
+
+    @cached_property
     def picture_data(self) -> PictureData:
         run = self.model.run
         return read_picture_data(run) if isinstance(run, StoredRun) else PictureData()
@@ -131,11 +148,31 @@ class ReportInputs:
             return self.model
         return Model(self.model.run, trees)
 
+    def trees_within(self, trees: int, blocks: int, size: int) -> int:
+        """Count the first trees that are within these limits. The first block always counts."""
+        model, total = self.model, 0
+        for block, count in model.manifest.layout.blocks(min(trees, model.n_trees)):
+            if block and (block >= blocks or size < 0):
+                break
+            size -= model.run.model_bytes(block) if isinstance(model.run, StoredRun) else 0
+            total += count
+        return total
+
+    @cached_property
+    def importance_trees(self) -> int:
+        """How many trees the page takes its importances from."""
+        return self.trees_within(trees=5000, blocks=100, size=2**26)
+
     def first_trees_note(self, part: Model) -> str:
         """A sentence for a picture that was made from only some of the trees."""
         if part.n_trees == self.model.n_trees:
             return ""
         return f"From the first {part.n_trees:,} of {self.model.n_trees:,} trees."
+
+
+def _training_first(item: tuple[str, Scores]) -> tuple[bool, bool]:
+    side, scores = item
+    return not scores.task.is_known(scores.truth).any(), side != "oob"
 
 
 def check_positive(name: str, value: int | None) -> None:

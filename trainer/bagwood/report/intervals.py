@@ -11,8 +11,43 @@ _Z = 1.959963984540054
 
 class Estimate(NamedTuple):
     value: float
-    low: float
-    high: float
+    low: float = math.nan
+    high: float = math.nan
+
+
+class Statistic(NamedTuple):
+    """A figure that is computed from rows."""
+
+    value: float
+    influence: NDArray[np.float64]
+    """How fast the value changes with each row's weight."""
+
+    @property
+    def standard_error(self) -> float:
+        rows = len(self.influence)
+        squares = float(self.influence @ self.influence)
+        return math.sqrt(squares * rows / (rows - 1)) if rows > 1 else math.nan
+
+
+def mean_of(values: NDArray[Any]) -> Statistic:
+    return Statistic(mean := float(values.mean()), (values - mean) / len(values))
+
+
+def share_estimate(found: Statistic) -> Estimate:
+    """The delta method on the log odds, for a figure between 0 and 1."""
+    value, error = found.value, found.standard_error
+    if not (1e-9 < value < 1 - 1e-9 and error > 0):
+        return Estimate(value)
+    odds, factor = value / (1 - value), math.exp(min(50, _Z * error / (value * (1 - value))))
+    return Estimate(value, odds / (odds + factor), odds / (odds + 1 / factor))
+
+
+def positive_estimate(found: Statistic) -> Estimate:
+    """The delta method on the logarithm, for a figure that cannot be negative."""
+    if not found.value:
+        return Estimate(0.0)
+    factor = math.exp(_Z * Statistic(1, found.influence / found.value).standard_error)
+    return Estimate(found.value, found.value / factor, found.value * factor)
 
 
 def proportion(hits: float, rows: float) -> Estimate:
@@ -43,8 +78,5 @@ def regression_scores(truth: NDArray[Any], prediction: NDArray[Any]) -> dict[str
 def _ratio(above: NDArray[Any], below: NDArray[Any]) -> Estimate:
     """Estimate the ratio of two means over the same rows."""
     value = float(above.mean() / below.mean())
-    if len(above) < 2 or not value:
-        return Estimate(value, math.nan, math.nan)
-    influence = above / above.mean() - below / below.mean()
-    factor = math.exp(_Z * influence.std(ddof=1) / math.sqrt(len(above)))
-    return Estimate(value, value / factor, value * factor)
+    influence = (above - value * below) / below.sum()
+    return positive_estimate(Statistic(value, influence))

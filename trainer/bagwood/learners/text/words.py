@@ -1,11 +1,14 @@
 """Columns, values and classes in words, for every kind of tree."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 _MOST_LEVELS = 12
+_SHAPING = "\u200c\u200d\u200e\u200f\u061c"
+"""The joiners of Persian, Hindi and emoji, and the marks of direction that override nothing."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,15 @@ class Vocabulary:
 
 def printable(value: Any) -> str:
     """Spell out line breaks and terminal codes, so that a user's text cannot move the cursor."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+    if (text := str(value)).isprintable():
+        return text
+    return "".join(c if c.isprintable() or _is_spelling(c) else repr(c)[1:-1] for c in text)
+
+
+def _is_spelling(character: str) -> bool:
+    """Whether it is a space, a character newer than Python, or a mark that shapes a word."""
+    is_tag = "\U000e0020" <= character <= "\U000e007f"  # As in the flag of Wales.
+    return is_tag or character in _SHAPING or unicodedata.category(character) in ("Zs", "Cn")
 
 
 def counted(count: int, noun: str) -> str:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from bagwood.report.drawing.text import FONT, LINE, SIZE, ticks, widest, width_of, wrapped
 
-INK, FAINT, RULE = "#1a1a1a", "#595959", "#d9d9d9"
+INK, FAINT, RULE, PALE, PAPER = "#1a1a1a", "#595959", "#d9d9d9", "#f2f3f5", "#ffffff"
 BLUE, RED, ORANGE = "#0072b2", "#d55e00", "#e69f00"
 """From Okabe and Ito's palette for colour-blind readers."""
 _OKABE_ITO = (RED, BLUE, "#009e73", ORANGE, "#cc79a7", "#56b4e9")
@@ -30,9 +30,23 @@ _TOL_MUTED = (
 )
 MOST_COLOURS = len(_TOL_MUTED)
 OTHER = "#bbbbbb"
+DARK = {
+    PAPER: "#16181c",
+    PALE: "#24272d",
+    RULE: "#3b3f46",
+    OTHER: "#6b7078",
+    FAINT: "#a9adb4",
+    INK: "#e9eaec",
+    BLUE: "#3d9be0",
+    "#332288": "#8f7fe8",
+    "#117733": "#3fa963",
+    "#882255": "#c2558b",
+    "#555555": "#999999",
+}
+"""What a page shows in place of these colours under a dark theme."""
 MARKERS = "o^sDvP<X>*"
 EDGE = 0.1
-HALF_PAGE, WHOLE_PAGE = 5.4, 11.0
+THIRD_PAGE, HALF_PAGE, WHOLE_PAGE = 3.65, 5.4, 11.0
 Style = dict[str, Any]
 Ticks = tuple[Sequence[float], Sequence[str]]
 _PLAIN: Style = {"parse_math": False, "usetex": False, "family": FONT, "color": INK}
@@ -44,9 +58,10 @@ def palette(count: int) -> Sequence[str]:
 
 
 def tint(colour: Any, strength: Any) -> NDArray[np.float64]:
-    """Mix a colour with white. A strength of 0 gives white, and 1 gives the colour."""
+    """Make a colour translucent, to suit light and dark paper. A strength of 1 is solid."""
     rgb = np.asarray(to_rgb(colour) if isinstance(colour, str) else colour)
-    return 1 - (1 - rgb) * np.asarray(strength)[..., None]
+    alpha = np.asarray(strength, float)[..., None]
+    return np.concatenate([np.broadcast_to(rgb, (*alpha.shape[:-1], 3)), alpha], axis=-1)
 
 
 def class_fill(label: int, class_weights: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -59,11 +74,13 @@ def class_fill(label: int, class_weights: NDArray[np.float64]) -> NDArray[np.flo
 class Picture(Figure):
     """A figure with a title above `width` by `height` inches, measured from the bottom left."""
 
-    def __init__(self, width: float, height: float, title: str, note: str = "") -> None:
+    def __init__(
+        self, width: float, height: float, title: str, note: str = "", note_lines: int = 0
+    ) -> None:
         width = max(width, 1.15 * width_of(title, SIZE + 1) + 2 * EDGE, 3.6 if note else 0.0)
-        notes = wrapped(" ".join(note.split()), width - 2 * EDGE, 6, SIZE - 1) if note else []
-        whole = height + 0.42 + LINE * len(notes)
-        super().__init__(figsize=(width, whole), facecolor="white")
+        notes = wrapped(" ".join(note.split()), width - 2 * EDGE, SIZE - 1) if note else []
+        whole = height + 0.42 + LINE * max(len(notes), note_lines)
+        super().__init__(figsize=(width, whole), facecolor=PAPER)
         self.set_layout_engine("none")
         self.title = title
         self._extent = np.array([width, whole])
@@ -109,7 +126,7 @@ class Picture(Figure):
         for place, (label, style) in enumerate(entries):
             y = top - 0.1 - 0.2 * place
             xs = [x + 0.12] if "marker" in style else [x, x + 0.24]
-            self.line(xs, [y] * len(xs), **style)
+            self.line(xs, [y] * len(xs), solid_capstyle="butt", **style)
             self.write(x + 0.31, y, label)
 
     def scale_bar(
@@ -152,7 +169,7 @@ def greys(pixels: NDArray[Any], shape: tuple[int, int]) -> NDArray[np.float64]:
     finite = values[np.isfinite(values)]
     low, span = (finite.min(), np.ptp(finite) or 1) if finite.size else (0, 1)
     ink = np.nan_to_num((values - low) / span, posinf=1, neginf=0)
-    return tint("black", ink.reshape(-1, *shape))
+    return (1 - ink).reshape(-1, *shape, 1).repeat(3, axis=-1)
 
 
 def fit_in(shape: tuple[int, int], inches: float) -> tuple[float, float]:

@@ -1,8 +1,12 @@
 """Words and numbers for pictures: how wide they are, and how to make them fit."""
 
 import math
+import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
+from itertools import accumulate, takewhile
 
 import numpy as np
 from matplotlib import font_manager, ft2font, ticker
@@ -14,6 +18,8 @@ FONT = "DejaVu Sans"
 SIZE, SMALL = 9.0, 8.0
 LINE = 0.16
 """The height of a line of text, in inches."""
+_LEFT_TO_RIGHT = "\N{LEFT-TO-RIGHT MARK}"
+_WORD = re.compile(r"[^\s_./:-]+|.")
 
 
 @cache
@@ -24,15 +30,32 @@ def _font() -> ft2font.FT2Font:
 
 
 @cache
-def _ems(character: str) -> float:
-    if not _font().get_char_index(ord(character)):
-        return 1.2  # A browser takes it from another font.
-    return _font().load_char(ord(character)).linearHoriAdvance / 65536 / 100
+def _ems(cluster: str) -> float:
+    """The width of a letter with its marks, or of one emoji however many characters it joins."""
+    if unicodedata.category(cluster[0]) in ("Cf", "Mn"):
+        return 0.0
+    if (
+        ord(cluster[0]) > 0xFFFF
+        or "\ufe0f" in cluster
+        or not _font().get_char_index(ord(cluster[0]))
+    ):
+        spacing = sum(unicodedata.category(each) in ("Lo", "Mc") for each in cluster[1:])
+        return 1.25 + 0.4 * spacing  # A browser takes it from another font.
+    return _font().load_char(ord(cluster[0])).linearHoriAdvance / 65536 / 100
+
+
+def _clusters(text: str) -> list[str]:
+    """Split text into what a reader sees as single characters."""
+    if text.isascii():
+        return list(text)
+    import regex
+
+    return regex.findall(r"\X", text)
 
 
 def width_of(text: str, size: float = SIZE) -> float:
     """Measure the longest line of the text, in inches."""
-    return max(sum(map(_ems, line)) for line in text.split("\n")) * size / 72
+    return max(sum(map(_ems, _clusters(line))) for line in text.split("\n")) * size / 72
 
 
 def widest(texts: Iterable[str], size: float = SIZE) -> float:
@@ -41,18 +64,60 @@ def widest(texts: Iterable[str], size: float = SIZE) -> float:
 
 def shortened(label: object, inches: float, size: float = SIZE) -> str:
     """Fit a label on one line by cutting its middle. Long names often differ only at the ends."""
-    text = printable(str(label))
-    if width_of(text, size) <= inches:
-        return text
-    for kept in range(min(len(text), int(inches * 72 / size * 4)), 1, -1):
-        tail = kept * 2 // 5
-        short = f"{text[: kept - tail]}…{text[len(text) - tail :]}"
-        if width_of(short, size) <= inches:
-            return short
-    return "…"
+    text = printable(label)
+    clusters, room = _clusters(text), inches * 72 / size
+    widths = list(map(_ems, clusters))
+    if sum(widths) > room + 1e-9:
+        room -= _ems("…")
+        tail = sum(width <= 0.4 * room for width in accumulate(reversed(widths)))
+        room -= sum(widths[len(widths) - tail :])
+        head = sum(width <= room for width in accumulate(widths))
+        text = "".join([*clusters[:head], "…", *clusters[len(clusters) - tail :]])
+    # Without this mark, the numbers that follow an Arabic or Hebrew name would run into it.
+    leftward = not text.isascii() and {"R", "AL"} & {*map(unicodedata.bidirectional, text)}
+    return text.removesuffix(_LEFT_TO_RIGHT) + _LEFT_TO_RIGHT if leftward else text
 
 
-def wrapped(text: str, inches: float, most_lines: int, size: float = SIZE) -> list[str]:
+def shortened_apart(labels: Iterable[object], inches: float, size: float = SIZE) -> list[str]:
+    """Fit each label on one line, in such a way that no two become the same."""
+    texts = list(map(printable, labels))
+    short = [shortened(text, inches, size) for text in texts]
+    for group in _equal_groups(short):
+        words = [_WORD.findall(texts[place]) for place in group]
+        head = _shared_start(words)
+        tail = _shared_start([each[head:][::-1] for each in words])
+        if head or tail:  # Show the words in which they differ, and not those that they share.
+            middles = ["".join(each[head : len(each) - tail]).strip() for each in words]
+            ends = "…" * bool(head), "…" * bool(tail)
+            fitted = shortened_apart(middles, inches - width_of("".join(ends), size), size)
+            for place, middle in zip(group, fitted, strict=True):
+                short[place] = middle.join(ends) if middle else short[place]
+    for group in _equal_groups(short):
+        for place in group:
+            ending = f" #{place + 1}"
+            short[place] = shortened(texts[place], inches - width_of(ending, size), size) + ending
+    return short
+
+
+def _equal_groups(texts: list[str]) -> list[list[int]]:
+    places = defaultdict(list)
+    for place, text in enumerate(texts):
+        places[text].append(place)
+    return [group for group in places.values() if len(group) > 1]
+
+
+def _shared_start(lists: list[list[str]]) -> int:
+    return len(list(takewhile(lambda items: len({*items}) == 1, zip(*lists, strict=False))))
+
+
+def quoted(label: object, inches: float = 8.0) -> str:
+    """A user's name for something, to go in a sentence."""
+    return f"“{shortened(label, inches)}”"
+
+
+def wrapped(
+    text: str, inches: float, size: float = SIZE, most_lines: int | None = None
+) -> list[str]:
     lines: list[str] = []
     for word in printable(text).split(" "):
         if lines and (len(lines) == most_lines or width_of(f"{lines[-1]} {word}", size) <= inches):
@@ -62,11 +127,14 @@ def wrapped(text: str, inches: float, most_lines: int, size: float = SIZE) -> li
     return [shortened(line, inches, size) for line in lines]
 
 
-def percent(share: float) -> str:
+def percent(share: float, decimals: int = 0) -> str:
     """Format a share, without rounding it to 0% or 100%."""
-    if 0 < share <= 0.005:
-        return "<1%"
-    return ">99%" if 0.995 <= share < 1 - 1e-7 else f"{share:.0%}"
+    step = 0.01 / 10**decimals
+    if 0 < share <= step / 2:
+        return f"<{step:.{decimals}%}"
+    return (
+        f">{1 - step:.{decimals}%}" if 1 - step / 2 <= share < 1 - 1e-7 else f"{share:.{decimals}%}"
+    )
 
 
 def number(value: float, step: float) -> str:
@@ -88,11 +156,15 @@ def ticks(low: float, high: float, most: int = 6, unit: str = "") -> tuple[list[
     return inside, [number(value, step) + unit for value in inside]
 
 
-def ticks_across(low: float, high: float, inches: float) -> tuple[list[float], list[str]]:
+def ticks_across(
+    low: float, high: float, inches: float, unit: str = ""
+) -> tuple[list[float], list[str]]:
     """Choose as many ticks as fit side by side on a horizontal axis of that length."""
-    return ticks(low, high, int(np.clip(inches / (widest(ticks(low, high)[1]) + 0.25), 2, 6)))
+    each = widest(ticks(low, high, unit=unit)[1]) + 0.2
+    return ticks(low, high, int(np.clip(inches / each, 2, 6)), unit)
 
 
 def padded(low: float, high: float, share: float = 0.05) -> tuple[float, float]:
-    margin = (high - low) * share or abs(high) * share or 1.0
+    """Widen a range by a share of its length. A single value gets a range in its own scale."""
+    margin = (high - low) * share if high > low else abs(high) * 0.05 or 1.0
     return low - margin, high + margin

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import warnings
 from functools import cache
 from pathlib import Path
@@ -14,7 +15,8 @@ from matplotlib import rc_context
 
 from bagwood.errors import BagwoodError
 from bagwood.learners.text.words import printable
-from bagwood.report.drawing.canvas import Picture
+from bagwood.report.drawing import canvas
+from bagwood.report.drawing.canvas import HALF_PAGE, Picture
 from bagwood.report.drawing.text import FONT
 
 SIGNATURE = b'<meta name="generator" content="Bagwood">'
@@ -25,17 +27,31 @@ _SVG = {
     "svg.image_inline": True,
 }
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+_FONT_IN_TAG = re.compile(f"(<text [^>]*?)font-family: '{FONT}'")
+_THEME = {
+    "paper": canvas.PAPER,
+    "pale": canvas.PALE,
+    "rule": canvas.RULE,
+    "faint": canvas.FAINT,
+    "ink": canvas.INK,
+    "accent": canvas.BLUE,
+}
 
 
-def svg_of(picture: Picture) -> Markup:
+def figure_of(picture: Picture) -> Markup:
     """Render a picture as SVG. Text stays text, so a browser can search it and supply fonts."""
     content = io.StringIO()
     with rc_context(_SVG), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         picture.savefig(content, format="svg", metadata=_NO_METADATA)
-    svg = content.getvalue().partition("<svg")[2]
-    svg = svg.replace(f"font-family: '{FONT}'", "font-family: inherit")
-    return Markup('<svg role="img" aria-label="{}"').format(picture.title) + Markup(svg)
+    svg = _FONT_IN_TAG.sub(r"\1font-family: inherit", content.getvalue().partition("<svg")[2])
+    # On a phone a picture shrinks to fit, unless its text would be too small to read.
+    scrolls = picture.get_figwidth() > HALF_PAGE + 0.1
+    least = picture.get_figwidth() * (0.8 if scrolls else 0.55)
+    start = Markup('<figure class="{}"><svg role="img" aria-label="{}" style="min-width: {:.2f}in"')
+    return start.format("scrolls" if scrolls else "", picture.title, least) + Markup(
+        f"{svg}</figure>"
+    )
 
 
 @cache
@@ -48,7 +64,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["svg"] = svg_of
+    environment.filters["figure"] = figure_of
+    environment.globals.update(theme=_THEME, dark=canvas.DARK)
     return environment
 
 

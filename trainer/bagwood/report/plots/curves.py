@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bagwood.ensemble.scores import Scores
@@ -11,15 +10,15 @@ from bagwood.errors import BagwoodError
 from bagwood.kernels.predict import tally as sums
 from bagwood.learners.cart.nodes import cp_table
 from bagwood.report.drawing import canvas
-from bagwood.report.drawing.canvas import BLUE, EDGE, FAINT, HALF_PAGE, RED, RULE, Picture, Style
-from bagwood.report.drawing.text import shortened, ticks
+from bagwood.report.drawing.canvas import BLUE, RED, Picture, Style
+from bagwood.report.drawing.chart import DOTTED, Scale, chart
+from bagwood.report.drawing.text import padded, shortened, ticks
 from bagwood.report.inputs import SIDES, ReportInputs, model_of
 from bagwood.report.tasks import view_of
 
-_BOTTOM, _HEIGHT = 0.5, 2.7
+_HEIGHT = 2.9
 _MOST_POINTS = 300
 _STYLES: tuple[Style, ...] = ({"color": BLUE, "linestyle": "-"}, {"color": RED, "linestyle": "--"})
-_DOTTED: Style = {"color": FAINT, "linestyle": ":", "linewidth": 1.2}
 
 
 def _errors_of(scores: Scores) -> tuple[NDArray[np.float64], float]:
@@ -71,20 +70,20 @@ def plot_error_curve(model: Any, X: Any = None, y: Any = None) -> Picture:
     label = view.error_label.format(target=shortened(inputs.schema.target, 1.6))
     styles = dict(zip(sides, _STYLES, strict=False))
     entries = [(f"{SIDES[side].capitalize()} rows", style) for side, style in styles.items()]
-    entries.append((f"Single trees, {SIDES[first]} rows", _DOTTED))
+    entries.append((f"Single trees, {SIDES[first]} rows", DOTTED))
     note = "An out-of-bag row hears from only the trees that did not draw it." * ("oob" in errors)
-    picture, axes = _chart("Error as trees are added", label, top, entries, note, view.error_unit)
+    steps = (1, 2, 5) if n_trees <= 200 else (1,)
+    marks = [mark for power in range(10) for step in steps if (mark := step * 10**power) <= n_trees]
+    labelled = marks, [f"{count:,}" for count in marks]
+    x = Scale("Trees (logarithmic scale)", 0.95, max(n_trees, 2) * 1.05, marks=labelled)
+    y = _error_scale(label, top, view.error_unit)
+    picture, axes = chart("Error as trees are added", note, x, y, entries, _HEIGHT)
     for side, (curve, _) in errors.items():
         axes.plot(counts, curve[counts - 1], marker="o" * (n_trees == 1), **styles[side])
-    axes.axhline(single, **_DOTTED)
-    steps = (1, 2, 5) if n_trees <= 2000 else (1,)
-    marks = [mark for power in range(10) for step in steps if (mark := step * 10**power) <= n_trees]
+    axes.axhline(single, **DOTTED)
     axes.set_xscale("log")
     axes.minorticks_off()
-    axes.set_xlim(0.95, max(n_trees, 2) * 1.05)
-    canvas.label_axis(
-        axes.xaxis, "Trees (logarithmic scale)", (marks, [f"{count:,}" for count in marks])
-    )
+    canvas.label_axis(axes.xaxis, x.label, labelled)
     return picture
 
 
@@ -122,30 +121,20 @@ def plot_cp(model: Any, index: int = 0) -> Picture:
     entries = [("Training", _STYLES[1])]
     if validated:
         entries += [("Cross-validated, ± 1 standard error", _STYLES[0])]
-        entries += [("Lowest, plus 1 standard error", _DOTTED)]
+        entries += [("Lowest, plus 1 standard error", DOTTED)]
     top = np.nanmax([1, *error, *(xerror + xstd)])
-    picture, axes = _chart("Error as the tree grows", "Error, relative to the root's", top, entries)
+    most = max(leaves[-1], 2)
+    whole = [int(size) for size in ticks(1, most)[0] if size == int(size)]
+    x = Scale("Leaves", *padded(1, most), marks=(whole, [f"{size:,}" for size in whole]))
+    y = _error_scale("Error, relative to the root's", top)
+    picture, axes = chart("Error as the tree grows", "", x, y, entries, _HEIGHT, 0)
     marker: Style = {"marker": "o" * (len(leaves) <= 40), "markersize": 3.5}
     axes.plot(leaves, error, **marker, **_STYLES[1])
     if validated:
         axes.errorbar(leaves, xerror, xstd, elinewidth=0.8, **marker, **_STYLES[0])
-        axes.axhline((xerror + xstd)[xerror.argmin()], **_DOTTED)
-    whole = [int(size) for size in ticks(1, max(leaves[-1], 2), 8)[0] if size == int(size)]
-    canvas.label_axis(axes.xaxis, "Leaves", (whole, [f"{size:,}" for size in whole]))
+        axes.axhline((xerror + xstd)[xerror.argmin()], **DOTTED)
     return picture
 
 
-def _chart(
-    title: str, label: str, highest: float, entries: list[Any], note: str = "", unit: str = ""
-) -> tuple[Picture, Axes]:
-    """Make a picture with a legend above axes that start at zero."""
-    top = 1.06 * highest or 1.0
-    marks = ticks(0, top, unit=unit)
-    left, height = canvas.margin_for(marks[1]), _BOTTOM + _HEIGHT + 0.2 * len(entries) + 0.1
-    picture = Picture(HALF_PAGE, height, title, note)
-    picture.draw_legend(left, height, entries)
-    axes = picture.panel(left, _BOTTOM, HALF_PAGE - left - EDGE - 0.2, _HEIGHT)
-    axes.set_ylim(0, top)
-    axes.grid(axis="y", color=RULE, linewidth=0.5)
-    canvas.label_axis(axes.yaxis, label, marks)
-    return picture, axes
+def _error_scale(label: str, highest: float, unit: str = "") -> Scale:
+    return Scale(label, 0, 1.06 * highest or 1.0, unit)

@@ -17,10 +17,8 @@ SHOWN = 8
 
 def most_disputed(scores: Scores, count: int = SHOWN) -> NDArray[np.int64]:
     """Find the most disputed rows, and return their places among the scored rows."""
-    voters = scores.tally.voters
-    # Two trees that happen to be a row's only voters make a tie, but not much of a dispute.
-    eligible = np.flatnonzero(voters >= max(1, np.median(voters)))
-    return eligible[view_of(scores.task).dispute_order(scores.tally, eligible)[:count]]
+    voted = np.flatnonzero(scores.tally.voters)
+    return voted[view_of(scores.task).dispute_order(scores.tally, voted)[:count]]
 
 
 def plot_disputed(

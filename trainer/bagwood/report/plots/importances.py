@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bagwood.ensemble.importance import Importances
 from bagwood.report.drawing import canvas
 from bagwood.report.drawing.canvas import BLUE, EDGE, FAINT, INK, RULE, Picture, label_axis
-from bagwood.report.drawing.text import padded, shortened, ticks_across, widest
+from bagwood.report.drawing.text import padded, shortened_apart, ticks_across, widest
 from bagwood.report.inputs import ImageShape, ReportInputs
 from bagwood.report.tasks import view_of
 
@@ -69,7 +69,7 @@ def _bars(
     measures: dict[str, NDArray[Any]], found: Importances, unit: int, names: list[str], note: str
 ) -> Picture:
     order = np.argsort(-list(measures.values())[-1], kind="stable")[:_MOST_BARS]
-    labels = [shortened(names[feature], 2.4) for feature in order]
+    labels = shortened_apart((names[feature] for feature in order), 1.9)
     if len(order) < len(names):
         note = f"The top {len(order)} of {len(names):,} features. {note}"
     if found.permutation is not None:

@@ -14,7 +14,7 @@ from bagwood.predict.model import Model
 from bagwood.report.drawing import canvas
 from bagwood.report.drawing.canvas import EDGE, FAINT, ORANGE, RULE, Picture, draw_image
 from bagwood.report.drawing.projection import sample_of
-from bagwood.report.drawing.text import percent, shortened, widest
+from bagwood.report.drawing.text import percent, shortened_apart, widest
 from bagwood.report.inputs import ImageShape, ReportInputs, check_positive, features_of
 from bagwood.store.picture_data import ExampleImages
 from bagwood.trees import TreeBlock
@@ -106,7 +106,8 @@ def plot_rules(
     examples = None if index or inputs.given else inputs.picture_data.matches
     if inputs.given:
         examples = matching_images(model, sample_of(inputs.given)[0], index, count)
-    captions = [_caption(place, rule, inputs.schema.classes) for place, rule in enumerate(shown)]
+    names = shortened_apart(inputs.schema.classes, 1.5)
+    captions = [_caption(place, rule, names) for place, rule in enumerate(shown)]
 
     wide, tall = canvas.fit_in(shape, _MAP)
     step, left = max(tall, 0.6) + _GAP, EDGE + 0.15 + max(map(widest, captions))
@@ -118,7 +119,9 @@ def plot_rules(
     image_axes, frames = picture.image_axes(), []
     for place, (word, colour) in enumerate((("present", _PRESENT), ("absent", _ABSENT))):
         picture.draw_legend(
-            left + 1.1 * place - 0.08, 0.25, [(word, {"marker": "s", "color": colour})]
+            left + 1.1 * place - 0.08,
+            0.25,
+            [(word, {"marker": "s", "color": colour, "mec": FAINT})],
         )
     picture.write(left, height - 0.08, "Pixels tested", color=FAINT)
     if examples:
@@ -141,9 +144,9 @@ def plot_rules(
     return picture
 
 
-def _caption(place: int, rule: Rule, classes: tuple[Any, ...]) -> list[str]:
+def _caption(place: int, rule: Rule, names: list[str]) -> list[str]:
     return [
-        f"Rule {place + 1}: class {shortened(classes[rule.label], 1.5)}",
+        f"Rule {place + 1}: class {names[rule.label]}",
         counted(rule.rows, "training row"),
         f"{percent(purity(rule))} pure",
     ]

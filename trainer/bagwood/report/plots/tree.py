@@ -10,8 +10,8 @@ from bagwood.learners.obstree.rules import rules
 from bagwood.learners.text.binary import condition
 from bagwood.learners.text.rules import purity, rule_conditions
 from bagwood.learners.text.words import Vocabulary, counted
-from bagwood.report.drawing.canvas import EDGE, FAINT, INK, WHOLE_PAGE, Picture, class_fill
-from bagwood.report.drawing.text import LINE, SMALL, percent, shortened, widest, wrapped
+from bagwood.report.drawing.canvas import EDGE, FAINT, INK, PALE, WHOLE_PAGE, Picture, class_fill
+from bagwood.report.drawing.text import LINE, SMALL, percent, shortened_apart, widest, wrapped
 from bagwood.report.drawing.tree_layout import arrange, top_levels
 from bagwood.report.inputs import ReportInputs, check_positive
 from bagwood.report.listing import vocabulary_of
@@ -101,7 +101,7 @@ class _TreeDrawing:
         for node, (lines, fill) in zip(nodes, answers, strict=True):
             below = [f"{node.n_leaves:,} leaves"] * (node.n_leaves > 1)
             if node.children:
-                below = wrapped(condition(node, True, words), 1.6, 4, SMALL)
+                below = wrapped(condition(node, True, words), 1.6, SMALL, 6)
             share = percent(node.weight / (self.root.weight or 1))
             self.labels[node] = _NodeLabel([*lines, share], below, fill)
         self.places = arrange(self.root, lambda node: self.labels[node].width)
@@ -152,16 +152,15 @@ def _draw_rules(tree: Tree, words: Vocabulary, count: int, title: str) -> Pictur
     classes = words.classes
     *branches, rest = rules(tree, len(classes))
     shown, hidden = branches[:count], branches[count:]
-    tests = [wrapped(" and ".join(rule_conditions(rule, words)), 5.2, 8) for rule in shown]
+    tests = [wrapped(" and ".join(rule_conditions(rule, words)), 5.2) for rule in shown]
     if hidden:
         rows = sum(rule.rows for rule in hidden)
         tests.append([f"… {counted(len(hidden), 'more rule')}, for {counted(rows, 'row')}"])
     tests.append(["All other rows"])
     leaves = [*shown, *[None] * bool(hidden), rest]
+    names = shortened_apart(classes, 1.8)
     answers = [
-        f"{shortened(classes[rule.label], 1.8)}:  p {purity(rule):.2f}, {counted(rule.rows, 'row')}"
-        if rule
-        else ""
+        f"{names[rule.label]}:  p {purity(rule):.2f}, {counted(rule.rows, 'row')}" if rule else ""
         for rule in leaves
     ]
     wide, leaf_wide = max(map(widest, tests)) + 0.2, widest(answers) + 0.2
@@ -175,7 +174,7 @@ def _draw_rules(tree: Tree, words: Vocabulary, count: int, title: str) -> Pictur
     fills: list[Any] = []
     for lines, tall, rule, answer in zip(tests, talls, leaves, answers, strict=True):
         boxes.append((EDGE, top - tall, wide, tall))
-        fills.append("#f6f6f6")
+        fills.append(PALE)
         for line, text in enumerate(lines):
             picture.write(EDGE + 0.1, top - 0.06 - LINE * (line + 0.5), text)
         middle = top - tall / 2

@@ -13,7 +13,7 @@ from bagwood.report.drawing.canvas import Picture
 from bagwood.report.drawing.surface_grid import SurfaceGrid
 from bagwood.report.drawing.tree_layout import DrawnNode
 from bagwood.report.inputs import ReportInputs
-from bagwood.report.table import ReportTable
+from bagwood.report.table import Measure, ReportTable
 from bagwood.store.picture_data import PlanePoints
 from bagwood.trees import Tree
 
@@ -42,9 +42,12 @@ class TaskView:
     """The factor by which that loss is multiplied when it is shown."""
     shows_images: bool
     """Whether `draw_disputed` shows images, which a run must then keep."""
-    score_table: Callable[[ReportInputs], ReportTable]
+    measures: Callable[[ReportInputs], dict[str, list[Measure]]]
+    """The scores on each side, with the most telling side first."""
+    findings: Callable[[ReportInputs], list[str]]
+    """What the scores on the first scored side come to, in a sentence or two."""
     detail_table: Callable[[ReportInputs], ReportTable | None]
-    """A table that is shown beside the pictures of the scores."""
+    """A table that is shown below the pictures of the scores."""
     score_pictures: Callable[[ReportInputs], list[Picture]]
     node_answers: Callable[[Tree, list[DrawnNode], Schema], list[NodeAnswer]]
     dispute_order: Callable[[Any, NDArray[Any]], NDArray[Any]]

@@ -7,13 +7,23 @@ import numpy as np
 from contourpy import contour_generator
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import LinearSegmentedColormap, to_rgb
+from matplotlib.colors import ListedColormap, to_rgb
 from numpy.typing import NDArray
 
 from bagwood.report.drawing import canvas
-from bagwood.report.drawing.canvas import BLUE, INK, MARKERS, OTHER, RED, Picture, Style, tint
+from bagwood.report.drawing.canvas import (
+    BLUE,
+    INK,
+    MARKERS,
+    OTHER,
+    PAPER,
+    RED,
+    Picture,
+    Style,
+    tint,
+)
 from bagwood.report.drawing.surface_grid import BOTTOM, LEFT, LEGEND_LEFT, SIDE, SurfaceGrid
-from bagwood.report.drawing.text import shortened, widest, width_of
+from bagwood.report.drawing.text import shortened_apart, widest, width_of
 from bagwood.report.inputs import features_of
 from bagwood.store.picture_data import PlanePoints
 from bagwood.tasks.classification import Classification, leaf_shares
@@ -46,11 +56,11 @@ class ClassRegions:
         ]
 
     def outlined(self, colours: NDArray[Any]) -> NDArray[Any]:
-        """The cells' colours, enlarged, with a fine white line wherever the class changes."""
+        """The cells' colours, enlarged, with a fine gap wherever the class changes."""
         zoom = -(-_OUTLINE_STEPS // len(self.xs))
         answer, colours = (a.repeat(zoom, 0).repeat(zoom, 1) for a in (self.answer, colours))
-        colours[1:][answer[1:] != answer[:-1]] = 1
-        colours[:, 1:][answer[:, 1:] != answer[:, :-1]] = 1
+        colours[1:][answer[1:] != answer[:-1]] = 0
+        colours[:, 1:][answer[:, 1:] != answer[:, :-1]] = 0
         return colours
 
     def contours(self, heights: NDArray[Any], level: float) -> list[Any]:
@@ -92,14 +102,14 @@ def draw_class_surface(
     grid: SurfaceGrid, points: PlanePoints, title: str, note: str
 ) -> tuple[Picture, Axes]:
     regions, classes = class_regions(grid), grid.model.manifest.schema.classes
-    count = len(classes)
+    count, names = len(classes), shortened_apart(classes, 1.6)
     area = np.bincount(regions.answer.ravel(), minlength=count)
     by_area = np.lexsort((-np.bincount(points.truth, minlength=count)[:count], -area))
     coloured = np.sort(by_area[: canvas.MOST_COLOURS]).tolist()
     size = 6.0 if len(points.truth) <= 150 else 4.4
-    edge: Style = {"markeredgecolor": "white", "markeredgewidth": 0.4, "linestyle": "none"}
+    edge: Style = {"markeredgecolor": PAPER, "markeredgewidth": 0.4, "linestyle": "none"}
     groups = [
-        (shortened(classes[label], 1.8), points.truth == label, {"color": colour, "marker": marker})
+        (names[label], points.truth == label, {"color": colour, "marker": marker})
         for label, colour, marker in zip(
             coloured, canvas.palette(len(coloured)), MARKERS, strict=False
         )
@@ -111,15 +121,17 @@ def draw_class_surface(
     entries.append(("p = 0.5", _HALF))
     width = LEGEND_LEFT + max(0.41 + widest(name for name, _ in entries), 1.0)
     if count != 2:
-        note += " Colour: the likeliest class, paler where it is less likely."
+        note += " Colour: the likeliest class, fainter where it is less likely."
     picture = Picture(width, BOTTOM + SIDE, title, note)
 
     if count == 2:
-        ends: list[Any] = [tint(RED, _STRONGEST), (1, 1, 1), tint(BLUE, _STRONGEST)]
-        colours = LinearSegmentedColormap.from_list("probability", ends)
+        strengths = np.linspace(0, _STRONGEST, 128)
+        colours = ListedColormap(
+            np.concatenate([tint(RED, strengths[::-1]), tint(BLUE, strengths)])
+        )
         second = np.where(regions.answer == 1, regions.share, 1 - regions.share)
         axes = grid.paint(picture, colours(second))
-        label = f"Probability of {shortened(classes[1], 1.6)}"
+        label = f"Probability of {names[1]}"
         picture.scale_bar((LEGEND_LEFT + 0.05, BOTTOM, 0.14, SIDE - 0.95), colours, 0, 1, label)
         lines = regions.contours(second, 0.5)
     else:
@@ -127,7 +139,8 @@ def draw_class_surface(
         hues[coloured] = [to_rgb(colour) for colour in canvas.palette(len(coloured))]
         fills = tint(hues[regions.answer], _PALEST + (_STRONGEST - _PALEST) * regions.share)
         axes = grid.paint(picture, regions.outlined(fills))
-        _name_regions(picture, regions, {k: classes[k] for k in by_area[:40].tolist() if area[k]})
+        plates = shortened_apart(classes, 1.0)
+        _name_regions(picture, regions, {k: plates[k] for k in by_area[:40].tolist() if area[k]})
         lines = regions.half_contours()
     axes.add_collection(LineCollection(lines, zorder=3, **_HALF))
     for _, members, style in reversed(groups):
@@ -136,13 +149,12 @@ def draw_class_surface(
     return picture, axes
 
 
-def _name_regions(picture: Picture, regions: ClassRegions, labels: dict[int, Any]) -> None:
+def _name_regions(picture: Picture, regions: ClassRegions, labels: dict[int, str]) -> None:
     """Name the regions in the order given, except where a name would touch another or the frame."""
     taken: list[tuple[float, float, float]] = []
-    plate = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.5}
-    for label, name in labels.items():
+    plate = {"facecolor": PAPER, "alpha": 0.85, "linewidth": 0, "pad": 1.5}
+    for label, text in labels.items():
         x, y, depth = regions.innermost_point(label)
-        text = shortened(name, 1.0)
         across = float(np.interp(x, regions.xs[[0, -1]], (0, SIDE)))
         up = float(np.interp(y, regions.ys[[0, -1]], (0, SIDE)))
         half = width_of(text) / 2 + 0.05

@@ -1,6 +1,5 @@
 """What a report shows of a model that predicts classes."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,90 +7,30 @@ from numpy.typing import NDArray
 
 from bagwood.data.schema import Schema
 from bagwood.ensemble.scores import Scores
-from bagwood.learners.cart.nodes import cp_table
 from bagwood.learners.text.words import counted
-from bagwood.predict.model import Model
 from bagwood.report.drawing import canvas
-from bagwood.report.drawing.canvas import BLUE, EDGE, FAINT, HALF_PAGE, ORANGE, RULE, Picture
-from bagwood.report.drawing.text import SMALL, percent, shortened, ticks, widest
+from bagwood.report.drawing.canvas import (
+    BLUE,
+    EDGE,
+    FAINT,
+    HALF_PAGE,
+    ORANGE,
+    PALE,
+    PAPER,
+    RULE,
+    Picture,
+)
+from bagwood.report.drawing.text import SMALL, percent, shortened, shortened_apart, ticks, widest
 from bagwood.report.drawing.tree_layout import DrawnNode
-from bagwood.report.inputs import SIDES, ReportInputs
-from bagwood.report.intervals import proportion
-from bagwood.report.table import ReportTable
+from bagwood.report.inputs import ReportInputs
 from bagwood.report.tasks.base import NodeAnswer, TaskView
+from bagwood.report.tasks.class_scores import class_findings, class_measures, class_table
 from bagwood.report.tasks.class_surface import draw_class_surface
-from bagwood.report.tasks.confusion import confusion_of, plot_confusion, training_confusion
+from bagwood.report.tasks.confusion import plot_confusion, training_confusion
 from bagwood.trees import Tree
 
-_MOST_CLASSES = 50
 _STEP, _THUMB = 0.48, 0.42
 _NAMED_CLASSES = 3
-
-
-def _score_table(inputs: ReportInputs) -> ReportTable:
-    sides = inputs.scored_sides + ["training"] * bool(training_confusion(inputs.model))
-    header = ["Rows", "Count", "Errors", "Accuracy", "95% interval", "Commonest class"]
-    header += ["Single trees"] * (inputs.model.n_trees > 1)
-    rows = []
-    for side in sides:
-        found = confusion_of(inputs, side)[1]
-        count, right = int(found.rows.sum()), int(found.rows[found.right].sum())
-        accuracy, interval = _accuracy(right, count)
-        commonest = found.count(found.truth, 1).max() / count
-        row = [SIDES[side].capitalize(), f"{count:,}", f"{count - right:,}", accuracy]
-        row += ["none" if side == "training" else interval, f"{commonest:.2%}"]
-        if inputs.model.n_trees > 1:
-            row.append(f"{inputs.scores[side].single_tree_score:.2%}")
-        rows.append(row)
-    if (errors := cross_validated_errors(inputs.model)) is not None:
-        count = inputs.model.manifest.n_rows
-        cells = f"{count:,}", f"{errors:,}", *_accuracy(count - errors, count)
-        rows.insert(-1, ["Cross-validated", *cells, rows[-1][-1]])
-    caption = (
-        "Intervals are Wilson's, over the rows; they leave out the chance in training. "
-        "“Commonest class” is the accuracy of always answering with it."
-    )
-    return ReportTable(caption, header, rows)
-
-
-def _accuracy(right: int, count: int) -> tuple[str, str]:
-    found = proportion(right, count)
-    return f"{found.value:.2%}", f"{found.low:.1%} to {found.high:.1%}"
-
-
-def cross_validated_errors(model: Model) -> int | None:
-    """Read a lone CART tree's errors from its row of the cp table. Other models give None."""
-    found = model.manifest.settings.learner.name == "cart" and training_confusion(model)
-    if not found:
-        return None
-    tree, at_root = model.tree(0), found.rows.sum() - found.count(found.truth, 1).max()
-    own = [row.xerror for row in cp_table(tree) if row.splits == len(tree["threshold"])]
-    return round(own[0] * at_root) if own and math.isfinite(own[0]) else None
-
-
-def _class_table(inputs: ReportInputs) -> ReportTable | None:
-    classes = inputs.schema.classes
-    if not inputs.scored_sides:
-        return None
-    side, found = confusion_of(inputs, None)
-    ways = (found.truth, found.right), (found.truth, True), (found.prediction, True)
-    hits, true, predicted = (found.count(by, len(classes), of)[: len(classes)] for by, of in ways)
-    order, caption = np.arange(len(classes)), f"On {SIDES[side]} rows, with 95% intervals."
-    if len(classes) > _MOST_CLASSES:
-        order = np.argsort(hits - true, kind="stable")[:_MOST_CLASSES]
-        caption += f" The {_MOST_CLASSES} classes with the most errors."
-
-    def cell(label: int, total: int) -> str:
-        if not total:
-            return ""
-        value, low, high = (100 * share for share in proportion(hits[label], total))
-        return f"{value:.0f} ({low:.0f} to {high:.0f})"
-
-    rows = [
-        [shortened(classes[k], 2.5), f"{true[k]:,}", cell(k, true[k]), cell(k, predicted[k])]
-        for k in order.tolist()
-    ]
-    return ReportTable(caption, ["Class", "Rows", "Recall (%)", "Precision (%)"], rows)
 
 
 def _confusion_pictures(inputs: ReportInputs) -> list[Picture]:
@@ -110,30 +49,31 @@ def class_weights_below(tree: Tree, node: DrawnNode, n_classes: int) -> NDArray[
 
 
 def _node_answers(tree: Tree, nodes: list[DrawnNode], schema: Schema) -> list[NodeAnswer]:
-    answers = []
+    answers, names = [], shortened_apart(schema.classes, 1.1, SMALL)
     for node in nodes:
         weights = class_weights_below(tree, node, schema.n_classes)
         label = int(tree["leaf_value"][node.first_leaf] if node.n_leaves == 1 else weights.argmax())
         chance = weights[label] / (node.weight or 1)
-        lines = [shortened(schema.classes[label], 1.1, SMALL), f"p {chance:.2f}"]
+        lines = [names[label], f"p {chance:.2f}"]
         answers.append((lines, canvas.class_fill(label, weights)))
     return answers
 
 
 def _by_margin(tally: Any, rows: NDArray[Any]) -> NDArray[Any]:
-    return np.lexsort((tally.totals.max(axis=1)[rows] / tally.voters[rows], tally.margin[rows]))
+    # Of two ties, that among more trees is the greater dispute.
+    return np.lexsort((-tally.voters[rows], tally.margin[rows]))
 
 
 def _draw_votes(
     inputs: ReportInputs, scores: Scores, places: NDArray[Any], images: Any, title: str
 ) -> Picture:
-    classes, tally = (*inputs.schema.classes, "(new)"), scores.tally
+    classes, tally = [*shortened_apart(inputs.schema.classes, 1.15), "(new)"], scores.tally
     truths = scores.truth[places].tolist()
     names = [f"row {row:,}" for row in scores.rows[places]]
-    answers = [f"true: {shortened(classes[t], 1.1)}" if t >= 0 else "" for t in truths]
+    answers = [f"true: {classes[t]}" if t >= 0 else "" for t in truths]
     text_left = EDGE + (0 if images is None else _THUMB + 0.1)
     left = text_left + widest([*names, *answers]) + 0.15
-    slot = min(widest(shortened(label, 1.3) for label in classes[:200]) + 0.95, 2.25)
+    slot = min(widest(classes[:200]) + 0.95, 2.25)
     wide = max(HALF_PAGE - left - EDGE - 0.2, slot * min(_NAMED_CLASSES, len(classes) - 1))
     height = 0.5 + _STEP * len(places)
     soft = tally.task.soft
@@ -154,7 +94,7 @@ def _draw_votes(
         if 0 <= truth < len(shares) and shares[truth] and truth not in leaders:
             leaders[-1] = truth
         boxes.append((left, top - 0.38, wide, 0.15))
-        colours.append("#eeeeee")
+        colours.append(PALE)
         start, words = left, []
         for label in leaders:
             boxes.append((start, top - 0.38, wide * shares[label], 0.15))
@@ -162,10 +102,9 @@ def _draw_votes(
             start += wide * shares[label]
             amount = percent(shares[label])
             amount = amount if soft else counted(int(tally.totals[place, label]), "vote")
-            name = shortened(classes[label], 1.3)
-            words.append(f"{'✓ ' * int(label == truth)}{name}: {amount}")
+            words.append(f"{'✓ ' * int(label == truth)}{classes[label]}: {amount}")
         picture.write(left, top - 0.12, shortened("    ".join(words), wide + 0.2))
-    picture.boxes(boxes, colours, edgecolors="white", linewidths=1)
+    picture.boxes(boxes, colours, edgecolors=PAPER, linewidths=1)
     axes = picture.panel(left, 0.5, wide, 0.01)
     axes.set(xlim=(0, 100), yticks=[])
     label = "Mean probability" if soft else "Share of the votes"
@@ -183,8 +122,9 @@ VIEW = TaskView(
     permutation_loss=lambda version: "error (points)" if version == 1 else "Brier score (points)",
     permutation_scale=100,
     shows_images=True,
-    score_table=_score_table,
-    detail_table=_class_table,
+    measures=class_measures,
+    findings=class_findings,
+    detail_table=class_table,
     score_pictures=_confusion_pictures,
     node_answers=_node_answers,
     dispute_order=_by_margin,

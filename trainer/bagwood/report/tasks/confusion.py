@@ -11,7 +11,7 @@ from bagwood.errors import BagwoodError
 from bagwood.learners.text.words import counted
 from bagwood.predict.model import Model
 from bagwood.report.drawing.canvas import BLUE, EDGE, FAINT, OTHER, RED, Picture, draw_image, tint
-from bagwood.report.drawing.text import SIZE, percent, shortened, widest
+from bagwood.report.drawing.text import SIZE, percent, shortened_apart, widest
 from bagwood.report.inputs import SIDES, ReportInputs
 
 _MOST_CLASSES = 26
@@ -31,6 +31,11 @@ class ConfusionCounts:
 
     def count(self, by: NDArray[Any], size: int, only: Any = True) -> NDArray[np.int64]:
         return np.bincount(by, self.rows * only, size).astype(np.int64)
+
+    def by_class(self, n_classes: int) -> list[NDArray[np.int64]]:
+        """For each class: the rows that were right, that are of it, and that were taken for it."""
+        ways = (self.truth, self.right), (self.truth, True), (self.prediction, True)
+        return [self.count(by, n_classes, only)[:n_classes] for by, only in ways]
 
 
 def training_confusion(model: Model) -> ConfusionCounts | None:
@@ -128,8 +133,8 @@ def plot_confusion(model: Any, X: Any = None, y: Any = None, *, side: str | None
     counts, right, labels = confusion_table(found, inputs.schema.classes)
     n_true, n_predicted = counts.shape
     size = SIZE if n_true <= 12 else SIZE - 1.5
-    names = [shortened(label, 1.7, size) for label in labels]
-    wide = max(3.6 / max(n_predicted, 4), widest([f"{counts.max():,}"], size) + 0.08, 0.24)
+    names = shortened_apart(labels, 1.7, size)
+    wide = max(3.2 / max(n_predicted, 4), widest([f"{counts.max():,}"], size) + 0.08, 0.24)
     tall = max(3.4 / max(n_true, 5), 0.22)
     upright = widest(names[:n_predicted], size) <= wide - 0.06
     left = EDGE + 0.3 + widest(names, size)

@@ -11,20 +11,27 @@ from numpy.typing import NDArray
 from bagwood.data.schema import Schema
 from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError
+from bagwood.kernels.predict import tally as sums
 from bagwood.learners.text.words import counted
 from bagwood.report.drawing import canvas
 from bagwood.report.drawing.canvas import BLUE, EDGE, HALF_PAGE, INK, RED, RULE, Picture, label_axis
+from bagwood.report.drawing.chart import Scale, chart
 from bagwood.report.drawing.surface_grid import BOTTOM, LEGEND_LEFT, SIDE, SurfaceGrid
 from bagwood.report.drawing.text import number, padded, shortened, ticks, ticks_across, widest
 from bagwood.report.drawing.tree_layout import DrawnNode
 from bagwood.report.inputs import SIDES, ReportInputs
-from bagwood.report.intervals import regression_scores
-from bagwood.report.table import ReportTable
+from bagwood.report.intervals import Estimate, regression_scores
+from bagwood.report.table import Measure
 from bagwood.report.tasks.base import NodeAnswer, TaskView
 from bagwood.store.picture_data import PlanePoints
 from bagwood.trees import Tree
 
-_SCATTER_SIDE = 3.7
+_MEANINGS = {
+    "R²": "Share of the variance explained",
+    "RMS error": "Root of the mean squared error",
+    "Mean absolute error": "Mean distance from the truth",
+    "Single trees": "R² of one tree alone",
+}
 _TARGET_STEPS = 24
 _MOST_POINTS = 1500
 
@@ -71,38 +78,52 @@ def plot_predictions(
     shown = np.random.default_rng(0).permutation(rows)[:_MOST_POINTS]
     truth, prediction = scores.truth[shown], scores.tally.prediction[shown]
     ends = padded(min(truth.min(), prediction.min()), max(truth.max(), prediction.max()))
-    marks = ticks_across(*ends, _SCATTER_SIDE)
-    left = canvas.margin_for(marks[1])
-    note = "On the line, a prediction is exact."
+    note = f"On {len(rows):,} {SIDES[side]} rows. On the line, a prediction is exact."
     if len(shown) < len(rows):
         note += f" A random {len(shown):,} are shown."
-    width = left + _SCATTER_SIDE + 0.1 + widest(marks[1]) / 2
-    title = f"Predictions on {len(rows):,} {SIDES[side]} rows"
-    picture = Picture(width, BOTTOM + _SCATTER_SIDE, title, note)
-    axes = picture.panel(left, BOTTOM, _SCATTER_SIDE, _SCATTER_SIDE)
-    axes.plot(prediction, truth, "o", color=BLUE, markersize=3.5, alpha=0.45, markeredgewidth=0)
+    target = shortened(inputs.schema.target, 1.9)
+    x, y = Scale(f"Predicted {target}", *ends), Scale(f"True {target}", *ends)
+    picture, axes = chart("Predictions and true values", note, x, y, height=2.8)
+    axes.plot(prediction, truth, "o", color=BLUE, markersize=3, alpha=0.45, markeredgewidth=0)
     axes.plot(ends, ends, color=INK, linewidth=0.8)
-    axes.set(xlim=ends, ylim=ends)
-    target = shortened(inputs.schema.target, 2.6)
-    label_axis(axes.xaxis, f"Predicted {target}", marks)
-    label_axis(axes.yaxis, f"True {target}", marks)
     return picture
 
 
-def _score_table(inputs: ReportInputs) -> ReportTable:
-    rows = []
-    for side in inputs.scored_sides:
-        scores, scored = inputs.scores[side], inputs.scores[side].scored
-        found = regression_scores(scores.truth[scored], scores.tally.prediction[scored])
-        for measure, (value, low, high) in found.items():
-            step = 1e-3 if measure == "R²" else value / 100
+def _measures(inputs: ReportInputs) -> dict[str, list[Measure]]:
+    return {side: _measures_of(inputs.scores[side]) for side in inputs.curve_sides}
+
+
+def _measures_of(scores: Scores) -> list[Measure]:
+    truth, prediction = scores.truth[scores.scored], scores.tally.prediction[scores.scored]
+    baselines = {"R²": 0.0}
+    if len(truth):
+        found = regression_scores(truth, prediction)
+        baselines["RMS error"] = truth.std()
+        baselines["Mean absolute error"] = np.abs(truth - np.median(truth)).mean()
+    else:  # A saved model keeps only the sums.
+        squared = scores.losses[-1, sums.FOREST_LOSS] / scores.n_scored
+        found = {"R²": Estimate(scores.score), "RMS error": Estimate(math.sqrt(squared))}
+    if len(scores.losses) > 1:
+        found["Single trees"] = Estimate(scores.single_tree_score)
+    measures = []
+    for name, (value, low, high) in found.items():
+        if math.isfinite(value):
+            step = value / 100 if name.endswith("error") else 1e-3
             interval = f"{number(low, step)} to {number(high, step)}" if math.isfinite(low) else ""
-            single = number(scores.single_tree_score, step) if measure == "R²" else ""
-            words = [SIDES[side].capitalize(), measure, f"{scored.sum():,}"]
-            rows.append([*words, number(value, step), interval, single])
-    header = ["Rows", "Measure", "Count", "Value", "95% interval", "Single trees"]
-    caption = "Intervals are by the delta method over the rows."
-    return ReportTable(caption, header, rows, range(2, 6))
+            baseline = number(baselines[name], step) if name in baselines else ""
+            texts = _MEANINGS[name], number(value, step), interval, baseline
+            measures.append(Measure(name, *texts, leads=name != "Single trees"))
+    return measures
+
+
+def _findings(inputs: ReportInputs) -> list[str]:
+    scores = inputs.scores[inputs.scored_sides[0]]
+    errors = np.abs(scores.truth - scores.tally.prediction)[scores.scored]
+    half, most = np.quantile(errors, [0.5, 0.9])
+    return [
+        f"Half of the predictions are within {number(half, half / 100)} of the true value, and "
+        f"nine in ten are within {number(most, most / 100)}."
+    ] * (len(errors) >= 10)
 
 
 def mean_below(tree: Tree, node: DrawnNode) -> float:
@@ -113,7 +134,7 @@ def mean_below(tree: Tree, node: DrawnNode) -> float:
 def _node_answers(tree: Tree, nodes: list[DrawnNode], schema: Schema) -> list[NodeAnswer]:
     means = np.array([mean_below(tree, node) for node in nodes])
     lines = [["mean", number(mean, np.ptp(means) / 100)] for mean in means.tolist()]
-    fills = colormaps["Blues"](0.05 + 0.45 * (means - means.min()) / (np.ptp(means) or 1))
+    fills = canvas.tint(BLUE, 0.05 + 0.45 * (means - means.min()) / (np.ptp(means) or 1))
     return list(zip(lines, fills, strict=True))
 
 
@@ -151,10 +172,11 @@ def _draw_surface(
     grid: SurfaceGrid, points: PlanePoints, title: str, note: str
 ) -> tuple[Picture, Axes]:
     values = grid.evaluate(lambda rows: grid.model.tally(rows).prediction)
-    low, high = padded(values.min(), values.max(), 0)
+    low, high = values.min(), values.max()
     if len(points.truth):  # A few extreme rows should not wash out the surface.
         usual = np.quantile(points.truth, [0.02, 0.98])
         low, high = min(low, usual[0]), max(high, usual[1])
+    low, high = padded(low, high, 0)
     picture = Picture(LEGEND_LEFT + canvas.scale_bar_width(low, high), BOTTOM + SIDE, title, note)
     colours = colormaps["viridis"]
     axes = grid.paint(picture, colours((values - low) / (high - low)))
@@ -182,7 +204,8 @@ VIEW = TaskView(
     permutation_loss=lambda version: "squared error",
     permutation_scale=1,
     shows_images=False,
-    score_table=_score_table,
+    measures=_measures,
+    findings=_findings,
     detail_table=lambda inputs: None,
     score_pictures=lambda inputs: [plot_predictions(inputs)] if inputs.scored_sides else [],
     node_answers=_node_answers,

@@ -1,11 +1,12 @@
-"""The words of a run's report: its title, what was trained on what, and cautions on its scores."""
+"""What was trained on what, and how."""
 
 from collections import Counter
 
 from bagwood.learners.text.words import counted
+from bagwood.report.drawing.text import quoted
 from bagwood.report.inputs import ReportInputs
+from bagwood.report.sections.base import Section
 from bagwood.report.tasks import view_of
-from bagwood.report.tasks.classification import cross_validated_errors
 
 _ONE = {"cart": "One CART tree", "obstree": "One OBSTree"}
 _MANY = {
@@ -23,7 +24,18 @@ def title_of(inputs: ReportInputs) -> str:
     return f"{model.format(f'{trees:,}')} on {manifest.dataset}"
 
 
-def about(inputs: ReportInputs) -> dict[str, str]:
+def subtitle_of(inputs: ReportInputs) -> str:
+    schema, rows = inputs.schema, counted(inputs.model.manifest.n_rows, "row")
+    kind = view_of(inputs.task).target_words.format(classes=counted(schema.n_classes, "class"))
+    columns = counted(len(schema.columns), "pixel" if inputs.image_shape else "column")
+    return f"It predicts {quoted(schema.target)} ({kind}) from {columns}, and learnt from {rows}."
+
+
+def section(inputs: ReportInputs) -> Section:
+    return Section("The run", [_settings(inputs)])
+
+
+def _settings(inputs: ReportInputs) -> dict[str, str]:
     model, schema = inputs.model, inputs.schema
     manifest, settings = model.manifest, model.manifest.header["settings"]
     kinds = Counter(column.kind for column in schema.columns)
@@ -54,28 +66,4 @@ def about(inputs: ReportInputs) -> dict[str, str]:
                 for key, value in chosen.items()
                 if value is not None
             ).removeprefix("name = ")
-    return lines
-
-
-def cautions(inputs: ReportInputs) -> list[str]:
-    manifest, lines = inputs.model.manifest, []
-    validated = cross_validated_errors(inputs.model) is not None
-    if validated and getattr(manifest.settings.learner, "prune", None):
-        lines.append("Cross-validation also chose this tree's size, so its score is a little high.")
-    if not (inputs.scored_sides or validated):
-        lines.append(
-            "No held-out rows were scored, and accuracy on training rows flatters a model. Train "
-            "with test rows, or with several trees for an out-of-bag score."
-        )
-    elif "groups" in manifest.fingerprints:
-        lines.append("Rows of one group are not independent, so these intervals are too narrow.")
-    if inputs.scored_sides and "weights" in manifest.fingerprints:
-        lines.append("The trees learnt from weighted rows; in these scores each row counts once.")
-    if "oob" in inputs.scored_sides:
-        voters = inputs.scores["oob"].tally.voters.mean()
-        if voters < 10:
-            lines.append(
-                f"An out-of-bag row hears from only {voters:.1f} trees on average, so that score "
-                "understates the whole ensemble's."
-            )
     return lines

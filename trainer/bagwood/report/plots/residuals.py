@@ -1,0 +1,95 @@
+"""A regression's residuals, summarised in bins."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bagwood.errors import BagwoodError
+from bagwood.report.drawing.canvas import BLUE, Picture, Style
+from bagwood.report.drawing.chart import DOTTED, Scale, chart
+from bagwood.report.drawing.text import padded, shortened
+from bagwood.report.inputs import SIDES, ReportInputs
+from bagwood.report.metrics import equal_bins
+
+_MOST_BINS, _LEAST_ROWS, _MOST_BARS = 15, 20, 41
+
+
+def plot_residuals(model: Any, X: Any = None, y: Any = None, *, side: str | None = None) -> Picture:
+    """Draw a regression's residuals against its predictions.
+
+    A residual is the true value less the prediction. The rows are put into at most 15 bins of about
+    equal size, and each bin shows its median residual, and the middle 50% and 90% of them.
+
+    Parameters
+    ----------
+    model : estimator, str or path
+        A fitted Bagwood estimator, or the address of a run.
+    X : array-like or DataFrame, optional
+        The rows to draw. By default, the run's own test or out-of-bag rows are used.
+    y : array-like, optional
+        The true targets of `X`. A model that was saved or pickled needs both `X` and `y`.
+    side : {"test", "oob"}, optional
+        Which of the run's own rows to use when `X` is not given. The default is the test rows if
+        there are any, and otherwise the out-of-bag rows.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Save it with ``savefig``. A notebook shows it as the value of a cell.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from bagwood import RandomForestRegressor
+    >>> from bagwood.report import plot_residuals
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = RandomForestRegressor(oob_score=True, random_state=0).fit(X, y)
+    >>> figure = plot_residuals(model)
+    """
+    inputs = ReportInputs.of(model, X, y)
+    prediction, residual, rows = _residuals(inputs, side)
+    bins = equal_bins(prediction, _MOST_BINS, _LEAST_ROWS)
+    centres = np.bincount(bins, prediction) / np.bincount(bins)
+    levels = [0.05, 0.25, 0.5, 0.75, 0.95]
+    spreads = np.array([np.quantile(residual[bins == k], levels) for k in range(len(centres))]).T
+    line: Style = {"color": BLUE, "marker": "o", "markersize": 3.5}
+    bands = [{"color": BLUE, "alpha": alpha, "linewidth": 7} for alpha in (0.45, 0.2)]
+    picture, axes = chart(
+        "Residuals by prediction",
+        f"On {rows}, in bins. Above zero, the predictions are too low.",
+        Scale(f"Predicted {shortened(inputs.schema.target, 2)}", *padded(*centres[[0, -1]])),
+        Scale("Residual", *padded(min(0, spreads.min()), max(0, spreads.max()))),
+        [("Median", line), ("Middle 50% of the rows", bands[0]), ("Middle 90%", bands[1])],
+    )
+    axes.plot(centres, spreads[2], **line)
+    for (low, high), alpha in ((spreads[[0, 4]], 0.2), (spreads[[1, 3]], 0.3)):
+        width = 7 * (len(centres) == 1)
+        axes.fill_between(centres, low, high, color=BLUE, alpha=alpha, linewidth=width)
+    axes.axhline(0, **DOTTED)
+    return picture
+
+
+def plot_residual_counts(inputs: ReportInputs) -> Picture:
+    _, residual, rows = _residuals(inputs, None)
+    reach = float(np.quantile(np.abs(residual), 0.99, method="higher"))
+    reach = reach or float(np.abs(residual).max()) or 1.0
+    n_bars = min(_MOST_BARS, int(np.sqrt(len(residual)))) | 1
+    counts, edges = np.histogram(residual.clip(-reach, reach), n_bars, (-reach, reach))
+    note = f"On {rows}."
+    note += " The outer bars include the residuals beyond them." * bool(abs(residual).max() > reach)
+    x, y = Scale("Residual", *padded(-reach, reach)), 100 * counts / len(residual)
+    picture, axes = chart("Size of the residuals", note, x, Scale("Rows", 0, 1.06 * y.max(), "%"))
+    axes.stairs(y, edges, fill=True, color=BLUE, alpha=0.75)
+    axes.axvline(0, **DOTTED)
+    return picture
+
+
+def _residuals(inputs: ReportInputs, side: str | None) -> tuple[NDArray[Any], NDArray[Any], str]:
+    """The predictions and the residuals on a side, and its rows in words."""
+    if inputs.task.family != "regression":
+        raise BagwoodError("plot_residuals is for regression; use plot_calibration.")
+    scores = inputs.scores[side := inputs.side(side)]
+    prediction = scores.tally.prediction[scores.scored]
+    rows = f"{len(prediction):,} {SIDES[side]} rows"
+    return prediction, scores.truth[scores.scored] - prediction, rows

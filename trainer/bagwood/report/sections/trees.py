@@ -1,0 +1,29 @@
+"""The model itself: whether it is large enough, its decision surface, and its first tree."""
+
+from bagwood.report.inputs import ReportInputs
+from bagwood.report.listing import tree_text
+from bagwood.report.plots.curves import plot_cp, plot_error_curve
+from bagwood.report.plots.rules import has_pixel_rules, plot_rules
+from bagwood.report.plots.surface import plot_surface
+from bagwood.report.plots.tree import plot_tree
+from bagwood.report.sections.base import Block, Folded, Listing, Section
+
+_MOST_LEAVES_LISTED = 1001
+
+
+def section(inputs: ReportInputs) -> Section:
+    model, pictures = inputs.model, []
+    if model.n_trees > 1 and inputs.curve_sides:
+        pictures.append(plot_error_curve(inputs))
+    if model.n_trees == 1 and model.manifest.settings.learner.name == "cart":
+        pictures.append(plot_cp(model))
+    if inputs.picture_data.plane:
+        trees = inputs.trees_within(trees=200, blocks=10, size=2**24)
+        pictures.append(plot_surface(inputs, trees=trees))
+    tree = plot_rules(inputs) if has_pixel_rules(inputs) else plot_tree(inputs)
+    if model.n_trees > 1:
+        return Section("The trees", [[*pictures, tree]])
+    blocks: list[Block] = [[tree, *pictures]]
+    if len(model.tree(0)["leaf_value"]) <= _MOST_LEAVES_LISTED:
+        blocks.append(Folded("The tree as text", [Listing(tree_text(inputs).splitlines())]))
+    return Section("The tree", blocks)
