@@ -14,16 +14,16 @@ from bagwood_cluster.threads import ThreadRunner
 
 def calibration_if_any(run: Run, n_trees: int) -> Calibration | None:
     """That of the first `n_trees`, or None if they can give no intervals."""
-    manifest = run.manifest
+    schema = run.manifest.schema
     if run.calibration and n_trees == run.finished:
         return Calibration(**run.calibration)
-    if manifest.schema.family != "regression" or "oob" not in manifest.sides:
+    if schema.family != "regression" or schema.targets or "oob" not in run.manifest.sides:
         return None
     if run.needs_counting(n_trees):
         oob = reduce_votes(run, n_trees, ThreadRunner(1)).get("oob")
     else:
         oob = run.kept_scores(n_trees).get("oob")
-    if oob is None or oob.truth.ndim > 1:
+    if oob is None:
         return None
     tally = oob.tally
     return calibrate(oob.truth, tally.prediction, tally.spread, tally.voters, **run.oob_weighting())
@@ -38,6 +38,7 @@ def calibration_of(run: Run, n_trees: int) -> Calibration:
             "Intervals and quantiles are for regression, and this model predicts classes. Its "
             "class shares say how sure it is."
         )
+    run.manifest.schema.check_one_target("An interval or a quantile")
     if "oob" not in run.manifest.sides:
         raise BagwoodError(
             "Intervals and quantiles are calibrated on out-of-bag rows. Fit with oob_score=True, "

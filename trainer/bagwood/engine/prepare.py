@@ -73,7 +73,9 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         truth = train.y[oob_rows]
         if train.weights is not None:
             truth[train.weights[oob_rows] == 0] = task.unknown
-        scored_rows["oob"] = ScoredRows(oob_rows.astype(np.int64), truth)
+        given = {} if schema.n_classes else {"weights": train.weights, "groups": train.groups}
+        weighting = {name: part[oob_rows] for name, part in given.items() if part is not None}
+        scored_rows["oob"] = ScoredRows(oob_rows.astype(np.int64), truth, weighting)
 
     side_rows = {s: len(scored_rows[s].rows) if s in scored_rows else 0 for s in ("test", "oob")}
     rows_per_tree = memory.with_copies(settings, drawn)

@@ -15,7 +15,6 @@ import bagwood
 from bagwood.data.arrays import for_scoring
 from bagwood.data.memory import matrix_for
 from bagwood.data.schema import Schema
-from bagwood.engine.calibrate import calibration_of
 from bagwood.engine.driver import Address, Driver
 from bagwood.ensemble.intervals.levels import checked_levels, interval_levels
 from bagwood.ensemble.settings import Settings
@@ -421,8 +420,8 @@ class Regressor(RegressorMixin, TreeEstimator):
         ndarray of shape (rows, quantiles), or (rows,) for one float
             For Dask and xarray input, it is a lazy result of the same kind.
         """
-        calibration = calibration_of(self.model_.run, self.model_.n_trees)
-        return self._answer(X, Quantiles("quantiles", calibration, checked_levels(quantiles)))
+        levels = checked_levels(quantiles)
+        return self._answer(X, Quantiles("quantiles", self.model_.calibration, levels))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """Predict a lower and an upper bound for each row's target.

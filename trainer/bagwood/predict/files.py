@@ -13,7 +13,6 @@ from bagwood.data.io.output import TableWriter, table_writer
 from bagwood.data.names import counted
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.stream import stream_table
-from bagwood.engine.calibrate import calibration_of
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
 from bagwood.predict.outputs import Output, interval_bounds
@@ -56,7 +55,7 @@ def prediction_into(
         )
     schema, wanted = model.manifest.schema, list[Output](model.manifest.task.outputs)
     if interval is not None:
-        wanted += interval_bounds(calibration_of(model.run, model.n_trees), interval)
+        wanted += interval_bounds(model.calibration, interval)
     rows = _TASK_ROWS if trees_fit(model, _SMALL_FOREST_BYTES) else _STREAMING_TASK_ROWS
     rows = min(rows, _TASK_CELLS // (schema.n_classes or 1))
     if (cube := open_cube(data)) is not None:

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bagwood.engine.calibrate import calibration_of
 from bagwood.ensemble.importance import Importances
+from bagwood.ensemble.intervals.calibration import Calibration
 from bagwood.errors import BagwoodError
 from bagwood.learners.contract import Router
 from bagwood.store.one_target import OneTarget
@@ -60,6 +63,11 @@ class Model:
 
     def importances(self) -> Importances:
         return Importances.of(self.blocks(), self.manifest.n_features)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """That of its intervals. If it can have none, the error says why."""
+        return calibration_of(self.run, self.n_trees)
 
     @property
     def feature_names(self) -> list[str]:

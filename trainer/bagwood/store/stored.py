@@ -61,6 +61,7 @@ class StoredRun(Run):
         """A checksum of each array that is written whole, and not a block at a time."""
         self.saved: bool = state.get("saved", False)
         """Whether the finished trees were written without their votes."""
+        self.calibration = state.get("calibration")
         self._arrays: dict[str, zarr.Array[Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -149,6 +150,10 @@ class StoredRun(Run):
     def scored_rows(self, side: str) -> ScoredRows:
         return ScoredRows(*(self.read_whole(fmt.side_path(side, n)) for n in ("sample", "truth")))
 
+    def oob_weighting(self) -> dict[str, np.ndarray]:
+        paths = {name: fmt.side_path("oob", name) for name in ("weights", "groups")}
+        return {name: self.read_whole(p) for name, p in paths.items() if p in self.checksums}
+
     def read_whole(self, path: str) -> np.ndarray:
         values = self.location.read(self.location.array(path))
         if fmt.array_checksum(values) != self.checksums.get(path):
@@ -202,7 +207,7 @@ class StoredRun(Run):
         fixed: Named = {}
         for side, known in scored_rows.items():
             fixed |= self._coordinates(side, known.rows)
-            fixed |= _by_row(side, {"truth": known.truth})
+            fixed |= _by_row(side, {"truth": known.truth, **known.weighting})
         self._write_wholes(fixed)
 
     def _coordinates(self, side: str, rows: np.ndarray) -> Named:
@@ -216,6 +221,8 @@ class StoredRun(Run):
 
     def finish(self, n_trees: int, scores: dict[str, Scores]) -> None:
         summary: Named = {}
+        if not self.saved:  # A saved model was extended, and its calibration was of fewer trees.
+            self.calibration = None
         for side, scored in scores.items():
             tally, prediction = scored.tally, scored.tally.prediction
             if side == "test":  # An out-of-bag row may have no vote, which no label can say.
@@ -254,7 +261,7 @@ class StoredRun(Run):
 
     def _write_state(self) -> None:
         state = {n: getattr(self, n) for n in ("trees", "finished", "capacity", "checksums")}
-        state |= {"saved": True} if self.saved else {}
+        state |= {name: kept for name in ("saved", "calibration") if (kept := getattr(self, name))}
         self.location.put_group("", {**self._header(), **state})
 
     def _array(self, path: str) -> "zarr.Array[Any]":
