@@ -1,18 +1,23 @@
 """What the columns and the target mean. Stored with a run, so later data is read the same way."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bagwood.data.limits import check_width
 from bagwood.errors import BagwoodError
 
 ORDERS = ("dmy", "mdy", "ymd")
 
 FIRST_YEAR = 1969
+_MANY_COLUMNS = 10_000
+"""A table of this many columns is stored in a shorter form."""
 
 
 class Column(NamedTuple):
@@ -169,18 +174,66 @@ class Schema:
         plain = isinstance(self.columns, NumberColumns)
         return plain or all(column.kind == "number" for column in self.columns)
 
+    def meanings(self) -> list[tuple[str, str, tuple[str, ...]]]:
+        """Each column's name, kind and levels."""
+        if self.all_numbers:
+            return [(name, "number", ()) for name in self.names]
+        return [(column.name, column.kind, column.levels) for column in self.columns]
+
     def to_json(self) -> dict[str, Any]:
         unsaid = [("ordered", True), ("missing", ()), ("named_task", ""), ("targets", ())]
         pairs = ((field.name, getattr(self, field.name)) for field in fields(self))
         stored = dict(pair for pair in pairs if pair not in unsaid)
-        return {**stored, "columns": [column.to_json() for column in self.columns]}
+        return {**stored, "columns": _columns_to_json(self.columns)}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
-        columns = tuple(Column(**{**c, "levels": tuple(c["levels"])}) for c in stored["columns"])
+        columns = _columns_from_json(stored["columns"])
         lists = {key: tuple(stored.get(key, ())) for key in ("classes", "missing")}
         targets = (TargetColumn(n, tuple(c), d) for n, c, d in stored.get("targets", ()))
         return cls(**{**stored, "columns": columns, "targets": tuple(targets), **lists})
+
+
+def _columns_to_json(columns: Sequence[Column]) -> list[dict[str, Any]]:
+    """An entry for each column. In a very wide table, a run of plain numbers shares one."""
+    if len(columns) < _MANY_COLUMNS:
+        return [column.to_json() for column in columns]
+    if isinstance(columns, NumberColumns):
+        return [{"numbers": packed_names(columns.names)}]
+    entries: list[dict[str, Any]] = []
+    for is_plain, run in groupby(columns, lambda column: column == Column(column.name)):
+        if is_plain:
+            entries.append({"numbers": packed_names([column.name for column in run])})
+        else:
+            entries += (column.to_json() for column in run)
+    return entries
+
+
+def _columns_from_json(entries: list[dict[str, Any]]) -> Sequence[Column]:
+    runs = [
+        NumberColumns(unpacked_names(entry["numbers"]))
+        if "numbers" in entry
+        else (Column(**{**entry, "levels": tuple(entry["levels"])}),)
+        for entry in entries
+    ]
+    return runs[0] if len(runs) == 1 else tuple(column for run in runs for column in run)
+
+
+def packed_names(names: list[str]) -> list[str] | dict[str, Any]:
+    """Very many names that count up, such as V1, V2 and V3, as a rule. Others stay a list."""
+    if len(names) >= _MANY_COLUMNS and (match := re.fullmatch(r"(\D*)(\d{1,9})", names[0])):
+        rule = {"prefix": match[1], "first": int(match[2]), "count": len(names)}
+        if unpacked_names(rule) == names:
+            return rule
+    return names
+
+
+def unpacked_names(packed: list[str] | dict[str, Any]) -> list[str]:
+    if isinstance(packed, list):
+        return packed
+    check_width(packed["count"], is_sparse=True)
+    prefix, first = packed["prefix"], packed["first"]
+    return [f"{prefix}{number}" for number in range(first, first + packed["count"])]
 
 
 def made_up_names(count: int) -> list[str]:

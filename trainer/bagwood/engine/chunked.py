@@ -24,6 +24,7 @@ from bagwood.engine.sources import (
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.codebook import codebook_of, merge, summarise
 from bagwood.kernels.encode.encoded import Codebook
+from bagwood.sparse import Rows
 from bagwood_cluster.machine import memory_limit
 from bagwood_cluster.tasks import Batch, Runner, TaskCall
 from bagwood_cluster.threads import ThreadRunner
@@ -36,7 +37,7 @@ JOINED_SHARE = 16
 """Codes that take at most one part in this many of a worker's memory need no scratch file."""
 
 
-def gathered(X: NDArray[Any] | ChunkedMatrix) -> NDArray[Any]:
+def gathered(X: Rows | ChunkedMatrix) -> Rows:
     return np.concatenate([load() for load in X.loaders]) if isinstance(X, ChunkedMatrix) else X
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bagwood.engine.sources import MatrixSource, OpenTable, TrainingSpec
 from bagwood.ensemble.importance import PERMUTATION_FIELD, permutation_losses
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings
 from bagwood.kernels.rng import derive_seed
+from bagwood.sparse import Rows
 from bagwood.tasks.base import Votes
 from bagwood.trees import Tree, TreeBlock
 
@@ -30,7 +30,7 @@ class TreeJob:
     sampler: Sampler
     source: MatrixSource
     spec: TrainingSpec
-    test: NDArray[Any] | None
+    test: Rows | None
     """The test rows, with the columns that the trees see."""
     threads: int = 1
     """How many a worker may use to open the table."""

@@ -17,8 +17,10 @@ from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.codebook import encode, encode_table
 from bagwood.kernels.encode.encoded import MAX_VALUES, Codebook, Encoded
 from bagwood.kernels.encode.gather import copy_bytes
+from bagwood.kernels.sparse.encoded import SparseEncoded
+from bagwood.kernels.sparse.index import index_bytes
 from bagwood.learners.base import Learner
-from bagwood.learners.contract import Sample, TrainingSet
+from bagwood.learners.contract import Sample, Table, TrainingSet
 from bagwood.tasks.base import Task
 from bagwood.trees import Tree
 
@@ -41,7 +43,7 @@ class TrainingSpec:
 class OpenTable(Protocol):
     """A table that a worker has made ready to grow trees on. All its threads share it."""
 
-    oob_table: Encoded
+    oob_table: Table
     oob_rows: NDArray[np.uint32]
     """The places in `oob_table` of the rows that trees vote on."""
 
@@ -65,7 +67,7 @@ class MatrixSource(Protocol):
 
 
 class _WholeTable:
-    def __init__(self, table: Encoded, spec: TrainingSpec) -> None:
+    def __init__(self, table: Table, spec: TrainingSpec) -> None:
         self.oob_table, self.oob_rows = table, spec.oob_rows
         self._grower = spec.learner.grower(TrainingSet(table, spec.y, spec.task))
 
@@ -77,7 +79,7 @@ class _WholeTable:
 class EncodedSource:
     """A table that the driver has encoded."""
 
-    table: Encoded
+    table: Table
     fingerprint: str
 
     @property
@@ -92,7 +94,10 @@ class EncodedSource:
         return self.table.nbytes
 
     def worker_bytes(self, rows_per_tree: int, threads: int) -> int:
-        return self.table.nbytes + copy_bytes(self.table.n_rows, self.table.codebook.row_bytes)
+        table = self.table
+        if isinstance(table, SparseEncoded):
+            return table.nbytes + table.by_row_bytes + threads * index_bytes(table, rows_per_tree)
+        return table.nbytes + copy_bytes(table.n_rows, table.codebook.row_bytes)
 
 
 @dataclass(frozen=True)
@@ -241,7 +246,7 @@ class _ScratchFile:
                 f"({error.strerror}). Set its TMPDIR to a larger disk."
             ) from error
         self.oob_rows = np.arange(len(spec.oob_rows), dtype=np.uint32)
-        self.oob_table = self._gather(spec.oob_rows)
+        self.oob_table: Table = self._gather(spec.oob_rows)
 
     def __del__(self) -> None:
         self._file.close()

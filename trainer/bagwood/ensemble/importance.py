@@ -1,6 +1,6 @@
 """How much each feature matters: by impurity, and by shuffling it among out-of-bag rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,11 @@ from numpy.typing import NDArray
 
 from bagwood.kernels.encode.encoded import Encoded
 from bagwood.kernels.sample import draw_distinct, shuffled_order
+from bagwood.kernels.sparse.encoded import SparseEncoded
+from bagwood.kernels.sparse.shuffle import shuffled_leaves
 from bagwood.learners.base import Learner
+from bagwood.learners.contract import Router, Table
+from bagwood.sparse import Rows, SparseRows
 from bagwood.tasks.base import Task
 from bagwood.trees import Tree, TreeBlock
 
@@ -23,7 +27,7 @@ def permutation_losses(
     tree: Tree,
     learner: Learner,
     task: Task,
-    table: Encoded,
+    table: Table,
     rows: NDArray[np.uint32],
     y: NDArray[Any],
     seed: np.uint64,
@@ -40,15 +44,31 @@ def permutation_losses(
     n_slabs = -(-len(kept) // max(_LEAST_SLAB_ROWS, _SLAB_CELLS // len(used)))
     rises = np.zeros(len(used))
     for slab in np.array_split(kept, n_slabs):
-        X = np.column_stack([_decoded(table, feature, rows[slab]) for feature in used])
-        truth = y[slab]
-        usual = loss(router.leaves(X)[0], truth)
-        for place in range(len(used)):
-            intact = X[:, place].copy()
-            X[:, place] = intact[shuffled_order(state, len(slab))]
-            rises[place] += loss(router.leaves(X)[0], truth) - usual
-            X[:, place] = intact
+        X, truth = _values(table, used, rows[slab]), y[slab]
+        usual = loss(leaves := router.leaves(X)[0], truth)
+        for place, shuffled in _shuffles(router, X, leaves, state):
+            rises[place] += loss(shuffled, truth) - usual
     return rises / len(kept)
+
+
+def _shuffles(
+    router: Router, X: Rows, usual: NDArray[np.uint32], state: NDArray[np.uint64]
+) -> Iterator[tuple[int, NDArray[np.uint32]]]:
+    """The rows' leaves with each column shuffled in turn. One that moves no row may be skipped."""
+    if isinstance(X, SparseRows):
+        yield from shuffled_leaves(router.leaves, X, usual, state)
+        return
+    for place in range(X.shape[1]):
+        intact = X[:, place].copy()
+        X[:, place] = intact[shuffled_order(state, len(X))]
+        yield place, router.leaves(X)[0]
+        X[:, place] = intact
+
+
+def _values(table: Table, features: NDArray[np.int32], rows: NDArray[np.uint32]) -> Any:
+    if isinstance(table, SparseEncoded):
+        return table.decoded(rows)[:, features]
+    return np.column_stack([_decoded(table, feature, rows) for feature in features])
 
 
 def _on_used_columns(tree: Tree, learner: Learner) -> TreeBlock:

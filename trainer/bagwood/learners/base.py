@@ -29,6 +29,8 @@ class Learner(CheckedParameters, ABC):
     """Heads its options in the command's help."""
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     takes_several_targets: ClassVar[bool] = False
+    takes_sparse: ClassVar[bool] = False
+    """Whether its grower takes a `SparseEncoded` table. If not, a sparse table is made dense."""
     feature_field: ClassVar[str] = "feature"
     """The array of a tree that names the columns which its router reads."""
 

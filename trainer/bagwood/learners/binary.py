@@ -14,18 +14,21 @@ Splits and leaves are each numbered in that order. Beside the common fields:
 A listed level goes the opposite way to a missing value. Every other value goes with it.
 """
 
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.errors import DamagedRunError
-from bagwood.kernels.encode.encoded import Encoded
 from bagwood.kernels.encode.gather import table_of
 from bagwood.kernels.predict.routes import link_nodes, new_linked_trees
 from bagwood.kernels.predict.traverse import new_batch, route_raw
 from bagwood.kernels.predict.traverse_codes import new_lists, route_codes
 from bagwood.kernels.simd.span import frozen
+from bagwood.kernels.sparse.encoded import SparseEncoded
+from bagwood.kernels.sparse.traverse import ZeroPaths, route_sparse, zero_paths
+from bagwood.learners.contract import Table
+from bagwood.sparse import Rows, SparseRows
 from bagwood.trees import TreeBlock, common_fields
 
 _BATCH_BYTES = 2**18
@@ -69,7 +72,10 @@ class BinaryRouter:
         ):
             raise DamagedRunError("The stored nodes do not form whole trees; train the run again.")
 
-    def leaves(self, X: NDArray[Any]) -> NDArray[np.uint32]:
+    def leaves(self, X: Rows) -> NDArray[np.uint32]:
+        if isinstance(X, SparseRows):
+            self._check_width(X.shape[1])
+            return route_sparse(self._trees, self._zero_paths, self._n_trees, X)
         X = np.asarray(X)
         self._check_width(X.shape[1])
         if not X.dtype.isnative or X.dtype.char not in "bBhHiIlLqQfd":
@@ -80,15 +86,21 @@ class BinaryRouter:
         route_raw(self._trees, frozen(X), new_batch(batch), out)
         return out
 
-    def training_leaves(self, table: Encoded, rows: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    def training_leaves(self, table: Table, rows: NDArray[np.uint32]) -> NDArray[np.uint32]:
         self._check_width(table.n_features)
         rows = frozen(rows, np.uint32)
         if len(rows) and rows.max() >= table.n_rows:
             raise IndexError(f"row {rows.max()} is beyond a table of {table.n_rows}")
+        if isinstance(table, SparseEncoded):
+            return np.hstack([self.leaves(tile) for tile in table.decoded_tiles(rows)])
         out = np.empty((self._n_trees, len(rows)), np.uint32)
         stack = np.empty(2 * len(rows) + 2, np.uint32)
         route_codes(self._trees, table_of(table), rows, new_lists(len(rows)), stack, out)
         return out
+
+    @cached_property
+    def _zero_paths(self) -> ZeroPaths:
+        return zero_paths(self._trees, self._n_columns)
 
     def _check_width(self, n_columns: int) -> None:
         if n_columns < self._n_columns:

@@ -1,7 +1,7 @@
 """What a learner grows its trees from, and the two objects that it makes to do its work.
 
-Raw rows `X` are a two-dimensional array of any real dtype. NaN is a missing value, and a category
-is the index of its level.
+Raw rows `X` are a two-dimensional array of any real dtype, or `SparseRows`. NaN is a missing value,
+and a category is the index of its level.
 """
 
 from dataclasses import dataclass
@@ -11,13 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.kernels.encode.encoded import Encoded
+from bagwood.kernels.sparse.encoded import SparseEncoded
+from bagwood.sparse import Rows
 from bagwood.tasks.base import Task
 from bagwood.trees import Tree
+
+Table = Encoded | SparseEncoded
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    table: Encoded
+    table: Table
+    """It is sparse only for a learner that `takes_sparse`."""
     y: NDArray[Any]
     """Class indices as int32, or float64 targets."""
     task: Task
@@ -46,8 +51,8 @@ class Grower(Protocol):
 class Router(Protocol):
     """Sends rows down trees. A leaf's number is its place in the block's `leaf_value`."""
 
-    def leaves(self, X: NDArray[Any]) -> NDArray[np.uint32]:
+    def leaves(self, X: Rows) -> NDArray[np.uint32]:
         """(tree, row)."""
 
-    def training_leaves(self, table: Encoded, rows: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    def training_leaves(self, table: Table, rows: NDArray[np.uint32]) -> NDArray[np.uint32]:
         """(tree, row): what `leaves` gives for the raw values of those encoded rows."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
 from bagwood.predict.outputs import Output, read_output
+from bagwood.sparse import Rows
 from bagwood.store.run import MemoryRun
 from bagwood_cluster.machine import memory_limit
 
@@ -21,9 +22,7 @@ _MEMORY_SHARE = 16
 """Trees that are held take several times their stored size while they travel and are linked."""
 
 
-def predict_rows(
-    model: Model, X: NDArray[Any], wanted: Sequence[Output], threads: int = 1
-) -> Outputs:
+def predict_rows(model: Model, X: Rows, wanted: Sequence[Output], threads: int = 1) -> Outputs:
     """The `wanted` outputs for a matrix, with each class as its index.
 
     Votes are counted for some rows at a time, since there may be many classes.

@@ -79,7 +79,7 @@ class Manifest:
     def header(self) -> dict[str, Any]:
         """The manifest as it is stored, without the schema, which can be large."""
         # Not how a file spelt its values: the same table in another format is the same run.
-        meaning = [[(c.name, c.kind, c.levels) for c in self.schema.columns], self.schema.classes]
+        meaning = [self.schema.meanings(), self.schema.classes]
         meaning += filter(None, [self.schema.missing, self.schema.named_task])
         fingerprints = {**self.fingerprints, "columns": digest_of(meaning)}
         return {

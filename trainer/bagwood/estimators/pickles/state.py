@@ -7,7 +7,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from bagwood.data.schema import NumberColumns, Schema
+from bagwood.data.schema import NumberColumns, Schema, packed_names, unpacked_names
 from bagwood.engine.calibrate import calibration_if_any
 from bagwood.errors import BagwoodError
 from bagwood.estimators.fitted import Fitted, whole_if_small
@@ -23,7 +23,7 @@ def to_state(fitted: Fitted) -> dict[str, Any]:
     schema = model.manifest.schema
     state = {"bagwood_format": FORMAT, "run": json.dumps(model.manifest.header)}
     if isinstance(schema.columns, NumberColumns):  # There may be 50,000, and names are enough.
-        state["number_columns"], schema = schema.names, replace(schema, columns=())
+        state["number_columns"], schema = packed_names(schema.names), replace(schema, columns=())
     state |= {"schema": json.dumps(schema.to_json()), "n_trees": model.n_trees}
     state["custom_oob_score"] = fitted.custom_oob_score
     if run.in_memory:
@@ -41,7 +41,7 @@ def from_state(state: dict[str, Any]) -> Fitted:
         )
     schema = Schema.from_json(json.loads(state["schema"]))
     if "number_columns" in state:
-        schema = replace(schema, columns=NumberColumns(state["number_columns"]))
+        schema = replace(schema, columns=NumberColumns(unpacked_names(state["number_columns"])))
     manifest = Manifest.from_header(json.loads(state["run"]), schema)
     if "address" in state:
         run = run_in_store(state["address"], manifest, state)
