@@ -18,7 +18,9 @@ from bagwood.ensemble.versions import algorithm_version
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.codebook import encode_table
 from bagwood.kernels.sample import draw_distinct
+from bagwood.kernels.sparse.encoded import encode_sparse
 from bagwood.learners.contract import TrainingSet
+from bagwood.sparse import SparseRows, contiguous
 from bagwood.store.manifest import Manifest
 from bagwood.store.run import ScoredRows
 from bagwood.tasks import task_of
@@ -63,7 +65,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         parts |= {"test rows": test, "test target": truth}
         truth = task.unknown_targets(len(test)) if truth is None else truth
         scored_rows["test"] = ScoredRows(np.arange(len(test)), truth)
-        test = image.describe(test, threads) if image else np.ascontiguousarray(test)
+        test = image.describe(test, threads) if image else contiguous(test)
 
     oob_rows = np.empty(0, np.uint32)
     if settings.oob or settings.permutation_importance:
@@ -128,7 +130,10 @@ def _source(
         return summarise_chunks(X, n_levels, runner, threads, subsampled)
     rows, size = gathered(X), attrgetter("nbytes")
     hashed = fingerprint(rows, threads)
+    if not settings.learner.takes_sparse:
+        rows = np.asarray(rows)
     if settings.image:
+        rows = np.asarray(rows)
         # A copy, since the caller may change the array while a later fit still relies on it.
         pixels = (
             runner.keep(("pixels", hashed, rows.dtype), rows.copy, size) if runner.remote else rows
@@ -138,9 +143,11 @@ def _source(
         )
 
     def encoded() -> EncodedSource:
+        if isinstance(rows, SparseRows):
+            return EncodedSource(encode_sparse(rows, n_levels, threads), hashed)
         return EncodedSource(encode_table(rows, n_levels, threads), hashed)
 
-    return runner.keep(("codes", hashed, n_levels.tobytes()), encoded, size)
+    return runner.keep(("codes", type(rows), hashed, n_levels.tobytes()), encoded, size)
 
 
 def _oob_rows(n_rows: int, count: int) -> NDArray[np.uint32]:

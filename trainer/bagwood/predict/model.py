@@ -5,14 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from bagwood.engine.calibrate import calibration_of
 from bagwood.ensemble.importance import Importances
 from bagwood.ensemble.intervals.calibration import Calibration
 from bagwood.errors import BagwoodError
 from bagwood.learners.contract import Router
+from bagwood.sparse import Rows, contiguous
 from bagwood.store.one_target import OneTarget
 from bagwood.store.run import Run
 from bagwood.tasks.base import Leaves
@@ -75,7 +73,7 @@ class Model:
         image, names = self.manifest.settings.image, self.manifest.schema.names
         return image.feature_names(names) if image else names
 
-    def tally(self, X: NDArray[Any], threads: int = 1) -> Any:
+    def tally(self, X: Rows, threads: int = 1) -> Any:
         """The task's tally of the votes on raw rows, whose columns are the schema's."""
         manifest, task = self.manifest, self.manifest.task
         if X.ndim != 2 or X.shape[1] != len(manifest.schema.columns):
@@ -95,7 +93,7 @@ class Model:
         whole = task.tally(len(X))
 
         def vote(rows: slice, ready: list[_LoadedBlock]) -> None:
-            tile, tally = np.ascontiguousarray(X[rows]), whole.part(rows)
+            tile, tally = contiguous(X[rows]), whole.part(rows)
             for _, router, add_votes in ready:
                 add_votes(tally, router.leaves(tile))
 
