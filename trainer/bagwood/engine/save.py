@@ -12,9 +12,10 @@ from bagwood.store.run import Run, VotedBlock
 from bagwood_cluster.threads import ThreadRunner
 
 
-def save_run(source: Run, n_trees: int, address: Address) -> None:
+def save_run(source: Run, n_trees: int, address: Address, alone: bool = False) -> None:
     """Writes the trees and their summed out-of-bag votes, but no target and no tree's own votes.
 
+    The model `alone` has nothing for each row: neither those sums, nor empty arrays of votes.
     The place must be empty, or hold no more than the first `n_trees` of this same run.
     """
     manifest = source.manifest
@@ -31,10 +32,10 @@ def save_run(source: Run, n_trees: int, address: Address) -> None:
                 f"{run.name} holds this forest's training run, with its targets and votes. Save "
                 "elsewhere, or extend that run by fitting with it as the store."
             )
-        scores = reduce_votes(source, n_trees, ThreadRunner(1))
+        scores = {} if alone else reduce_votes(source, n_trees, ThreadRunner(1))
         calibration = calibration_if_any(source, n_trees)
         run.saved, run.calibration = bool(manifest.sides), calibration and vars(calibration)
-        run.lay_out(n_trees, {})
+        run.lay_out(n_trees, {}, for_votes=not alone)
         for block, count in manifest.layout.blocks(n_trees):
             run.write_block(block, VotedBlock(source.read_trees(block, count), {}))
         held.finish(n_trees, {"oob": scores["oob"]} if "oob" in scores else {})

@@ -193,7 +193,9 @@ class StoredRun(Run):
         ]
         self._write(fmt.LEDGER, span, np.column_stack(columns), span.stop - first)
 
-    def lay_out(self, n_trees: int, scored_rows: dict[str, ScoredRows]) -> None:
+    def lay_out(
+        self, n_trees: int, scored_rows: dict[str, ScoredRows], for_votes: bool = True
+    ) -> None:
         """Makes room for `n_trees`, and writes again all that can be known without trees."""
         self.trees = max(n_trees, self.finished)
         self._write_state()
@@ -202,7 +204,8 @@ class StoredRun(Run):
         self.location.put_group("oob")
         capacity = max(self.capacity, self.trees)
         for spec in fmt.block_arrays(self.manifest, capacity):
-            self.location.declare(spec)
+            if for_votes or spec.path.startswith("model/"):
+                self.location.declare(spec)
         self.capacity, self._arrays = capacity, {}
         fixed: Named = {}
         for side, known in scored_rows.items():
