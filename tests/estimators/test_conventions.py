@@ -160,7 +160,7 @@ def test_single_trees_and_their_leaves():
     assert np.allclose(answers.mean(axis=0), fitted.predict(X))
     assert np.allclose(answers.std(axis=0), fitted.predict_spread(X))
     leaves = fitted.apply(X)
-    assert np.array_equal(fitted.model_.tree(57)["leaf_value"][leaves[:, 57]], answers[57])
+    assert np.array_equal(fitted[57].tree_.value[leaves[:, 57], 0, 0], answers[57])
 
 
 def test_verbose_reports_progress(capsys):

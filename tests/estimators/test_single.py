@@ -58,7 +58,7 @@ def test_a_planted_rule_is_found():
 def test_bagging_takes_the_estimators_parameters():
     X, y = arrays()
     bagged = BaggedTreesClassifier(3, estimator=CartClassifier(maxdepth=1, xval=3)).fit(X, y)
-    assert bagged.apply(X).max() == 1
+    assert set(bagged.apply(X).flat) == {1, 2}
     assert bagged.model_.manifest.settings.learner.xval == 3
     with pytest.raises(BagwoodError, match="max_depth is for deep trees"):
         bagged.set_params(max_depth=2).fit(X, y)

@@ -17,6 +17,7 @@ from bagwood.engine.memory import check_run_fits
 from bagwood.engine.prepare import Prepared, prepare
 from bagwood.engine.progress import ProgressTracker, Watcher
 from bagwood.engine.reduce import reduce_votes
+from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.scores import Scores
 from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
@@ -47,6 +48,7 @@ class Training:
     trees_grown: int
     scores: dict[str, Scores]
     """The scores of the first `n_trees` on each side ("test" and "oob") that the run has."""
+    sampler: Sampler
 
 
 @dataclass(frozen=True)
@@ -95,13 +97,17 @@ class Driver:
         run, sound = MemoryRun(prepared.manifest, prepared.scored_rows, n_trees), {}
         if earlier:
             before, kept = earlier
-            prepared.manifest.check_continues(before.manifest.header, "The estimator")
-            run = MemoryRun.continuing(before, min(kept, n_trees), prepared.scored_rows)
-            sound, run.trees = dict(run.manifest.layout.blocks(run.finished)), n_trees
+            # Scoring out of bag changes no tree. If it is switched, the same trees are grown again.
+            header, oob = before.manifest.header, prepared.manifest.settings.oob
+            header = header | {"settings": header["settings"] | {"oob": oob}}
+            prepared.manifest.check_continues(header, "The estimator")
+            if oob == before.manifest.settings.oob:
+                run = MemoryRun.continuing(before, min(kept, n_trees), prepared.scored_rows)
+                sound, run.trees = dict(run.manifest.layout.blocks(run.finished)), n_trees
         grown = self._grow(prepared, run, n_trees, sound, None)
         scores = reduce_votes(run, n_trees, ThreadRunner(self.threads))
         run.finish(n_trees, scores)
-        return Training(run, n_trees, grown, scores)
+        return Training(run, n_trees, grown, scores, prepared.job.sampler)
 
     def _train_stored(self, prepared: Prepared, held: "Claim", n_trees: int) -> Training:
         """Finishes the run, which may have more than `n_trees`, and answers for those."""
@@ -112,7 +118,7 @@ class Driver:
         held.finish(n_trees, scores)
         if n_trees < run.trees:
             scores = self._reduce(held, n_trees)
-        return Training(run, n_trees, grown, scores)
+        return Training(run, n_trees, grown, scores, prepared.job.sampler)
 
     def _reduce(self, held: "Claim", n_trees: int) -> dict[str, Scores]:
         access = held.access if self.runner.remote else None

@@ -108,8 +108,9 @@ class Settings(CheckedParameters):
         super().__post_init__()
         if (self.oob or self.permutation_importance) and not self.sampling.leaves_rows_out:
             raise BagwoodError(
-                "Out of bag scores and permutation importance need rows that a tree has not "
-                "seen: use the bootstrap, or max_samples."
+                # It begins as scikit-learn's does, so that code which looks for that finds it.
+                "Out of bag estimation only available if bootstrap=True, or with max_samples. "
+                "Those scores and permutation importance need rows that a tree has not seen."
             )
 
     def to_json(self) -> dict[str, Any]:

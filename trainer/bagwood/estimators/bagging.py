@@ -1,19 +1,22 @@
-"""What the four ensembles share: their parameters, and their out-of-bag results."""
+"""What the ensembles share: their parameters, their trees, and their out-of-bag results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 
 from bagwood.data.schema import Schema
 from bagwood.ensemble.images import ImageTransform
 from bagwood.ensemble.methods import METHODS
 from bagwood.ensemble.settings import ImageSettings, Sampling, Settings
 from bagwood.errors import BagwoodError
-from bagwood.estimators import inputs
+from bagwood.estimators import inputs, nodes
 from bagwood.estimators.base import Classifier, Regressor, TreeEstimator
-from bagwood.estimators.fitted import Fitted, derived_model
+from bagwood.estimators.cautions import warn_of_no_new_trees
+from bagwood.estimators.fitted import Fitted
+from bagwood.estimators.members import Members, member_class, unfitted_member
 from bagwood.estimators.signature import chosen_for
 from bagwood.learners.base import Learner
 from bagwood.parameters import FLAG, Allowed, declared, parameter, whole
@@ -43,10 +46,82 @@ class Ensemble(TreeEstimator):
         1, "Raise it when Dask's scheduler is the limit. The trees stay the same.", whole()
     )
 
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """Find the leaf that each row reaches in each tree.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+
+        Returns
+        -------
+        ndarray of shape (rows, trees)
+            The leaf's number among all the nodes of its tree, as in `decision_path` and `tree_`.
+            In an OBSTree, it is the number of the rule.
+        """
+        leaves = super().apply(X)
+        return nodes.node_numbers(self.model_, leaves) if nodes.has_nodes(self.model_) else leaves
+
+    def decision_path(self, X: Any) -> tuple[csr_matrix, NDArray[np.int64]]:
+        """Find the nodes that each row passes through.
+
+        A tree's root is its node 0. A split is followed by its left subtree, and then its right.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
+            The rows. Columns are matched by name where both the model and `X` have names, and
+            otherwise by position.
+
+        Returns
+        -------
+        indicator : sparse matrix of shape (rows, nodes)
+            It is 1 where the row passes through the node.
+        n_nodes_ptr : ndarray of shape (trees + 1,)
+            Tree `i` has the columns from `n_nodes_ptr[i]` to just before `n_nodes_ptr[i + 1]`.
+        """
+        return nodes.paths_to(self.model_, super().apply(X))
+
+    def __len__(self) -> int:
+        return self.model_.n_trees
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Self]:
+        return iter(self.estimators_)
+
+    def __bool__(self) -> bool:
+        """Python would otherwise ask for the length, which an unfitted ensemble lacks."""
+        return True
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if vars(self).pop("_is_member", False):
+            self.__class__ = member_class(type(self))
+
     @property
     def estimators_(self) -> Sequence[Self]:
-        """Each tree as a fitted ensemble of one."""
-        return _Members(self, self.model_)
+        """Each tree as a fitted ensemble of one, with `tree_`, `get_depth` and `get_n_leaves`.
+
+        `len`, indexing and iteration of the ensemble itself give the same trees.
+        """
+        return Members(self)
+
+    @property
+    def estimator_(self) -> Self:
+        """An unfitted tree with the parameters of `estimators_`. It learns from all its rows."""
+        return unfitted_member(self)
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.int32]]:
+        """For each tree, the positions of the training rows that it drew, once for each draw.
+
+        A pickled or loaded model has them only if they depend on no classes, weights or groups.
+        """
+        return self._results.samples()
 
     @property
     def oob_score_(self) -> float:
@@ -80,6 +155,8 @@ class Ensemble(TreeEstimator):
                 f"With warm_start, n_estimators cannot fall from {self.model_.n_trees} to "
                 f"{self.n_estimators}."
             )
+        if self.n_estimators == self.model_.n_trees:
+            warn_of_no_new_trees()
         return self.model_
 
     def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
@@ -132,22 +209,3 @@ def _if_permuted(values: NDArray[np.float64] | None) -> NDArray[np.float64]:
     if values is None:
         raise AttributeError("Permutation importances need a fit with permutation_importance=True.")
     return values.copy()
-
-
-class _Members(Sequence[Any]):
-    """Made on demand, since a forest need not fit in memory."""
-
-    def __init__(self, ensemble: Ensemble, model: Model) -> None:
-        self._ensemble, self._model = ensemble, model
-
-    def __len__(self) -> int:
-        return self._model.n_trees
-
-    def __getitem__(self, index: Any) -> Any:
-        chosen = range(len(self))[index]
-        if isinstance(chosen, range):
-            return [self[each] for each in chosen]
-        member = self._ensemble.__sklearn_clone__()
-        member.set_params(n_estimators=1, oob_score=False, store=None)
-        model = derived_model(self._model, [self._model.tree(chosen)], {"tree": str(chosen)})
-        return member._adopt(Fitted(model))

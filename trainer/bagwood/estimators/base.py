@@ -19,9 +19,10 @@ from bagwood.engine.driver import Address, Driver
 from bagwood.ensemble.intervals.levels import checked_levels, interval_levels
 from bagwood.ensemble.settings import Settings
 from bagwood.estimators import inputs, resources
-from bagwood.estimators.cautions import warn_about
+from bagwood.estimators.cautions import warn_about, warn_of_unscored_rows
 from bagwood.estimators.fitted import Fitted
 from bagwood.estimators.pickles.state import from_state, to_state
+from bagwood.export.files import to_onnx
 from bagwood.parameters import FLAG, NONE, Allowed, Parameter, parameter, whole
 from bagwood.predict.model import Model
 from bagwood.predict.outputs import Output, Quantiles
@@ -118,7 +119,9 @@ class TreeEstimator(BaseEstimator):
         ):
             driver = Driver(runner, threads, trees_per_task, watcher)
             training = driver.train(dataset, settings, n_trees, out, earlier=begun)
-        fitted = Fitted(Model(training.run, n_trees), training.scores)
+        fitted = Fitted(Model(training.run, n_trees), training.scores, sampler=training.sampler)
+        if "oob" in training.scores:
+            warn_of_unscored_rows(training.scores["oob"])
         return self._adopt(fitted, X)
 
     def predict(self, X: Any) -> Any:
@@ -177,6 +180,20 @@ class TreeEstimator(BaseEstimator):
         from bagwood.engine.save import save_run
 
         save_run(self.model_.run, self.model_.n_trees, os.path.expanduser(path))
+
+    def to_onnx(self) -> Any:
+        """Convert the model to ONNX, which onnxruntime serves without Bagwood.
+
+        It needs the `onnx` extra. An OBSTree or a model of images is refused.
+
+        Returns
+        -------
+        onnx.ModelProto
+            Its one input is a float64 matrix of (rows, columns), with NaN for a missing value. Its
+            last output is the probabilities, or else the prediction. Its metadata hold the names
+            of the columns, their levels and the labels.
+        """
+        return to_onnx(self.model_)
 
     @property
     def model_(self) -> Model:

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bagwood.engine.job import seed_for
 from bagwood.engine.reduce import reduce_votes
 from bagwood.ensemble.importance import Importances
+from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.scores import Scores
 from bagwood.predict.model import Model
 from bagwood.predict.tables import room_for_trees, trees_fit
@@ -25,6 +27,8 @@ class Fitted:
     model: Model
     _scores: dict[str, Scores] | None = None
     custom_oob_score: float | None = None
+    sampler: Sampler | None = None
+    """That of the fit. It knows the targets and weights, so it is never pickled or saved."""
 
     @cached_property
     def importances(self) -> Importances:
@@ -35,7 +39,9 @@ class Fitted:
         if self._scores is None:
             self._scores = reduce_votes(self.model.run, self.model.n_trees, ThreadRunner(1))
         if "oob" not in self._scores:
-            raise AttributeError("Out-of-bag results need a fit with oob_score=True.")
+            raise AttributeError(
+                "Out-of-bag results need a fit with oob_score=True, and are not exported."
+            )
         return self._scores["oob"]
 
     def per_training_row(self, values: NDArray[Any]) -> NDArray[np.float64]:
@@ -49,6 +55,28 @@ class Fitted:
         whole = np.full((self.model.manifest.n_rows, *values.shape[1:]), np.nan)
         whole[self.oob.rows] = values
         return whole
+
+    def samples(self) -> list[NDArray[np.int32]]:
+        """Draws each tree's rows again, from the seed."""
+        settings, sampler = self.model.manifest.settings, self.sampler or self._even_sampler()
+        seeds = (seed_for(settings, "sample", tree) for tree in range(self.model.n_trees))
+        drawn = (sampler.draw(seed, np.empty(0, np.uint32))[0] for seed in seeds)
+        return [np.repeat(sample.rows.astype(np.int32), sample.counts) for sample in drawn]
+
+    def _even_sampler(self) -> Sampler:
+        """Without weights, groups or strata, the draws depend only on the number of rows."""
+        manifest = self.model.manifest
+        sampling, parts = manifest.settings.sampling, manifest.fingerprints
+        if "tree" in parts:
+            raise AttributeError("estimators_samples_ belongs to the ensemble, not to its trees.")
+        weighs_draws = sampling.class_weight not in (None, "balanced_subsample")
+        if weighs_draws or sampling.strategy != "plain" or {"weights", "groups"} & set(parts):
+            raise AttributeError(
+                "estimators_samples_ cannot be known. These samples depended on the classes, "
+                "weights or groups of the training rows, which a pickled or loaded model does not "
+                "keep. Fit again with the same data and random_state."
+            )
+        return Sampler(replace(sampling, class_weight=None), np.zeros(manifest.n_rows, np.int32), 0)
 
 
 def whole_if_small(model: Model) -> Model:
