@@ -12,6 +12,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # No test may reach past this machine, even to ask for credentials or the data sets.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["BAGWOOD_MIRROR"] = "http://127.0.0.1:9"
+os.environ["PROJ_NETWORK"] = "OFF"
 os.environ["MPLBACKEND"] = "Agg"
 # Tests that empty the user's cache of data sets still share the compiled kernels.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(user_cache_path("bagwood") / "kernels"))

@@ -30,6 +30,7 @@ def write_arff(frame, path):
     path.write_text(f"@relation survey\n{head}@data\n{rows}", "utf-8")
 
 
+ONLY_NUMBERS = ("LIBSVM", "GeoTIFF")
 WRITERS = {
     "text": lambda frame, path: frame.to_csv(path, index=False),
     "ARFF": write_arff,
@@ -40,7 +41,7 @@ WRITERS = {
 }
 
 
-@pytest.fixture(params=[kind for kind in FORMATS if kind != "LIBSVM"])  # It holds only numbers.
+@pytest.fixture(params=[kind for kind in FORMATS if kind not in ONLY_NUMBERS])
 def write(request, served):
     def write(frame, stem="survey"):
         path = served[0] / f"{stem}{FORMATS[request.param].suffixes[0]}"

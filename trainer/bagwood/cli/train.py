@@ -56,7 +56,7 @@ def _learner_options(function: Any) -> Any:
 
 
 @click.command("train", cls=options.GroupedCommand)
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @OptionGroup(
     "reading",
     option("--target", metavar="COLUMN", help="The column to predict."),
@@ -97,6 +97,18 @@ def _learner_options(function: Any) -> Any:
     title="Reading the data",
 )
 @OptionGroup(
+    "reading",
+    option("--labels", metavar="FILE", help="Polygons, points or a raster that label the scene."),
+    option("--layer", metavar="NAME", help="The layer of --labels to read."),
+    option(
+        "--blocks",
+        metavar="SIZE",
+        help="Score by spatial blocks, such as 2km, 500m or 64px. [default: by polygon]",
+    ),
+    option("--unlabelled", metavar="N|none", help="The value of a raster's unlabelled pixels."),
+    title="Scenes",
+)
+@OptionGroup(
     "chosen",
     *_declared_options(Settings),
     *_declared_options(Sampling),
@@ -112,7 +124,7 @@ def _learner_options(function: Any) -> Any:
 @option("--report/--no-report", default=True, help="Whether to write the HTML report at the end.")
 @options.as_json
 def command(
-    data: str,
+    data: tuple[str, ...],
     method: str,
     trees: int | None,
     out: str | None,
@@ -127,7 +139,8 @@ def command(
 ) -> None:
     """Grow trees on DATA (a path, a URL, or a data set's name), or finish a run.
 
-    The data sets are digits, usps, myocarde and fashion-mnist.
+    The data sets are digits, usps, myocarde and fashion-mnist. A scene needs --labels, and may be
+    given as one file for each band.
     """
     started = time.perf_counter()
     if image and "shape" not in image:
@@ -172,7 +185,7 @@ def command(
             _stay()
 
 
-def _load(data: str, fallback: str | None, reading: dict[str, Any]) -> "Dataset":
+def _load(data: tuple[str, ...], fallback: str | None, reading: dict[str, Any]) -> "Dataset":
     from bagwood.data.load import load_dataset
     from bagwood.data.named import DatasetUnavailable
 

@@ -4,6 +4,8 @@ There are three ways in: `load.load_dataset` reads files to train on, `stream.st
 files to predict, and `memory` takes what a Python caller holds. Each folder below may import only
 those that are listed after it:
 
+labels/
+    Finds the pixels of a scene that polygons, points or a raster label, and groups them.
 infer/
     Decides each column's role and type. A CSV's types are decided in `infer/column_types.py`.
 encode/

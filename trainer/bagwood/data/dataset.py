@@ -40,6 +40,8 @@ class Examples:
     weights: NDArray[np.float64] | None = None
     groups: NDArray[np.int32] | None = None
     """Numbered from 0 without gaps."""
+    always_drawn: NDArray[np.bool_] | None = None
+    """Which rows every tree learns from, and so are never out of bag. It needs `groups`."""
 
 
 @dataclass(frozen=True)

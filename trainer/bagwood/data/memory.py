@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bagwood.data import arrays
 from bagwood.data.dataset import ChunkedMatrix, Dataset, Examples
 from bagwood.data.limits import check_width
+from bagwood.data.raster.extra import require_geo
 from bagwood.data.schema import Column, NumberColumns, Schema, made_up_names
 from bagwood.errors import BagwoodError
 from bagwood.tasks import TASKS
@@ -18,14 +19,14 @@ from bagwood.tasks import TASKS
 def dataset_from(
     X: Any, y: Any, *, task: str, sample_weight: Any = None, groups: Any = None, name: str = "array"
 ) -> Dataset:
-    """Makes a data set of what was passed to `fit`. Every column is kept.
+    """Makes a data set of what was passed to `fit`. Every column is kept, but for geometries.
 
     Parameters
     ----------
     X : array, DataFrame, Dask collection or xarray object
         Of an xarray object, only the pixels that have a label and some data are kept.
     y, sample_weight, groups : array-like
-        One value for each row or pixel.
+        One value for each row or pixel. Beside a scene, `y` may be a GeoDataFrame.
     task : str
         The name of a task in `bagwood.tasks`.
     name : str
@@ -35,6 +36,10 @@ def dataset_from(
         raise BagwoodError(f"The task is {' or '.join(TASKS)}, not {task!r}.")
     if y is None:
         raise BagwoodError("Training requires y to be passed, but the target y is None.")
+    if has_geometry(y):
+        return _under_shapes(X, y, task, sample_weight, groups, name)
+    if has_geometry(X) and hasattr(X, "columns"):  # Where a sample lies is no measurement of it.
+        X = X.loc[:, [dtype.name != "geometry" for dtype in X.dtypes]]
     given = getattr(y, "name", None)
     target = given if isinstance(given, str) and not _is(y, "dask") else "y"
     beside = {"y": y, "sample_weight": sample_weight, "groups": groups}
@@ -73,7 +78,7 @@ def matrix_for(schema: Schema, X: Any, whole: bool = False) -> NDArray[Any]:
     if _is(X, "xarray"):
         from bagwood.data.raster.cubes import flatten
 
-        flat = flatten(X.compute())
+        flat = flatten(X.compute(), trained=schema.names)
         X, names = flat.table, flat.names if flat.named else None
     X = _table(X.compute() if _is(X, "dask") else X)
     if isinstance(X, np.ndarray) and names is None:
@@ -91,6 +96,28 @@ def matrix_for(schema: Schema, X: Any, whole: bool = False) -> NDArray[Any]:
     for line in lines:
         warnings.warn(line, stacklevel=5)
     return matrix
+
+
+def has_geometry(frame: Any) -> bool:
+    """Whether it is a GeoDataFrame, or another frame or series that holds GeoPandas' shapes."""
+    if not _is(frame, "pandas") or not hasattr(frame, "dtypes"):
+        return False
+    return "geometry" in {
+        dtype.name for dtype in (frame.dtypes if frame.ndim > 1 else [frame.dtype])
+    }
+
+
+def _under_shapes(X: Any, y: Any, task: str, weights: Any, groups: Any, name: str) -> Dataset:
+    require_geo("A GeoDataFrame as y")
+    from bagwood.data.labels.frames import labelled_sample
+    from bagwood.data.labels.labelled import with_lone_classes
+
+    X, y, weights, found = labelled_sample(X, y, task, weights, groups)
+    dataset = dataset_from(X, y, task=task, sample_weight=weights, groups=found.groups, name=name)
+    dataset, notes = with_lone_classes(dataset, found.group_noun)
+    for note in notes:
+        warnings.warn(note, stacklevel=5)
+    return dataset
 
 
 def _is(value: Any, package: str) -> bool:

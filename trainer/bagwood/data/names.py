@@ -1,6 +1,7 @@
 """Column names: tidied, made distinct, and found however they are spelled."""
 
 import difflib
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -43,7 +44,8 @@ def distinct_names(header: Iterable[str]) -> list[str]:
 def find_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     """The position of each name, or None. An exact match comes first.
 
-    Failing that, a name finds the only one that differs just in case, spaces and underscores.
+    Failing that, a name finds the only one that differs just in case, spaces and underscores,
+    or as B04 does from B4.
     """
     exact = {name: position for position, name in enumerate(names)}
     found = [exact.get(name) for name in wanted]
@@ -74,6 +76,18 @@ def find_name(name: str, names: Sequence[str], option: str) -> int:
     return position
 
 
+def near_names(wanted: Sequence[str], names: Sequence[str]) -> str:
+    """A sentence that offers the names which are nearly the first few `wanted`, or ""."""
+    offers, loose = [], {_loose(name): name for name in names[:5000]}
+    for name in wanted[:5]:
+        ends = [
+            each for each in loose if each.endswith(_loose(name)) or _loose(name).endswith(each)
+        ]
+        close = difflib.get_close_matches(_loose(name), loose, n=1, cutoff=0.7) or ends
+        offers += [f"{loose[close[0]]!r} for {name!r}"] if len(close) == 1 else []
+    return f" Did you mean {', '.join(offers)}? If so, rename it." if offers else ""
+
+
 def find_listed(items: Sequence[str], names: Sequence[str], option: str) -> list[int]:
     """An item that is no column's name may be several names with commas between them."""
     items = [items] if isinstance(items, str) else items
@@ -98,4 +112,4 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def _loose(name: str) -> str:
-    return fold(name).replace(" ", "").replace("_", "")
+    return re.sub(r"(?<=[a-z])0+(?=\d)", "", fold(name).replace(" ", "").replace("_", ""))

@@ -50,5 +50,11 @@ class TrainingOptions(ReadOptions):
     categorical: Sequence[str] = ()
     weight: str | None = None
     group: str | None = None
+    labels: str | None = None
+    """A file of polygons or points, or a raster, that labels the pixels of a scene."""
+    layer: str | None = None
+    blocks: str | None = None
+    """The side of the squares that group a scene's labels, with its unit."""
+    unlabelled: str | None = None
     gather_bytes: int = GATHER_BYTES
     """Parquet, zarr or NetCDF that takes more than this as numbers is read in chunks."""

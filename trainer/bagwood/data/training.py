@@ -38,21 +38,28 @@ from bagwood.errors import BagwoodError
 def read_training_set(data: str, options: TrainingOptions) -> tuple[Dataset, Column]:
     """The data set without test rows, and how its target's column was read."""
     with reporting_errors(display_name(data)):
-        return _training_set(without_totals(open_source(data, options).loaded()), options)
+        return training_set(without_totals(open_source(data, options).loaded()), options)
 
 
 def with_test_rows(
     dataset: Dataset, data: str, target: Column, options: TrainingOptions
 ) -> Dataset:
+    """Adds a file's test rows to a data set."""
+    with reporting_errors(display_name(data)):
+        source = open_new_data(data, dataset.schema, replace(options, sheet=None))
+        return add_test_rows(dataset, without_totals(source.loaded()), target, options)
+
+
+def add_test_rows(
+    dataset: Dataset, source: TableSource, target: Column, options: TrainingOptions
+) -> Dataset:
     """Adds test rows to a data set, with notes on how they were read."""
     schema, remarks = dataset.schema, list[str]()
-    with reporting_errors(display_name(data)):
-        source = without_totals(open_new_data(data, schema, replace(options, sheet=None)).loaded())
-        positions, at = match_columns(schema, source)
-        encoder = Encoder.plan(source, schema.columns, positions, advice.FOR_NEW_FILES)
-        X = _matrix(source, styled(encoder, source, remarks.append), options.gather_bytes)
-        remarks += [f"Warning: {line}" for line in UnseenLevels(encoder).scan(source)]
-        y = None if at is None else read_test_target(source, schema, target, positions, at)
+    positions, at = match_columns(schema, source)
+    encoder = Encoder.plan(source, schema.columns, positions, advice.FOR_NEW_FILES)
+    X = _matrix(source, styled(encoder, source, remarks.append), options.gather_bytes)
+    remarks += [f"Warning: {line}" for line in UnseenLevels(encoder).scan(source)]
+    y = None if at is None else read_test_target(source, schema, target, positions, at)
     note = f"{source.name}: {counted(X.shape[0], 'row')} to test on"
     if y is None:
         note += f", not scored, since {schema.target!r} is not given"
@@ -61,7 +68,8 @@ def with_test_rows(
     return replace(dataset, test=Examples(X, y), notes=(*dataset.notes, f"{note}.", *remarks))
 
 
-def _training_set(source: TableSource, options: TrainingOptions) -> tuple[Dataset, Column]:
+def training_set(source: TableSource, options: TrainingOptions) -> tuple[Dataset, Column]:
+    """As `read_training_set`, for a table that is open."""
     roles = assign_roles(source, options)
     at, name, task = roles.target, source.names[roles.target], roles.task
     chunks, n_empty = without_empty_pixels(source, roles.features, at)

@@ -11,7 +11,7 @@ from bagwood.data.encode.advice import FOR_ARRAYS
 from bagwood.data.encode.encoder import Encoder, UnseenLevels
 from bagwood.data.encode.new_styles import styled
 from bagwood.data.io.frames import frame_source
-from bagwood.data.names import counted, find_names, listed
+from bagwood.data.names import counted, find_names, listed, near_names
 from bagwood.data.options import ReadOptions
 from bagwood.data.parse.cells import as_text, quantity_text
 from bagwood.data.schema import Schema, made_up_names
@@ -31,11 +31,18 @@ def match_columns(schema: Schema, source: TableSource) -> tuple[Sequence[int], i
             return positions, None if target in positions else target
         if schema.named:
             absent = [name for name, at in zip(schema.names, found, strict=True) if at is None]
+            taken = {*found, target}
+            spare = [name for at, name in enumerate(source.names) if at not in taken]
             raise BagwoodError(
-                f"{source.name} lacks {counted(len(absent), 'column')} that the model was "
+                f"{source.name} lacks {counted(len(absent), _noun(source))} that the model was "
                 f"trained on: {listed(absent, 20)}. It has {listed(source.names)}."
+                f"{near_names(absent, spare)}"
             )
     return _by_position(schema, source)
+
+
+def _noun(source: TableSource) -> str:
+    return "band" if source.is_map else "column"
 
 
 def _by_position(schema: Schema, source: TableSource) -> tuple[Sequence[int], int | None]:
@@ -54,8 +61,8 @@ def _by_position(schema: Schema, source: TableSource) -> tuple[Sequence[int], in
     if not fits:
         hint = f", or {schema.n_fields:,} as in the training file" if schema.n_fields else ""
         raise BagwoodError(
-            f"{source.name} has {counted(width, 'column')}, but the model takes {n_features:,}"
-            f"{hint}. Without names on both sides, columns are matched by position."
+            f"{source.name} has {counted(width, _noun(source))}, but the model takes {n_features:,}"
+            f"{hint}. Without names on both sides, {_noun(source)}s are matched by position."
         )
     if list(fits[0][0]) != list(fits[-1][0]):
         raise BagwoodError(

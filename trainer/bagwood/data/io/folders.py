@@ -37,6 +37,16 @@ def parquet_parts(system: Any, folder: str) -> list[str]:
     return [p for p in paths if not _is_hidden(p[len(folder) :]) and _is_parquet(system, p)]
 
 
+def rasters(system: Any, folder: str) -> list[str]:
+    """The files directly in a folder that may each hold a band of a scene."""
+    if "file" in system.protocol:
+        paths = [os.path.join(folder, name) for name in os.listdir(folder)]
+    else:
+        paths = _names_in(system, folder)
+    suffixes = FORMATS["GeoTIFF"].suffixes
+    return [p for p in paths if p.lower().endswith(suffixes) and not _is_hidden(p[len(folder) :])]
+
+
 def fixed_folder(pattern: str) -> str:
     while glob.has_magic(pattern):
         pattern = os.path.dirname(pattern)

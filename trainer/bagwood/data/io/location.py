@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -34,6 +35,14 @@ class FileLocation:
     @property
     def is_local(self) -> bool:
         return not is_url(self.url)
+
+    def is_among(self, paths: Iterable[str]) -> bool:
+        """Whether it is one of these files, under any name."""
+        here = os.path.exists(self.url)
+        return any(
+            os.path.samefile(self.url, path) if here and os.path.exists(path) else self.url == path
+            for path in paths
+        )
 
     def open(self, read_ahead: bool = True) -> IO[bytes]:
         if self.is_local:
@@ -81,10 +90,10 @@ def locate(source: str) -> list[FileLocation]:
     system, path = filesystem(source if is_url(source) else "file://")
     path = path.rstrip("/") if is_url(source) else local_path(source)
     if folders.is_folder(system, path) and not folders.is_zarr(system, path):
-        root, paths = path, folders.parquet_parts(system, path)
+        root, paths = path, folders.parquet_parts(system, path) or folders.rasters(system, path)
         if not paths:
             raise BagwoodError(
-                f"The folder {name} is no zarr store and holds no Parquet files. "
+                f"The folder {name} is no zarr store and holds no Parquet files or GeoTIFFs. "
                 f"Name one file, or several with a glob such as '{name}/*.csv'."
             )
     elif _exists(system, path):
@@ -130,7 +139,7 @@ def _partition(relative: str) -> tuple[tuple[str, str], ...]:
 
 
 def _on_the_web(url: str, name: str) -> FileLocation:
-    """Downloads the file, unless it is large Parquet that the server can send in ranges."""
+    """Downloads the file, unless it is large Parquet or GeoTIFF that can be sent in ranges."""
     if name.lower().endswith(".zarr"):
         return FileLocation(url.rstrip("/"), name, is_zarr=True)
     from urllib.request import getproxies, proxy_bypass
@@ -139,7 +148,9 @@ def _on_the_web(url: str, name: str) -> FileLocation:
 
     system, _ = filesystem(url)
     try:
-        if name.lower().endswith(".parquet") and _is_large_and_seekable(system, url):
+        if name.lower().endswith((".parquet", ".tif", ".tiff")) and _is_large_and_seekable(
+            system, url
+        ):
             return FileLocation(url, name)
         system.get_file(url, copy := _scratch_file())
     except (OSError, ClientError) as error:  # Its text would show the URL's credentials.

@@ -13,6 +13,15 @@ from bagwood.data.io.failures import reporting_errors
 from bagwood.data.io.formats import FORMATS
 from bagwood.data.io.formats.streams import COMPRESSED, start_of
 from bagwood.data.io.location import FileLocation, display_name, locate
+from bagwood.data.io.scenes import (
+    SIDECARS,
+    Paths,
+    listed_paths,
+    needs_labels,
+    open_scene,
+    scene_name,
+    several_tables,
+)
 from bagwood.data.limits import CHUNK_BYTES
 from bagwood.data.named import NAMED
 from bagwood.data.names import find_names, listed
@@ -35,6 +44,8 @@ def _open(data: str, options: ReadOptions) -> TableSource:
     with reporting_errors(display_name(data)):
         locations = locate(data)
         kinds = [format_of(location) for location in locations]
+        if "GeoTIFF" in kinds or locations[0].name.lower().endswith((".gpkg", ".shp", ".geojson")):
+            raise needs_labels(display_name(data))
         if "LIBSVM" in kinds:
             return _module("LIBSVM").open_files(display_name(data), locations, options)
     sources = []
@@ -58,30 +69,52 @@ def open_new_data(data: str, schema: Schema, options: ReadOptions) -> TableSourc
     return source
 
 
-def open_cube(source: str) -> Any:
-    """A lazy xarray Dataset whose samples span several dimensions, or None for a plain table."""
-    name = display_name(source)
-    tables = tuple(s for kind in FORMATS.values() if not kind.holds_cubes for s in kind.suffixes)
-    is_table = name.lower().endswith((*tables, *COMPRESSED, ".txt"))
-    if is_table or source in NAMED or source.startswith("/dev/"):
+def open_cube(data: Paths, trained: Sequence[str] = ()) -> Any:
+    """A cube to predict, in chunks, or None for a plain table. `trained` are the model's bands."""
+    if (arrays := open_grids(data, trained)) is None:
         return None
-    with reporting_errors(name):
-        location, *others = locate(source)
-        if others or not FORMATS[kind := format_of(location)].holds_cubes:
-            return None
-        import dask
+    if "files" in arrays.encoding:
+        return _module("GeoTIFF").in_chunks(arrays)
+    import dask
 
-        from bagwood.data.raster.cf import decoded
-        from bagwood.data.raster.variables import sample_dimensions
+    from bagwood.data.raster.cf import decoded
+    from bagwood.data.raster.variables import sample_dimensions
 
-        arrays = _module(kind).open_arrays(location)
-        filled = any(array.ndim for array in arrays.data_vars.values())
-        if not filled or len(dims := sample_dimensions(arrays)) < 2:
-            return None
-        with dask.config.set({"array.chunk-size": CHUNK_BYTES}):
-            arrays = arrays.chunk({dim: "auto" if dim in dims else -1 for dim in arrays.dims})
+    with reporting_errors(scene_name(data)), dask.config.set({"array.chunk-size": CHUNK_BYTES}):
+        dims = sample_dimensions(arrays)
+        arrays = arrays.chunk({dim: "auto" if dim in dims else -1 for dim in arrays.dims})
         bands = {key: array for key, array in arrays.data_vars.items() if array.ndim}
         return arrays.assign({key: decoded(array).variable for key, array in bands.items()})
+
+
+def open_grids(
+    data: Paths, trained: Sequence[str] = (), without: Sequence[FileLocation] = ()
+) -> Any:
+    """A lazy xarray Dataset whose samples span several dimensions, or None for a plain table.
+
+    A pattern may match files that are no part of the scene, such as its labels: `without`.
+    """
+    name, paths = scene_name(data), listed_paths(data)
+    tables = tuple(s for kind in FORMATS.values() if not kind.holds_cubes for s in kind.suffixes)
+    is_table = name.lower().endswith((*tables, *COMPRESSED, ".txt"))
+    if len(paths) == 1 and (is_table or paths[0] in NAMED or paths[0].startswith("/dev/")):
+        return None
+    with reporting_errors(name):
+        locations = [location for path in paths for location in locate(path)]
+        wanted = [each for each in locations if not each.name.lower().endswith(SIDECARS)]
+        others = [each.url for each in without]
+        locations = [each for each in wanted if not each.is_among(others)] or wanted or locations
+        if (kind := format_of(locations[0])) == "GeoTIFF":
+            return open_scene(locations, len(paths) > 1, trained)
+        if len(paths) > 1:
+            raise several_tables(paths)
+        if len(locations) > 1 or not FORMATS[kind].holds_cubes:
+            return None
+        from bagwood.data.raster.variables import sample_dimensions
+
+        arrays = _module(kind).open_arrays(locations[0])
+        filled = any(array.ndim for array in arrays.data_vars.values())
+        return arrays if filled and len(sample_dimensions(arrays)) > 1 else None
 
 
 def format_of(location: FileLocation) -> str:

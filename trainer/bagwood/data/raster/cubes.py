@@ -1,6 +1,6 @@
 """xarray objects that are given to an estimator, as rows of samples or labelled pixels."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from bagwood.data.limits import CHUNK_BYTES
 from bagwood.data.options import ReadOptions
 from bagwood.data.raster import variables
 from bagwood.data.raster.cf import decoded, decoding_of
+from bagwood.data.raster.descriptions import described
 from bagwood.errors import BagwoodError
 
 
@@ -77,12 +78,13 @@ def scored_pixels(
     return truth[keep], predicted[keep], sample_weight
 
 
-def flatten(X: xr.DataArray | xr.Dataset, y: Any = None) -> FlatCube:
+def flatten(X: xr.DataArray | xr.Dataset, y: Any = None, trained: Sequence[str] = ()) -> FlatCube:
     arrays = variables.in_numpy_types(
         X.to_dataset(name="values") if isinstance(X, xr.DataArray) else X
     )
     if isinstance(X, xr.Dataset) and isinstance(y, xr.DataArray) and y.name in X.data_vars:
         arrays = _without_labels(arrays, y)
+    arrays = described(arrays, trained)
     if not arrays.data_vars:
         raise BagwoodError("X has no variable to learn from.")
     dims = variables.sample_dimensions(arrays)

@@ -1,7 +1,8 @@
 """The file formats. To add one, write a module here and list it in `FORMATS`.
 
 The module has `open_source(location, options) -> TableSource`. LIBSVM has `open_files(name,
-locations, options)` instead, since its files are read together.
+locations, options)` instead, since its files are read together. A GeoTIFF is no table, and
+`data/io/scenes.py` opens it.
 """
 
 import re
@@ -15,7 +16,7 @@ class Format:
     magic: tuple[bytes, ...] = ()
     """How its files start, for those with no known suffix."""
     holds_cubes: bool = False
-    """If so, the module also has `open_arrays(location) -> xarray.Dataset`, as stored."""
+    """If so, a table's module also has `open_arrays(location) -> xarray.Dataset`, as stored."""
     opening: re.Pattern[bytes] = re.compile(rb"(?!)")
     """How its text starts, for those with no known suffix."""
 
@@ -36,4 +37,10 @@ FORMATS = {
     "Excel": Format("excel", (".xlsx", ".xlsm", ".xls", ".ods"), (b"PK\3\4", b"\xd0\xcf\x11\xe0")),
     "zarr": Format("zarr", (".zarr",), holds_cubes=True),
     "NetCDF": Format("netcdf", (".nc", ".nc4"), (b"\x89HDF", b"CDF\1", b"CDF\2"), holds_cubes=True),
+    "GeoTIFF": Format(
+        "geotiff",
+        (".tif", ".tiff", ".vrt", ".jp2"),
+        (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"<VRTData"),
+        holds_cubes=True,
+    ),
 }

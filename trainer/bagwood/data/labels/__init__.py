@@ -1,0 +1,1 @@
+"""Polygons, points and label rasters, as the pixels of a scene that they label."""
