@@ -7,7 +7,7 @@ from bagwood.cli import options
 from bagwood.cli.options import OptionGroup, say
 from bagwood.ensemble.intervals.levels import COVERAGE
 
-_READING = OptionGroup(
+READING = OptionGroup(
     "reading",
     option("--id", "carry", multiple=True, metavar="COLUMN", help="Copy a column to the output."),
     *options.FILE_OPTIONS,
@@ -25,7 +25,7 @@ _READING = OptionGroup(
 )
 @options.option_for("interval", COVERAGE)
 @options.first_trees
-@_READING
+@READING
 @options.cluster("threads")
 def command(
     run: str,

@@ -63,7 +63,7 @@ class ExplainedBlock:
         """Each tree's answer when nothing is known of the row, as (tree, output)."""
         block, table = self._block, self._table
         weights, entries = block.arrays["leaf_weight"], np.diff(table.starts)
-        tree = np.repeat(np.arange(len(block)), np.diff(block.starts["leaf_value"]))
+        tree = np.repeat(np.arange(len(block)), np.diff(block.starts["leaf_weight"]))
         # `bincount` adds in order, whereas `sum` varies with the processor.
         shares = np.repeat(weights / np.bincount(tree, weights)[tree], entries)
         cells = np.repeat(tree * table.n_outputs, entries) + table.outputs

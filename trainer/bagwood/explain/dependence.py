@@ -1,7 +1,7 @@
 """Partial dependence: a model's answers when one or two columns are set to each of some values."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import chain, product
 from math import prod
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.explain.blocks import Axis, Floats, summed_curves
-from bagwood.explain.exact_sums import exact_parts, mean_of_parts
+from bagwood.explain.exact_sums import ExactSum, joined
 from bagwood.explain.forest import (
     explained_blocks,
     explained_output,
@@ -38,15 +38,18 @@ def curves(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int = 1
 
 def average_curve(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int = 1) -> Floats:
     """The mean of `curves`, in memory that does not grow with the rows."""
-    return mean_of_parts(curve_sums(model, X, axes, threads), len(X))
+    return curve_sums(model, X, axes, threads).mean()
 
 
-def curve_sums(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int = 1) -> Floats:
-    """The sum of `curves`, as `exact_parts`."""
-    parts = np.zeros((0, *curve_shape(model, axes)))
-    for slab in _slabs(model, X, axes, threads):
-        parts = exact_parts(np.concatenate([parts, exact_parts(slab)]))
-    return parts
+def mean_curve(each: Floats) -> Floats:
+    """What `average_curve` would give, from `curves` that are at hand."""
+    slabs = np.array_split(each, each.size // _SLAB_CELLS + 1)
+    return joined(map(ExactSum.of, slabs)).mean()
+
+
+def curve_sums(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int = 1) -> ExactSum:
+    no_rows = np.zeros((0, *curve_shape(model, axes)))
+    return joined(map(ExactSum.of, chain([no_rows], _slabs(model, X, axes, threads))))
 
 
 def _slabs(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int) -> Iterator[Floats]:

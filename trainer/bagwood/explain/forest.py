@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.sparse import csr_array, hstack
 
 from bagwood.explain.blocks import ExplainedBlock
 from bagwood.kernels.explain.leaves import LeafTable, dense_table, sparse_table
@@ -27,6 +28,15 @@ def output_shape(model: Model) -> tuple[int, ...]:
     return model.manifest.task.row_shape(explained_output(model))
 
 
+def output_names(model: Model) -> list[str] | None:
+    """The names along that output's axis, if it has one."""
+    schema = model.manifest.schema
+    if not schema.targets:
+        return [str(label) for label in schema.labels] or None
+    by_class = [f"{each.target}_{label}" for each in schema.per_target for label in each.labels]
+    return by_class or schema.target_names
+
+
 def has_binary_trees(model: Model) -> bool:
     return "threshold" in model.manifest.layout.fields
 
@@ -42,15 +52,19 @@ def explained_blocks(model: Model) -> Iterator[ExplainedBlock]:
 
 
 def leaf_table(task: Task, trees: TreeBlock) -> LeafTable:
-    """What each leaf adds to the explained output. It lists only the classes that it holds."""
-    values = trees.arrays["leaf_value"]
+    """The task's `leaf_answers`. There may be many classes, so a leaf lists only its own."""
     if not task.n_classes:
-        return dense_table(values)
-    _, mixed_starts, mixed_classes, mixed_shares = leaf_shares(trees)
-    n_mixed = np.diff(mixed_starts) * task.soft
+        return dense_table(task.leaf_answers(trees))
+    table = hstack(list(map(_class_shares, task.per_target, trees.by_target())), "csr")
+    return sparse_table(table.indptr, table.indices, table.data, task.n_classes)
+
+
+def _class_shares(task: Task, trees: TreeBlock) -> csr_array:
+    winners, mixed_starts, mixed_classes, mixed_shares = leaf_shares(trees)
+    n_mixed = np.diff(mixed_starts).astype(int) * task.soft
     sizes = np.maximum(n_mixed, 1)
-    classes, shares = np.repeat(values, sizes), np.ones(sizes.sum())
+    classes, shares = np.repeat(winners, sizes), np.ones(sizes.sum())
     if task.soft:
         mixed = np.repeat(n_mixed > 0, sizes)
         classes[mixed], shares[mixed] = mixed_classes, mixed_shares
-    return sparse_table(np.append(0, sizes.cumsum()), classes, shares, task.n_classes)
+    return csr_array((shares, classes, np.append(0, sizes.cumsum())), (len(sizes), task.n_classes))

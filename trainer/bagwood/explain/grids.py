@@ -35,7 +35,8 @@ def default_grid(column: Column, values: NDArray[Any], resolution: int) -> Float
     """At most `resolution` values to try, given the column's `values` in some encoded rows."""
     if 0 < len(column.levels) <= resolution:
         return np.arange(len(column.levels), dtype=np.float64)
-    values = np.sort(values[np.isfinite(values)]).astype(np.float64)
+    values = np.asarray(values, np.float64)  # A lazy column is read only if it is needed.
+    values = np.sort(values[np.isfinite(values)])
     if not len(values):
         raise BagwoodError(f"{column.name!r} has no value in X to make a grid from. Give `grid`.")
     distinct, counts = np.unique(values, return_counts=True)

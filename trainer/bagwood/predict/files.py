@@ -47,12 +47,7 @@ def prediction_into(
     That function takes a runner, writes `out`, and says what it wrote. `interval` is the coverage
     of the bounds to add, and `options` are those of `stream_table`.
     """
-    model = Model(open_run(run), n_trees, kept_bytes=room_for_trees())
-    if n_trees is None and model.n_trees < model.run.trees:
-        tell(
-            f"The extension to {model.run.trees:,} trees is unfinished, so the "
-            f"{model.n_trees:,} that were last finished vote."
-        )
+    model = open_model(run, n_trees, tell)
     schema, wanted = model.manifest.schema, list[Output](model.manifest.task.outputs)
     if interval is not None:
         wanted += interval_bounds(model.calibration, interval)
@@ -69,6 +64,16 @@ def prediction_into(
         yield lambda runner: _write_table(model, wanted, pieces, writer, runner)
 
 
+def open_model(run: str, n_trees: int | None, tell: Callable[[str], object]) -> Model:
+    model = Model(open_run(run), n_trees, kept_bytes=room_for_trees())
+    if n_trees is None and model.n_trees < model.run.trees:
+        tell(
+            f"The extension to {model.run.trees:,} trees is unfinished, so the "
+            f"{model.n_trees:,} that were last finished vote."
+        )
+    return model
+
+
 def _write_table(
     model: Model,
     wanted: list[Output],
@@ -77,14 +82,14 @@ def _write_table(
     runner: Runner,
 ) -> str:
     n_rows, work = 0, ((carried, (X, wanted)) for X, carried in pieces)
-    with closing(_in_order(model, runner, predict_rows, work)) as results:
+    with closing(in_order(model, runner, predict_rows, work)) as results:
         for carried, outputs in results:
-            writer.write(_table(model, carried, outputs))
+            writer.write(output_table(model, carried, outputs))
             n_rows += len(outputs["prediction"])
     return counted(n_rows, "row")
 
 
-def _table(model: Model, carried: pa.Table, outputs: Outputs) -> pa.Table:
+def output_table(model: Model, carried: pa.Table, outputs: Outputs) -> pa.Table:
     labels, columns = model.manifest.schema.labels, dict[str, Any]()
     in_arrow_types = np.asarray(pa.array(labels.tolist() if labels.dtype.kind == "T" else labels))
     outputs["prediction"] = model.manifest.task.labelled(outputs["prediction"], in_arrow_types)
@@ -130,14 +135,14 @@ def _map_writer(
                 yield window, (bands.to_columns, blocks, wanted)
 
     def write(runner: Runner) -> str:
-        with closing(_in_order(model, runner, predict_pixels, work())) as parts:
+        with closing(in_order(model, runner, predict_pixels, work())) as parts:
             file.write(schema, bands, wanted, 4 * rows, parts)
         return f"a map of {' x '.join(f'{size:,}' for size in bands.layers[0].shape[:-1])} pixels"
 
     return write
 
 
-def _in_order(
+def in_order(
     model: Model,
     runner: Runner,
     function: Callable[..., Outputs],

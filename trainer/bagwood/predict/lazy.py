@@ -10,6 +10,8 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.task_spec import DataNode
 
+from bagwood.data.memory import matrix_for
+from bagwood.data.schema import Schema
 from bagwood.predict.model import Model
 from bagwood.predict.outputs import Output, last_axis, row_shape
 from bagwood.predict.tables import SharedModel, predict_table
@@ -71,20 +73,45 @@ def predict_lazily(model: Model, X: Any, output: Output) -> Any:
     """A Dask array for an array. For a frame, a series or frame with the same index."""
     if not isinstance(X, da.Array):
         return _lazy_frame(model, X, output)
-    if np.isnan(X.shape[1:]).any():
-        X = X.copy().compute_chunk_sizes()
+    X = _with_known_width(X)
     empty = predict_table(model, np.empty((0, *X.shape[1:])), output)  # Refuses a wrong shape now.
     return over_blocks(_predict_array, model, [X], output, empty.dtype)
 
 
-def _lazy_frame(model: Model, X: Any, output: Output) -> Any:
+def lazy_matrix(model: Model, X: Any) -> da.Array:
+    """What `matrix_for` makes of each chunk of an array or a frame, with a chunk's rows whole."""
+    schema = model.manifest.schema
+    if isinstance(X, da.Array):
+        X = _with_known_width(X)
+        meta = matrix_for(schema, np.empty((0, *X.shape[1:]), X.dtype))  # Refuses a wrong shape.
+        return X.rechunk({1: -1}).map_blocks(_encode, in_graph(model), meta=meta.astype(float))
+    meta = np.empty((0, len(schema.columns)))
+    return _needed_columns(model, X).map_partitions(_encode, in_graph(model), meta=meta)
+
+
+def _with_known_width(X: da.Array) -> da.Array:
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape[1:]).any() else X
+
+
+def _needed_columns(model: Model, X: Any) -> Any:
+    """So that a reader may skip the other columns. A missing one is refused now."""
     from bagwood.data.encode.matching import plan_frame
 
-    meta = _predict_frame(X._meta, SharedModel(model), output)  # Refuses a missing column now.
-    if X.columns.is_unique:  # So that a reader may skip the other columns.
-        encoder, _ = plan_frame(model.manifest.schema, X._meta)
-        X = X[X.columns[list(encoder.positions)].tolist()]
-    return X.map_partitions(_predict_frame, in_graph(model), output, meta=meta)
+    encoder, _ = plan_frame(model.manifest.schema, X._meta)
+    return X[X.columns[list(encoder.positions)].tolist()] if X.columns.is_unique else X
+
+
+def _lazy_frame(model: Model, X: Any, output: Output) -> Any:
+    meta = _predict_frame(X._meta, SharedModel(model), output)
+    return _needed_columns(model, X).map_partitions(
+        _predict_frame, in_graph(model), output, meta=meta
+    )
+
+
+def _encode(rows: Any, shared: SharedModel, partition_info: Any = None) -> Any:
+    schema = shared.model.manifest.schema
+    _warn_of_unseen_levels(schema, rows, partition_info)
+    return np.asarray(matrix_for(schema, rows), np.float64)
 
 
 def _predict_array(shared: SharedModel, output: Output, rows: Any) -> Any:
@@ -96,17 +123,22 @@ def _predict_frame(
 ) -> Any:
     import pandas as pd
 
+    schema, values = shared.model.manifest.schema, predict_table(shared.model, rows, output)
+    _warn_of_unseen_levels(schema, rows, partition_info)
+    if values.ndim == 2:
+        return pd.DataFrame(values, rows.index, last_axis(schema, output)[1])
+    is_text = values.dtype.kind in "OUT" and isinstance(schema.classes[0], str)
+    return pd.Series(values, rows.index, "str" if is_text else None, str(output))
+
+
+def _warn_of_unseen_levels(schema: Schema, rows: Any, partition_info: Any) -> None:
+    """Only in a frame's first partition, so it warns once, and without computing early."""
     from bagwood.data.encode.encoder import UnseenLevels
     from bagwood.data.encode.matching import plan_frame
 
-    schema, values = shared.model.manifest.schema, predict_table(shared.model, rows, output)
-    if partition_info and partition_info["number"] == 0:  # Once, and without computing early.
+    if partition_info and partition_info["number"] == 0:
         encoder, source = plan_frame(schema, rows)
         for line in UnseenLevels(encoder).scan(source):
             from distributed import warn  # From a worker, it reaches the user's process.
 
             warn(f"In the first partition: {line}", UserWarning)
-    if values.ndim == 2:
-        return pd.DataFrame(values, rows.index, last_axis(schema, output)[1])
-    is_text = values.dtype.kind in "OUT" and isinstance(schema.classes[0], str)
-    return pd.Series(values, rows.index, "str" if is_text else None, str(output))
