@@ -20,6 +20,7 @@ from bagwood.ensemble.intervals.levels import checked_levels, interval_levels
 from bagwood.ensemble.settings import Settings
 from bagwood.estimators import inputs, resources
 from bagwood.estimators.cautions import warn_about, warn_of_unscored_rows
+from bagwood.estimators.explaining import Explaining
 from bagwood.estimators.fitted import Fitted
 from bagwood.estimators.pickles.state import from_state, to_state
 from bagwood.export.files import to_onnx
@@ -35,7 +36,7 @@ _GENERATOR = Allowed(
 _PATH = Allowed("a path", lambda path: isinstance(path, str | os.PathLike) and os.fspath(path))
 
 
-class TreeEstimator(BaseEstimator):
+class TreeEstimator(Explaining, BaseEstimator):
     _method: ClassVar[str]
     _task: ClassVar[str]
     _shared: ClassVar[list[Parameter]]
