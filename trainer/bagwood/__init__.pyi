@@ -1,6 +1,8 @@
 from .errors import BagwoodError as BagwoodError
 from .estimators.ensembles import BaggedTreesClassifier as BaggedTreesClassifier
 from .estimators.ensembles import BaggedTreesRegressor as BaggedTreesRegressor
+from .estimators.ensembles import ExtraTreesClassifier as ExtraTreesClassifier
+from .estimators.ensembles import ExtraTreesRegressor as ExtraTreesRegressor
 from .estimators.ensembles import RandomForestClassifier as RandomForestClassifier
 from .estimators.ensembles import RandomForestRegressor as RandomForestRegressor
 from .estimators.loading import load as load

@@ -16,6 +16,8 @@ class Method:
     """The default number. A method of one tree grows it on all the rows."""
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For each task, the learner's parameters that differ from its own defaults."""
+    bootstrap: bool = True
+    """Whether several trees are by default grown on bootstrap samples."""
 
 
 METHODS = {
@@ -35,6 +37,15 @@ METHODS = {
             "regression": {"criterion": "squared_error", "max_features": 1 / 3},
         },
     ),
+    "extra": Method(
+        LEARNERS["deep"],
+        100,
+        {
+            "classification": {"splitter": "random", "max_features": "sqrt"},
+            "regression": {"splitter": "random", "criterion": "squared_error", "max_features": 1.0},
+        },
+        bootstrap=False,
+    ),
     "cart": Method(LEARNERS["cart"], 1),
     "obstree": Method(LEARNERS["obstree"], 1),
 }
@@ -53,7 +64,7 @@ def settings_for(method: str, task: str, trees: int, **options: Any) -> Settings
         return {f.name: given.pop(f.name) for f in fields(kind) if f.name in given}
 
     alone = trees == preset.trees == 1
-    sampling = Sampling(**{"bootstrap": not alone, **take(Sampling)})
+    sampling = Sampling(**{"bootstrap": preset.bootstrap and not alone, **take(Sampling)})
     usual = preset.defaults.get(task, {})
     tree_options, rest = usual | take(preset.learner), take(Settings)
     if given:

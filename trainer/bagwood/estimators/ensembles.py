@@ -1,4 +1,4 @@
-"""The four ensembles. Their trees are those of the methods of `bagwood train`."""
+"""The ensembles. Their trees are those of the methods of `bagwood train`."""
 
 from dataclasses import replace
 from typing import Any
@@ -175,3 +175,59 @@ class RandomForestRegressor(RegressorEnsemble, _Forest):
     >>> model.oob_score_ > 0.35
     True
     """
+
+
+@with_parameters
+class ExtraTreesClassifier(ClassifierEnsemble, _Forest):
+    """Extremely randomised trees for classes.
+
+    Each split is the best of a few random cuts, one for each column that is drawn. By default
+    every tree is grown on all the rows, so `oob_score` needs `bootstrap=True` or `max_samples`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from bagwood import ExtraTreesClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = ExtraTreesClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    _method = "extra"
+
+
+@with_parameters
+class ExtraTreesRegressor(RegressorEnsemble, _Forest):
+    """Extremely randomised trees for a quantity.
+
+    Each split is the best of one random cut for each column. By default every tree is grown on
+    all the rows, so `oob_score` needs `bootstrap=True` or `max_samples`.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from bagwood import ExtraTreesRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = ExtraTreesRegressor(random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.25
+    True
+    """
+
+    _method = "extra"

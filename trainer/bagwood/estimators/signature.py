@@ -16,6 +16,7 @@ def with_parameters(cls: Estimator) -> Estimator:
     estimator: Any = cls
     method, task = METHODS[estimator._method], estimator._task
     defaults = method.defaults.get(task, {}) | {"oob_score": False, "voting": None}
+    defaults["bootstrap"] = method.bootstrap
     found = {}
     for each in [*declared(method.learner).values(), *estimator._shared]:
         # None stands for the default that depends on how the estimator is used.

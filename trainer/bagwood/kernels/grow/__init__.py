@@ -4,7 +4,7 @@ Three parts work together, as in scikit-learn:
 
 - The builder (`builder.py`) walks down the tree and decides when a node is a leaf.
 - The splitter (`splitter.py`) chooses each node's split, in `find_split`. It draws the features,
-  and `cut.py` finds the best cut of each.
+  and `cut.py` finds the best cut of each. That of extra trees is in `random_splitter.py`.
 - The criterion (`criterion.py`, with one file for each in `criteria/`) scores cuts and says what a
   leaf holds. It is the only part that knows the targets.
 

@@ -3,10 +3,13 @@
 Depth first, the nodes come out in preorder, and a node finds its rows still in the cache.
 """
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from bagwood.kernels.grow.criterion import Criterion
 from bagwood.kernels.grow.node import SampleRows, node_rows
+from bagwood.kernels.grow.random_splitter import RandomSplitter, find_random_split
 from bagwood.kernels.grow.record import add_leaf, add_split, finish_tree
 from bagwood.kernels.grow.splitter import Splitter, find_split
 from bagwood.kernels.grow.tree import TreeArrays
@@ -22,38 +25,46 @@ class StopLimits(NamedTuple):
     min_samples_split: int
 
 
-@kernel
-def grow_tree(
-    tree: TreeArrays,
-    sample: SampleRows,
-    splitter: Splitter,
-    criterion: Criterion,
-    limits: StopLimits,
-) -> None:
-    """Fills `tree`. It is compiled once for each pair of a splitter's and a criterion's class."""
-    tree, sample = spans(tree), spans(sample)
-    splitter, criterion = spans(splitter), spans(criterion)
-    # Each waiting node is its size and depth. It starts where the last leaf ended.
-    stack, n_waiting, start = sample.stack, 1, 0
-    stack[0], stack[1] = sample.size, 0
-    while n_waiting:
-        n_waiting -= 1
-        top = tail(stack, 2 * n_waiting)
-        size, depth = top[0], top[1]
-        rows = node_rows(sample, start, size)
-        is_mixed, summary = criterion.summarise(rows)
-        if is_mixed and size >= limits.min_samples_split and depth < limits.max_depth:
-            node = criterion.prepare(rows, summary)
-            split = find_split(splitter, criterion, rows, node)
-            if split.feature >= 0:
-                add_split(tree, splitter, rows, split, split.gain * node.gain_scale)
-                lists = (rows.ids, rows.counts) + criterion.row_lists(rows)  # noqa: RUF005
-                n_left = partition(lists, size, split.codes, split.cut, sample.moved)
-                top[0], top[1] = size - n_left, depth + 1
-                top[2], top[3] = n_left, depth + 1
-                n_waiting += 2
-                continue
-        criterion.fill_leaf(tree, rows, summary)
-        add_leaf(tree, rows.real_weight)
-        start += size
-    finish_tree(tree, splitter.table)
+@cache
+def builder(kind: type[Splitter]) -> Callable[..., None]:
+    """Returns the kernel that grows a tree with this class of splitter."""
+    # Were the search a `method`, it would be compiled twice: alone, and again in the kernel.
+    search = find_random_split if issubclass(kind, RandomSplitter) else find_split
+
+    @kernel
+    def grow_tree(
+        tree: TreeArrays,
+        sample: SampleRows,
+        splitter: Splitter,
+        criterion: Criterion,
+        limits: StopLimits,
+    ) -> None:
+        """Fills `tree`. It is compiled once for each class of criterion."""
+        tree, sample = spans(tree), spans(sample)
+        splitter, criterion = spans(splitter), spans(criterion)
+        # Each waiting node is its size and depth. It starts where the last leaf ended.
+        stack, n_waiting, start = sample.stack, 1, 0
+        stack[0], stack[1] = sample.size, 0
+        while n_waiting:
+            n_waiting -= 1
+            top = tail(stack, 2 * n_waiting)
+            size, depth = top[0], top[1]
+            rows = node_rows(sample, start, size)
+            is_mixed, summary = criterion.summarise(rows)
+            if is_mixed and size >= limits.min_samples_split and depth < limits.max_depth:
+                node = criterion.prepare(rows, summary)
+                split = search(splitter, criterion, rows, node)
+                if split.feature >= 0:
+                    add_split(tree, splitter, rows, split, split.gain * node.gain_scale)
+                    lists = (rows.ids, rows.counts) + criterion.row_lists(rows)  # noqa: RUF005
+                    n_left = partition(lists, size, split.codes, split.cut, sample.moved)
+                    top[0], top[1] = size - n_left, depth + 1
+                    top[2], top[3] = n_left, depth + 1
+                    n_waiting += 2
+                    continue
+            criterion.fill_leaf(tree, rows, summary)
+            add_leaf(tree, rows.real_weight)
+            start += size
+        finish_tree(tree, splitter)
+
+    return grow_tree

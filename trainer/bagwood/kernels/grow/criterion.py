@@ -9,13 +9,20 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from bagwood.kernels.grow.node import NodeRows
 from bagwood.kernels.grow.tree import TreeArrays
-from bagwood.kernels.simd.lanes import Lanes
+from bagwood.kernels.jit import inline
+from bagwood.kernels.simd.lanes import Lanes, count_from
 from bagwood.kernels.simd.span import Span
 
 SMALL_NODE = 32
 """The largest node that is searched without a histogram."""
 SCALE_BITS = 16
 """A code is in the histogram's bucket `(code - low) * scale >> SCALE_BITS`."""
+
+
+@inline
+def goes_right(sides: Span, i: int) -> Lanes:
+    """Which of eight cuts send row `i` to the right. Each has one bit of `sides[i]`."""
+    return (sides[i] >> count_from(0)) & 1 > 0
 
 
 class NodeStats(NamedTuple):
@@ -53,7 +60,8 @@ class Criterion(Protocol):
 
     Python calls the first two methods. For each node, the builder calls `summarise`, and then
     `prepare` if it wants a split. For each feature, the splitter either calls `sum_rows` or, after
-    `fill_histogram`, `sum_buckets`, and each time asks for the `gains`.
+    `fill_histogram`, `sum_buckets`, and each time asks for the `gains`. The random splitter calls
+    `sum_sides` in their place.
     """
 
     @staticmethod
@@ -75,6 +83,9 @@ class Criterion(Protocol):
 
     def sum_rows(self, node: NodeStats, codes: Span, cuts: Lanes) -> Lanes:
         """Adds up a small node's rows at or below each of eight cuts, and returns their weight."""
+
+    def sum_sides(self, node: NodeStats, sides: Span) -> Lanes:
+        """As `sum_rows`, for a node of any size, whose eight cuts are given by `goes_right`."""
 
     def fill_histogram(self, node: NodeStats, codes: Span, low: int, scale: int) -> None:
         """Adds each row to the bucket of its code."""

@@ -12,6 +12,7 @@ from bagwood.kernels.grow.criterion import SCALE_BITS, SMALL_NODE, Criterion, No
 from bagwood.kernels.jit import inline, subroutine
 from bagwood.kernels.simd.lanes import (
     LANES,
+    Lanes,
     bits,
     count_from,
     fill,
@@ -68,18 +69,23 @@ def best_cut(criterion: Criterion, node: NodeStats, candidate: Candidate) -> tup
         gain = criterion.gains(node, left_weight, floor)
         better = gain > best
         best, places = where(better, gain, best), where(better, cuts, places)
-    improved = best > floor
-    if not bits(improved):
-        return NO_GAIN, 0, 0
-    # Floats that are not negative sort as their bits do.
-    ranks = where(improved, maximum(float_bits(best), 0), -1)
-    top = highest(ranks)
-    gain_found = np.float64(np.int32(top).view(np.float32))
-    place = lowest(where(ranks == top, places, FAR))
-    if is_small:
+    gain_found, place = best_lane(best, places, floor)
+    if is_small or gain_found == NO_GAIN:
         return gain_found, place, 1
     last_code = low + (((place + 1) << SCALE_BITS) - 1) // scale
     return gain_found, last_code, ((1 << SCALE_BITS) + scale - 1) // scale
+
+
+@inline
+def best_lane(gains: Lanes, places: Lanes, floor: float) -> tuple[float, int]:
+    """Returns the highest gain above the floor, or else `NO_GAIN`, and its lowest place."""
+    improved = gains > floor
+    if not bits(improved):
+        return NO_GAIN, 0
+    # Floats that are not negative sort as their bits do.
+    ranks = where(improved, maximum(float_bits(gains), 0), -1)
+    top = highest(ranks)
+    return np.float64(np.int32(top).view(np.float32)), lowest(where(ranks == top, places, FAR))
 
 
 @inline
@@ -124,13 +130,13 @@ def refine(
 
 
 @subroutine
-def nth_code(codes: Span, size: int, low: int, high: int, rank: int) -> int:
-    """Returns the `rank`th lowest code, counting from 1."""
+def nth_code(node: NodeStats, codes: Span, low: int, high: int, rank: int, most: int) -> int:
+    """Returns the `rank`th lowest code, from 1. A row counts as its weight, but at most `most`."""
     while low < high:
         middle = (low + high) >> 1
         at_or_below = fill(0)
-        for i in range(0, size, LANES):
-            at_or_below += where((load(codes, i) <= middle) & (count_from(i) < size), fill(1), 0)
+        for i in range(0, node.size, LANES):
+            at_or_below += where(load(codes, i) > middle, 0, minimum(load(node.weights, i), most))
         enough = total(at_or_below) >= rank
         low, high = (low, middle) if enough else (middle + 1, high)
     return low

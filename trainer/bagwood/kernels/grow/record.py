@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bagwood.kernels.encode.gather import CATEGORY, QUANTISED, CodeTable
+from bagwood.kernels.encode.gather import CATEGORY, QUANTISED
 from bagwood.kernels.grow.criterion import NodeLevels
 from bagwood.kernels.grow.cut import neighbours
 from bagwood.kernels.grow.node import NodeRows
@@ -92,11 +92,12 @@ def _coded_threshold(split: Split, size: int) -> float:
 
 
 @inline
-def finish_tree(tree: TreeArrays, table: CodeTable) -> None:
+def finish_tree(tree: TreeArrays, splitter: Splitter) -> None:
     """Lists the features that were used, and turns each coded threshold into a value.
 
     Looking the values up in one loop at the end lets their cache misses overlap.
     """
+    table = splitter.table
     for feature in range(len(tree.used_feature)):
         if tree.used_feature[feature]:
             at = tree.filled[USED]
@@ -109,7 +110,7 @@ def finish_tree(tree: TreeArrays, table: CodeTable) -> None:
             if table.kind(feature) == QUANTISED:
                 # Only at a code's own value do codes and raw values agree.
                 below = above = (below + above - 1) >> 1
-            values = tail(table.decoded, table.starts[feature])
-            middle = values[below] / 2 + values[above] / 2
-            inside = (values[below] <= middle) & (middle < values[above])
-            tree.threshold[split] = middle if inside else values[below]
+            values, place = tail(table.decoded, table.starts[feature]), splitter.threshold_place()
+            between = values[below] * (1 - place) + values[above] * place
+            inside = (values[below] <= between) & (between < values[above])
+            tree.threshold[split] = between if inside else values[below]

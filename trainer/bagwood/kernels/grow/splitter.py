@@ -4,7 +4,9 @@ Missing values, categories and a smallest leaf are each handled by rewriting the
 that choosing a cut only ever means choosing a number: the codes at or below it go left.
 """
 
-from typing import NamedTuple, Self
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -30,6 +32,8 @@ class SplitLimits(NamedTuple):
 
     max_features: int
     min_samples_leaf: int
+    min_leaf_weight: float
+    """This one is `min_weight_fraction_leaf` times the weight of the tree's sample."""
 
 
 class Split(NamedTuple):
@@ -63,13 +67,22 @@ class Splitter(NamedTuple):
     """Each feature has only one value in the nodes that start before this row of the sample."""
     codes: Span
     other_codes: Span
+    tried: Span
+    """The feature of each of the eight cuts that are being scored."""
+    room: Any = None
+    """Whatever more working memory a subclass needs."""
+
+    @staticmethod
+    def room_maker(table: CodeTable) -> Callable[[int], Any]:
+        """Does what all trees share, and returns what makes `room` for a sample of some size."""
+        return lambda size: None
 
     @classmethod
     def for_sample(cls, table: CodeTable, limits: SplitLimits, size: int, seed: np.uint64) -> Self:
         """Allocates a splitter for one tree."""
         n_features, n_codes = len(table.facts), table.most_levels + 1
         order, state = np.arange(n_features, dtype=np.int32), np.array([seed], np.uint64)
-        *zeros, weights = aligned_zeros(n_features, size + LANES, size + LANES, n_codes)
+        *zeros, weights = aligned_zeros(n_features, size + LANES, size + LANES, LANES, n_codes)
         levels = NodeLevels(np.empty(n_codes + 1, np.int64), weights, np.empty(n_codes))
         return cls(table, limits, state, order, levels, *zeros)
 
@@ -79,6 +92,11 @@ class Splitter(NamedTuple):
     ) -> tuple[float, int, int]:
         """Chooses where to cut one feature. The result is as that of `best_cut`."""
         return best_cut(criterion, node, candidate)
+
+    @method
+    def threshold_place(self) -> float:
+        """Where a threshold lies between the two values beside its cut, from 0 to 1."""
+        return 0.5
 
 
 @inline_once
@@ -98,7 +116,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
             break
         else:
             # The first of equals wins, and the order is random even when all features are tried.
-            pick = _pick(splitter.random_state, order, n_drawn)
+            pick = pick_place(splitter.random_state, order, n_drawn)
             feature, side = order[pick], NONE_MISSING
             order[pick], order[n_drawn] = order[n_drawn], feature
             n_drawn += 1
@@ -110,21 +128,27 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
             splitter.constant_until[feature] = rows.start + size
             continue
         if size > table.by_row_up_to and n_drawn < limits.max_features:
-            table.prefetch_codes(_peek(splitter.random_state, order, n_drawn), rows.ids, size)
+            upcoming = peek_feature(splitter.random_state, order, n_drawn)
+            table.prefetch_codes(upcoming, rows.ids, size)
         first, last, by_chance = low, high, 0.0
         if table.kind(feature) == CATEGORY:
             first, last = 0, rank_levels(criterion, node, codes, splitter.levels) - 1
             by_chance = chance_gain(node, last + 1)
         elif high == table.missing_code(feature):
             side = max(side, MISSING_RIGHT)
-            stand_in, high = _place_missing(node, codes, low, high, side)
+            stand_in, high = place_missing(node, codes, low, high, side)
             first, last = min(low, stand_in), max(high, stand_in)
-        if limits.min_samples_leaf > 1:
-            first = nth_code(codes, size, first, last, limits.min_samples_leaf)
-            last = nth_code(codes, size, first, last, size - limits.min_samples_leaf + 1)
+        if limits.min_samples_leaf > 1 or limits.min_leaf_weight:
+            by_rows = limits.min_samples_leaf, size, 1
+            by_weight = least_weight(limits, rows), rows.weight, FAR
+            for least, whole, most in (by_rows, by_weight):
+                if least > 1:
+                    first = nth_code(node, codes, first, last, least, most)
+                    last = nth_code(node, codes, first, last, whole - least + 1, most)
             if first == last:
                 continue
             clamp(codes, size, first, last)
+        store(splitter.tried, 0, fill(feature))
         candidate = Candidate(feature, codes, first, last, merit + by_chance)
         gain, cut, width = splitter.choose_cut(criterion, node, candidate)
         if gain != NO_GAIN:
@@ -133,26 +157,34 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
     gain, cut = best.gain, best.cut
     # Where a split explains little, the exact place of its cut is noise.
     if bucket_width > 1 and gain > _WORTH_REFINING * node.max_gain:
+        store(splitter.tried, 0, fill(best.feature))
         gain, cut = refine(criterion, node, best.codes, gain, cut, bucket_width, best.spare)
     return Split(best.feature, gain, cut, best.missing, best.low, best.high, best.codes, best.spare)
 
 
 @inline
-def _pick(state: Span, order: Span, n_drawn: int) -> int:
+def least_weight(limits: SplitLimits, rows: NodeRows) -> int:
+    """The least that a child may weigh, in the node's integer weights."""
+    return math.ceil(min(limits.min_leaf_weight * (rows.weight / rows.real_weight), FAR))
+
+
+@inline
+def pick_place(state: Span, order: Span, n_drawn: int) -> int:
+    """Draws the place in `order` of a feature that has not been drawn yet."""
     return n_drawn + int(np.int64(next_below(state, len(order) - n_drawn)))
 
 
 @inline
-def _peek(state: Span, order: Span, n_drawn: int) -> int:
+def peek_feature(state: Span, order: Span, n_drawn: int) -> int:
     """The feature that will be drawn next."""
     saved = state[0]
-    feature = order[_pick(state, order, n_drawn)]
+    feature = order[pick_place(state, order, n_drawn)]
     state[0] = saved
     return feature
 
 
 @subroutine
-def _place_missing(
+def place_missing(
     node: NodeStats, codes: Span, low: int, missing_code: int, side: int
 ) -> tuple[int, int]:
     """Moves missing values a bucket past one end. Returns their code, and the highest other."""

@@ -9,9 +9,10 @@ import numpy as np
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.gather import table_to_grow_on
 from bagwood.kernels.grow import criteria
-from bagwood.kernels.grow.builder import StopLimits, grow_tree
+from bagwood.kernels.grow.builder import StopLimits, builder
 from bagwood.kernels.grow.criterion import Criterion
 from bagwood.kernels.grow.node import LARGEST, SampleRows, new_sample
+from bagwood.kernels.grow.random_splitter import RandomSplitter
 from bagwood.kernels.grow.splitter import SplitLimits, Splitter
 from bagwood.kernels.grow.tree import LEVELS, TreeArrays, new_tree
 from bagwood.learners.contract import Sample, TrainingSet
@@ -20,6 +21,7 @@ from bagwood.trees import Tree, stored_gains
 
 MAX_SAMPLE_ROWS = 2**29
 
+_SPLITTERS = {"best": Splitter, "random": RandomSplitter}
 _LEVELS_PER_ROW = 8  # A tree that lists more is grown again, with the room that it needs.
 
 
@@ -31,12 +33,12 @@ class DeepGrower:
     learner : DeepTree
         Its parameters choose the criterion, and fill `StopLimits` and `SplitLimits` by name.
     data : TrainingSet
-    splitter : type, default=Splitter
-        A subclass of `Splitter` chooses cuts in its own way.
+    splitter : type, optional
+        A subclass of `Splitter` that chooses cuts in its own way, in place of the learner's.
     """
 
     def __init__(
-        self, learner: DeepTree, data: TrainingSet, splitter: type[Splitter] = Splitter
+        self, learner: DeepTree, data: TrainingSet, splitter: type[Splitter] | None = None
     ) -> None:
         name, paths = learner.criterion, criteria.CRITERIA[data.task.family]
         if name not in paths:
@@ -45,9 +47,11 @@ class DeepGrower:
         if np.shape(data.y) != (data.table.n_rows,):
             raise ValueError(f"{data.table.n_rows} rows cannot have targets of {np.shape(data.y)}")
         self._criterion: type[Criterion] = resolve_name(f"{criteria.__name__}.{paths[name]}")
-        self._splitter, self._n_classes = splitter, data.task.n_classes
+        self._splitter = splitter or _SPLITTERS[learner.splitter]
+        self._n_classes = data.task.n_classes
         self._y = self._criterion.checked_targets(data.y, self._n_classes)
         self._table = table_to_grow_on(data.table)
+        self._new_room = self._splitter.room_maker(self._table)
         values = _parameter_values(learner, data)
         self._stop_limits = _filled(StopLimits, values)
         self._split_limits = _filled(SplitLimits, values)
@@ -60,8 +64,9 @@ class DeepGrower:
             rows = _sample_rows(sample, table.n_rows)
             tree = new_tree(size, len(table.facts), level_room, self._y)
             splitter = self._splitter.for_sample(table, self._split_limits, size, seed)
+            splitter = splitter._replace(room=self._new_room(size))
             criterion = self._criterion.for_sample(self._y, self._n_classes, size)
-            grow_tree(tree, rows, splitter, criterion, self._stop_limits)
+            builder(self._splitter)(tree, rows, splitter, criterion, self._stop_limits)
             if tree.filled[LEVELS] <= level_room:
                 return _stored_fields(tree)
             level_room = tree.filled[LEVELS]
@@ -80,6 +85,7 @@ def _parameter_values(learner: DeepTree, data: TrainingSet) -> dict[str, Any]:
         "max_depth": rows(learner.max_depth or MAX_SAMPLE_ROWS),
         "min_samples_split": max(rows(learner.min_samples_split), 2 * min_leaf),
         "min_samples_leaf": min_leaf,
+        "min_leaf_weight": 0.0,
     }
 
 

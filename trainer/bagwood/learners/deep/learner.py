@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class DeepTree(Learner):
-    name, title, tasks = "deep", "Deep trees (bagging and forest)", tuple(CRITERIA)
+    name, title, tasks = "deep", "Deep trees (bagging, forest and extra)", tuple(CRITERIA)
 
     criterion: str = parameter(
         "gini",
@@ -43,6 +43,12 @@ class DeepTree(Learner):
         "The fewest distinct rows in a leaf. A share is of the whole table.",
         whole(),
         share("below 1.0", lambda size: size < 1),
+    )
+    splitter: str = parameter(
+        "best",
+        "best searches each drawn column for its best cut. random tries one cut of each, drawn "
+        "between the column's least and greatest value in the node.",
+        one_of("best", "random"),
     )
 
     def grower(self, data: TrainingSet) -> Grower:
@@ -78,4 +84,5 @@ class DeepTree(Learner):
 
     def tree_bytes(self, n_rows: int, n_features: int, task: Task) -> int:
         per_row = 80 if task.n_classes else 120  # Without classes, every row ends in its own leaf.
+        per_row += 32 * (self.splitter == "random")
         return per_row * n_rows + 24 * n_features + 1024 * min(task.n_classes, n_rows) + 2**20

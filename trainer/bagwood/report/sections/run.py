@@ -12,6 +12,7 @@ _ONE = {"cart": "One CART tree", "obstree": "One OBSTree"}
 _MANY = {
     "bagging": "{} bagged trees",
     "forest": "A random forest of {} trees",
+    "extra": "{} extra trees",
     "cart": "{} bagged CART trees",
     "obstree": "{} bagged OBSTrees",
 }

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bagwood.kernels.grow.criteria.sums import BATCH, CutSums, new_sums, node_stats, stride
-from bagwood.kernels.grow.criterion import SCALE_BITS, SMALL_NODE, NodeLevels, NodeStats
+from bagwood.kernels.grow.criterion import SCALE_BITS, SMALL_NODE, NodeLevels, NodeStats, goes_right
 from bagwood.kernels.grow.node import NodeRows, real_weight
 from bagwood.kernels.grow.tree import LEAVES, MIXED, TreeArrays
 from bagwood.kernels.jit import inline, method, subroutine
@@ -133,6 +133,19 @@ class ClassCounts(NamedTuple):
             running = load(left, LANES * k)
             store(left, LANES * k, running - earlier)
             earlier = running
+        return weight
+
+    @method
+    def sum_sides(self, node: NodeStats, sides: Span) -> Lanes:
+        histogram, offsets, weight = self.sums.histogram, self.sums.per_row, fill(0)
+        for i in range(node.size):
+            on_left = where(goes_right(sides, i), 0, fill(node.weights[i]))
+            store(histogram, offsets[i], load(histogram, offsets[i]) + on_left)
+        for k in range(node.n_sums):
+            of_class = load(histogram, stride(node) * k)
+            store(histogram, stride(node) * k, fill(0))
+            store(self.sums.left, LANES * k, of_class)
+            weight += of_class
         return weight
 
     @method

@@ -6,7 +6,7 @@ import numpy as np
 
 from bagwood.errors import BagwoodError
 from bagwood.kernels.grow.criteria.sums import BATCH, CutSums, new_sums, node_stats, stride
-from bagwood.kernels.grow.criterion import SCALE_BITS, NodeLevels, NodeStats
+from bagwood.kernels.grow.criterion import SCALE_BITS, NodeLevels, NodeStats, goes_right
 from bagwood.kernels.grow.node import FULL_SCALE, LARGEST, NodeRows, real_weight
 from bagwood.kernels.grow.tree import LEAVES, TreeArrays
 from bagwood.kernels.jit import method
@@ -78,9 +78,17 @@ class SquaredError(NamedTuple):
     def sum_rows(self, node: NodeStats, codes: Span, cuts: Lanes) -> Lanes:
         weight = amount = fill(0)
         for i in range(node.size):
-            goes_right = codes[i] > cuts
-            weight += where(goes_right, 0, fill(node.weights[i]))
-            amount += where(goes_right, 0, fill(self.sums.per_row[i]))
+            weight += where(codes[i] > cuts, 0, fill(node.weights[i]))
+            amount += where(codes[i] > cuts, 0, fill(self.sums.per_row[i]))
+        store(self.sums.left, 0, amount)
+        return weight
+
+    @method
+    def sum_sides(self, node: NodeStats, sides: Span) -> Lanes:
+        weight = amount = fill(0)
+        for i in range(node.size):
+            weight += where(goes_right(sides, i), 0, fill(node.weights[i]))
+            amount += where(goes_right(sides, i), 0, fill(self.sums.per_row[i]))
         store(self.sums.left, 0, amount)
         return weight
 
