@@ -10,7 +10,18 @@ import click
 from bagwood.errors import BagwoodError
 from bagwood_cluster.errors import ClusterError
 
-COMMANDS = ("train", "vote", "predict", "explain", "status", "show", "report", "reproduce", "certs")
+COMMANDS = (
+    "train",
+    "vote",
+    "predict",
+    "explain",
+    "export",
+    "status",
+    "show",
+    "report",
+    "reproduce",
+    "certs",
+)
 # What scikit-learn, ranger, R's randomForest and Spark call our options.
 _OUR_NAMES = {
     theirs: ours
