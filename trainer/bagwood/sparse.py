@@ -18,7 +18,7 @@ SMALL_CELLS = 2**22
 """A table of this many cells is made dense however empty it is, which saves a compilation."""
 FAIRLY_FULL = 0.1
 """The share of non-zero cells from which the dense kernel is the quicker one."""
-_MEMORY_SHARE = 8
+_MEMORY_SHARE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ class SparseRows:
         return SparseRows(self.csr[index])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        check_dense(*self.shape, np.dtype(dtype or self.dtype).itemsize)
+        check_dense("The sparse table", *self.shape, np.dtype(dtype or self.dtype).itemsize)
         return np.asarray(self.csr.astype(dtype or self.dtype, copy=False).toarray())
 
     def with_values(self, values: NDArray[Any]) -> "SparseRows":
@@ -125,13 +125,13 @@ def stays_sparse(n_rows: int, n_columns: int, n_entries: int, cell_bytes: int) -
     return n_entries < FAIRLY_FULL * cells or cells * cell_bytes > memory_limit() // _MEMORY_SHARE
 
 
-def check_dense(n_rows: int, n_columns: int, cell_bytes: int) -> None:
+def check_dense(name: str, n_rows: int, n_columns: int, cell_bytes: int) -> None:
     """A small sparse matrix can stand for a huge table."""
     if (size := n_rows * n_columns * cell_bytes) > memory_limit() // 2:
         raise BagwoodError(
-            f"The sparse table would take {size / 1e9:,.1f} GB as the dense table that is needed "
-            f"here, at {n_rows:,} rows of {n_columns:,} columns. Keep fewer of either. It stays "
-            "sparse in forests and bagging of deep trees, if the cells that it leaves out are 0."
+            f"{name} would take {size / 1e9:,.1f} GB as the dense table that is needed here, at "
+            f"{n_rows:,} rows of {n_columns:,} columns. Keep fewer of either. A SciPy matrix or a "
+            "LIBSVM file stays sparse in an ensemble of deep trees, unless 0 means missing."
         )
 
 

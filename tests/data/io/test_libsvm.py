@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from bagwood.data import limits
 from bagwood.data.load import load_dataset
 from bagwood.data.memory import dataset_from
 from bagwood.errors import BagwoodError
@@ -78,11 +77,9 @@ def test_a_table_of_times_is_still_text(saved):
         ("1 1", "line 6 is not"),
         ("1,2 1:1", "line 6 has several labels"),
         ("1 1:inf", "line 6, column 'f1': infinity"),
-        ("1 2000000000:1", "the limit is 1,000,000"),
-        ("1 900000:0.1", "as the dense table"),
+        ("1 2000000000:1", "the limit is 5,000,000"),
     ],
 )
-def test_what_cannot_be_read_is_named(saved, monkeypatch, line, message):
-    monkeypatch.setattr(limits, "memory_limit", lambda: 10**7)
+def test_what_cannot_be_read_is_named(saved, line, message):
     with pytest.raises(BagwoodError, match=message):
         load_dataset(saved(f"# made up\n{ROWS}{line}\n{ROWS}", "a.svm"))

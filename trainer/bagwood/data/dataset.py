@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.data.schema import Schema
+from bagwood.sparse import Rows
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class ChunkedMatrix:
 class Examples:
     """The rows to train on or to test on, with their targets."""
 
-    X: NDArray[Any] | ChunkedMatrix
+    X: Rows | ChunkedMatrix
     """(row, column) of any real dtype. NaN is missing; a category is its level's index."""
     y: NDArray[Any] | None
     """Indices into the schema's classes as int32, or float64 targets.

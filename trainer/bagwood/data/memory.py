@@ -13,6 +13,7 @@ from bagwood.data.limits import check_width
 from bagwood.data.raster.extra import require_geo
 from bagwood.data.schema import Column, NumberColumns, Schema, made_up_names
 from bagwood.errors import BagwoodError
+from bagwood.sparse import Rows, SparseRows, is_scipy
 from bagwood.tasks import TASKS
 
 
@@ -23,7 +24,7 @@ def dataset_from(
 
     Parameters
     ----------
-    X : array, DataFrame, Dask collection or xarray object
+    X : array, DataFrame, sparse matrix, Dask collection or xarray object
         Of an xarray object, only the pixels that have a label and some data are kept.
     y, sample_weight, groups : array-like
         One value for each row or pixel. Beside a scene, `y` may be a GeoDataFrame.
@@ -61,14 +62,16 @@ def dataset_from(
     return Dataset(name, Schema(columns, target, classes, class_dtype, named), rows)
 
 
-def matrix_for(schema: Schema, X: Any, whole: bool = False) -> NDArray[Any]:
+def matrix_for(schema: Schema, X: Any, whole: bool = False) -> Rows:
     """Encodes rows to predict as the (row, column) matrix that the trees take.
+
+    A large sparse `X` gives `SparseRows`.
 
     Parameters
     ----------
     schema : Schema
         The model's schema.
-    X : array, DataFrame, Dask collection or xarray object
+    X : array, DataFrame, sparse matrix, Dask collection or xarray object
         Columns are matched by name, or by position if either side has no names.
     whole : bool
         Whether `X` is all of the user's table rather than a chunk. It may then have another
@@ -81,14 +84,14 @@ def matrix_for(schema: Schema, X: Any, whole: bool = False) -> NDArray[Any]:
         flat = flatten(X.compute(), trained=schema.names)
         X, names = flat.table, flat.names if flat.named else None
     X = _table(X.compute() if _is(X, "dask") else X)
-    if isinstance(X, np.ndarray) and names is None:
+    if isinstance(X, np.ndarray | SparseRows) and names is None:
         if X.shape[1] != len(schema.columns):
             raise BagwoodError(
                 f"X has {X.shape[1]} features, but Bagwood is expecting {len(schema.columns)} "
                 "features as input. Without names, columns are matched by position."
             )
         if X.dtype.kind in "iuf" and schema.all_numbers and not schema.missing:
-            return np.asarray(X)
+            return X
 
     from bagwood.data.encode.matching import encode_frame
 
@@ -126,10 +129,8 @@ def _is(value: Any, package: str) -> bool:
 
 
 def _table(X: Any) -> Any:
-    """A DataFrame, a Dask collection, or an array of a dtype that the kernels or Arrow take."""
-    if _is(X, "scipy"):
-        raise BagwoodError("Sparse data is not supported. Convert X with X.toarray().")
-    if not (_is(X, "pandas") or _is(X, "dask")):
+    """A DataFrame, a Dask collection, or rows of a dtype that the kernels or Arrow take."""
+    if not (_is(X, "pandas") or _is(X, "dask") or is_scipy(X) or isinstance(X, SparseRows)):
         X = X.to_pandas() if hasattr(X, "to_pandas") else _array(X)
     if X.ndim != 2:
         raise BagwoodError(
@@ -141,8 +142,15 @@ def _table(X: Any) -> Any:
         raise BagwoodError(
             f"Found array with 0 feature(s) (shape={X.shape}) while a minimum of 1 is required."
         )
-    check_width(width)
-    return X
+    check_width(width, is_scipy(X) or isinstance(X, SparseRows))
+    return _sparse(X) if is_scipy(X) else X
+
+
+def _sparse(X: Any) -> Rows:
+    if X.dtype.kind == "c":
+        raise BagwoodError("Complex data not supported. Give real numbers.")
+    rows = SparseRows.of(X)
+    return rows.with_values(_array(rows.csr.data)).dense_if_quicker()
 
 
 def _array(X: Any) -> NDArray[Any]:
@@ -164,8 +172,8 @@ def _array(X: Any) -> NDArray[Any]:
 
 def _features(
     X: Any, names: list[str] | None = None
-) -> tuple[NDArray[Any] | ChunkedMatrix, Sequence[Column], bool]:
-    if isinstance(X, np.ndarray) and X.dtype.kind in "iuf":
+) -> tuple[Rows | ChunkedMatrix, Sequence[Column], bool]:
+    if isinstance(X, np.ndarray | SparseRows) and X.dtype.kind in "iuf":
         return X, NumberColumns(names or made_up_names(X.shape[1])), False
     if _is(X, "dask"):
         from bagwood.data.lazy import chunked
@@ -186,7 +194,7 @@ def _features(
 
 def _labelled_samples(
     X: Any, beside: dict[str, Any]
-) -> tuple[NDArray[Any] | ChunkedMatrix, Sequence[Column], bool, dict[str, Any]]:
+) -> tuple[Rows | ChunkedMatrix, Sequence[Column], bool, dict[str, Any]]:
     from bagwood.data.raster.cubes import as_map, flatten, has_label, on_grid
     from bagwood.data.raster.pixels import empty_rows, left_out
 

@@ -14,6 +14,7 @@ from bagwood.data.options import ReadOptions
 from bagwood.data.parse.cells import as_text, check_flat, flags
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.errors import BagwoodError
+from bagwood.sparse import Rows
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class CellBatch:
     """Such as "a.csv, line"."""
     lines: NDArray[np.int64]
     """Each row's number there."""
-    block: NDArray[Any] | None = None
+    block: Rows | None = None
     """The table's first columns, where they are one numeric array. Wide tables depend on it."""
 
     def __len__(self) -> int:
@@ -118,6 +119,8 @@ class TableSource:
     dtypes: Mapping[int, np.dtype[Any]] = field(default_factory=dict)
     """For the columns stored as numbers: a type that holds their values, missing ones included."""
     block_width: int = 0
+    is_sparse: bool = False
+    """Whether the block is `SparseRows`, and the matrix should be too."""
     commas_likely: bool = False
     """Whether the layout is one that goes with decimal commas."""
     has_row_names: bool = False

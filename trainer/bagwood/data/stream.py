@@ -6,7 +6,6 @@ from itertools import chain
 from typing import Any
 
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from bagwood.data.encode.advice import FOR_NEW_FILES
 from bagwood.data.encode.encoder import Encoder, UnseenLevels
@@ -18,6 +17,7 @@ from bagwood.data.names import find_listed
 from bagwood.data.options import ReadOptions
 from bagwood.data.schema import Schema
 from bagwood.errors import BagwoodError
+from bagwood.sparse import Rows
 
 
 def stream_table(
@@ -28,7 +28,7 @@ def stream_table(
     batch_rows: int = 65_536,
     tell: Callable[[str], object] = str,
     **given: Any,
-) -> Iterator[tuple[NDArray[Any], pa.Table]]:
+) -> Iterator[tuple[Rows, pa.Table]]:
     """Reads every row of a file as numbers, in order and in bounded memory.
 
     A missing column, or a bad cell in the first rows, is reported by this call itself.
@@ -52,7 +52,7 @@ def stream_table(
         raise BagwoodError(f"A batch needs at least one row, not {batch_rows}.")
     source = open_new_data(os.fspath(data), schema, ReadOptions(**given))
 
-    def pieces() -> Iterator[tuple[NDArray[Any], pa.Table]]:
+    def pieces() -> Iterator[tuple[Rows, pa.Table]]:
         with reporting_errors(source.name):
             positions, _ = match_columns(schema, source)
             carried = find_listed(carry, source.names, "--id")

@@ -33,6 +33,7 @@ from bagwood.data.raster.pixels import left_out, without_empty_pixels
 from bagwood.data.schema import Column, Schema
 from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
+from bagwood.sparse import Rows, SparseRows
 
 
 def read_training_set(data: str, options: TrainingOptions) -> tuple[Dataset, Column]:
@@ -114,8 +115,8 @@ def training_set(source: TableSource, options: TrainingOptions) -> tuple[Dataset
     kept = source.filtered(target.present)
     encoder = Encoder.plan(kept, columns, list(features.columns), advice.FOR_TRAINING_FILES)
     X = _matrix(kept, encoder, options.gather_bytes)
-    if isinstance(X, np.ndarray) and X.dtype.kind == "f" and (infinite := np.isinf(X)).any():
-        row, index = np.argwhere(infinite)[0]  # The kernel refuses it too, but cannot say where.
+    if infinity := _first_infinity(X):
+        row, index = infinity  # The kernel refuses it too, but cannot say where.
         raise BagwoodError(
             f"{kept.place(row)}, column {columns[index].name!r}: "
             "infinity cannot be learned from. Correct or empty that cell."
@@ -145,16 +146,22 @@ def training_set(source: TableSource, options: TrainingOptions) -> tuple[Dataset
     return Dataset(source.name, schema, rows, notes=tuple(filter(None, notes))), inferred.column
 
 
-def _matrix(
-    source: TableSource, encoder: Encoder, gather_bytes: int
-) -> NDArray[Any] | ChunkedMatrix:
-    loaders = [partial(encoder.load, part) for part in source.parts]
+def _first_infinity(X: Rows | ChunkedMatrix) -> tuple[int, ...] | None:
+    if isinstance(X, np.ndarray) and X.dtype.kind == "f" and (infinite := np.isinf(X)).any():
+        return tuple(np.argwhere(infinite)[0])
+    return X.first_infinity() if isinstance(X, SparseRows) else None
+
+
+def _matrix(source: TableSource, encoder: Encoder, gather_bytes: int) -> Rows | ChunkedMatrix:
+    loaders: list[Any] = [partial(encoder.load, part) for part in source.parts]
     starts = np.cumsum([0, *(part.n_rows for part in source.parts)]).tolist()
     shape = starts[-1], len(encoder.positions)
     if source.portable and shape[0] * shape[1] * encoder.dtype.itemsize > gather_bytes:
         return ChunkedMatrix(loaders, starts, shape[1])
     if len(loaders) == 1:
         return loaders[0]()
+    if source.is_sparse and 0 not in source.marks.numbers:
+        return SparseRows.stacked([loader() for loader in loaders])
     X = np.empty(shape, encoder.dtype)
     for loader, (start, stop) in zip(loaders, pairwise(starts), strict=True):
         X[start:stop] = loader()

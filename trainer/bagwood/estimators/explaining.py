@@ -109,4 +109,4 @@ class Explaining:
             from bagwood.predict.lazy import lazy_matrix
 
             return lazy_matrix(self.model_, X), names
-        return matrix_for(schema, inputs.dense(X), whole=True), names
+        return matrix_for(schema, X, whole=True), names

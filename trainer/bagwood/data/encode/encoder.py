@@ -1,7 +1,7 @@
 """Cells to numbers, as the schema says. Training, chunk loaders and prediction all use this."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.parse.styles import parse, styles_of
 from bagwood.data.schema import Column
 from bagwood.data.source import CellBatch, Part, TableSource
+from bagwood.sparse import Rows, SparseRows
 
 BAND = 64
 """Columns are laid into the rows this many at a time, which is kind to the processor's cache."""
@@ -101,10 +102,15 @@ class Encoder:
         positions = run if list(run) == list(positions) else positions
         return cls(positions, non_numeric, np.result_type(*kinds), advice, source.marks)
 
-    def encode(self, batch: CellBatch) -> NDArray[Any]:
+    def encode(self, batch: CellBatch) -> Rows:
+        """The matrix is sparse if the batch's block is, unless zero marks a missing value."""
         where = np.asarray(self.positions)
         in_block = where < batch.block_width
         in_block[list(self.non_numeric)] = False
+        if isinstance(batch.block, SparseRows):
+            if 0 in self.marks.numbers:
+                return self.encode(replace(batch, block=np.asarray(batch.block, self.dtype)))
+            return self._encode_sparse(batch, batch.block[:, where[in_block]], in_block)
         if batch.block is not None and in_block.all():
             run = self.positions
             chosen = slice(run.start, run.stop) if isinstance(run, range) else where
@@ -119,7 +125,7 @@ class Encoder:
             X[:, band] = np.array([self._column(int(i), batch) for i in band], self.dtype).T
         return X
 
-    def load(self, part: Part) -> NDArray[Any]:
+    def load(self, part: Part) -> Rows:
         """Reads a part of the table and encodes it. Workers call this for a large table."""
         return self.encode(part.read(self.positions))
 
@@ -127,6 +133,20 @@ class Encoder:
         """The cells of the schema's column `index`, with null for the user's marks."""
         check_flat(self.non_numeric[index].name, cells := batch.column(self.positions[index]))
         return self.marks.blank_cells(cells)
+
+    def _encode_sparse(
+        self, batch: CellBatch, numbers: SparseRows, in_block: NDArray[np.bool_]
+    ) -> SparseRows:
+        """`numbers` are the columns that are `in_block`. The few others are encoded one by one."""
+        from scipy import sparse
+
+        values = self.marks.blank_values(numbers.csr.data).astype(self.dtype, copy=False)
+        X = numbers.with_values(values)
+        if not len(rest := np.flatnonzero(~in_block)):
+            return X
+        others = [sparse.csr_array(self._column(int(index), batch)[:, None]) for index in rest]
+        order = np.argsort(np.concatenate([np.flatnonzero(in_block), rest]))
+        return SparseRows(sparse.hstack([X.csr, *others], "csr")[:, order])
 
     def _column(self, index: int, batch: CellBatch) -> NDArray[np.float64]:
         position = self.positions[index]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from bagwood.data.encode.advice import FOR_ARRAYS
 from bagwood.data.encode.encoder import Encoder, UnseenLevels
@@ -17,6 +16,7 @@ from bagwood.data.parse.cells import as_text, quantity_text
 from bagwood.data.schema import Schema, made_up_names
 from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
+from bagwood.sparse import Rows
 
 LEAST_WHOLE_ROWS = 10
 """A smaller frame is more likely a few rows of a table than a table with a style of its own."""
@@ -86,13 +86,14 @@ def _ends_in_separator(source: TableSource) -> bool:
 
 def encode_frame(
     schema: Schema, X: Any, names: list[str] | None, whole: bool
-) -> tuple[NDArray[Any], list[str]]:
+) -> tuple[Rows, list[str]]:
     """The matrix, and the warnings that a `whole` table calls for."""
     encoder, source = plan_frame(schema, X, names)
     lines: list[str] = []
     encoder = styled(encoder, source, lines.append, whole and len(X) >= LEAST_WHOLE_ROWS)
     matrix = encoder.encode(source.head)
-    if whole and encoder.non_numeric and np.isnan(matrix[:1]).any():  # Else no level is unseen.
+    # With no gap in the first row, no column has only unseen levels.
+    if whole and encoder.non_numeric and np.isnan(matrix[:1]).any():
         lines += UnseenLevels(encoder).scan(source)
     return matrix, lines
 

@@ -12,6 +12,7 @@ from bagwood.data.names import distinct_names
 from bagwood.data.parse.objects import to_arrow
 from bagwood.data.schema import made_up_names
 from bagwood.data.source import CellBatch, MemoryPart, TableSource
+from bagwood.sparse import Rows, SparseRows
 
 
 def numeric_dtypes(dtypes: Iterable[Any]) -> dict[int, np.dtype[Any]]:
@@ -37,6 +38,16 @@ class _LazyColumns(dict[int, pa.Array]):
         return self.setdefault(position, self._convert(position))
 
 
+def _as_block(frame: pd.DataFrame) -> Rows | None:
+    """A frame of numbers as one matrix, if its columns are all plain or all leave out zeros."""
+    dtypes = set(frame.dtypes)
+    if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        return frame.to_numpy()
+    if all(isinstance(d, pd.SparseDtype) and str(d.fill_value) in ("0", "0.0") for d in dtypes):
+        return SparseRows.of(frame.sparse.to_coo()).dense_if_quicker()
+    return None
+
+
 def frame_source(X: Any, quantities: Container[int] = ()) -> TableSource:
     """A DataFrame or a two-dimensional array as a table of one batch.
 
@@ -46,10 +57,9 @@ def frame_source(X: Any, quantities: Container[int] = ()) -> TableSource:
     if is_frame := isinstance(X, pd.DataFrame):
         labels, dtypes = X.columns.tolist(), numeric_dtypes(X.dtypes)
         named = labels != list(range(width))  # pandas' own 0, 1, 2 and so on are no names.
-        plain = width == len(dtypes) and all(isinstance(d, np.dtype) for d in set(X.dtypes))
-        block = X.to_numpy() if plain else None
+        block = _as_block(X) if width == len(dtypes) else None
     else:
-        X, named = unmasked(X), False
+        X, named = X if isinstance(X, SparseRows) else unmasked(X), False
         dtypes = numeric_dtypes([X.dtype] * width)
         block = X if dtypes else None
 

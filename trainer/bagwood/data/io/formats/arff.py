@@ -13,11 +13,12 @@ import pyarrow as pa
 
 from bagwood.data.io.formats.streams import open_text
 from bagwood.data.io.location import FileLocation
-from bagwood.data.limits import check_dense, check_width
+from bagwood.data.limits import check_width
 from bagwood.data.names import distinct_names, named_like_target
 from bagwood.data.options import ReadOptions
 from bagwood.data.source import CellBatch, MemoryPart, TableSource
 from bagwood.errors import BagwoodError
+from bagwood.sparse import check_dense
 
 BLOCK_CELLS = 1 << 20
 

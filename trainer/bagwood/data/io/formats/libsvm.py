@@ -15,11 +15,12 @@ from sklearn.datasets import load_svmlight_file
 from bagwood.data.io.failures import reporting_errors
 from bagwood.data.io.formats.streams import open_text
 from bagwood.data.io.location import FileLocation
-from bagwood.data.limits import check_dense, check_width
+from bagwood.data.limits import check_width
 from bagwood.data.options import ReadOptions
 from bagwood.data.schema import made_up_names
 from bagwood.data.source import CellBatch, TableSource
 from bagwood.errors import BagwoodError
+from bagwood.sparse import SparseRows, stays_sparse
 
 
 class _NumberedLines(io.RawIOBase):
@@ -38,12 +39,13 @@ class _NumberedLines(io.RawIOBase):
 
 @dataclass(frozen=True)
 class _SparsePart:
-    """Sparse until they are read. The target is the last column."""
+    """Some rows of a file. The target is the last column."""
 
     origin: str
     X: Any
     y: NDArray[np.float64]
     lines: NDArray[np.int64]
+    stays_sparse: bool = True
 
     @property
     def n_rows(self) -> int:
@@ -51,18 +53,12 @@ class _SparsePart:
 
     def read(self, positions: Sequence[int]) -> CellBatch:
         width = self.X.shape[1]
-        block = self.X.toarray() if min(positions, default=width) < width else None
+        block = None
+        if min(positions, default=width) < width:
+            block = SparseRows(self.X) if self.stays_sparse else self.X.toarray()
         return CellBatch(
             {width: pa.array(self.y, from_pandas=True)}, self.origin, self.lines, block
         )
-
-
-@dataclass(kw_only=True)
-class _SparseSource(TableSource):
-    def loaded(self) -> TableSource:
-        n_rows = sum(part.n_rows for part in self.parts)
-        check_dense(self.name, n_rows, self.block_width, self.dtypes[0].itemsize)
-        return self
 
 
 def open_files(name: str, locations: Sequence[FileLocation], options: ReadOptions) -> TableSource:
@@ -72,23 +68,30 @@ def open_files(name: str, locations: Sequence[FileLocation], options: ReadOption
         raise BagwoodError(f"{name} has no index:value pairs to learn from.")
     least = min((int(X.indices.min()) for X in filled), default=1)
     most = max((int(X.indices.max()) for X in filled), default=0)
-    indices, names = _columns(name, least, most, options.trained)
+    trained = list(options.trained)
+    if "target" in trained and options.target:  # The label is a feature, and some index the target.
+        trained.append(options.target)
+    indices, names = _columns(name, least, most, trained)
     dtype = np.result_type(np.uint8, *(_narrowest(X.data) for X in filled))
-    step = max(1, options.chunk_bytes // (dtype.itemsize * len(names)))
+    n_rows, n_entries = sum(file.n_rows for file in files), sum(X.nnz for X in filled)
+    is_sparse = stays_sparse(n_rows, len(names), n_entries, dtype.itemsize)
+    step = n_rows if is_sparse else max(1, options.chunk_bytes // (dtype.itemsize * len(names)))
     parts = []
     for file in files:
         file.X.resize(file.n_rows, indices.stop)
         X = file.X[:, indices.start :].astype(dtype)
         for rows in (slice(start, start + step) for start in range(0, file.n_rows, step)):
-            parts.append(_SparsePart(file.origin, X[rows], file.y[rows], file.lines[rows]))
+            cells = X[rows], file.y[rows], file.lines[rows]
+            parts.append(_SparsePart(file.origin, *cells, is_sparse))
     target = options.target if options.trained and options.target else "target"
     several = [f"Read {len(files):,} files in the order of their names."] * (len(files) > 1)
-    return _SparseSource(
+    return TableSource(
         name=name,
         names=[*names, "target" if target in names else target],
         parts=parts,
         dtypes={**dict.fromkeys(range(len(names)), dtype), len(names): np.dtype(np.float64)},
         block_width=len(names),
+        is_sparse=is_sparse,
         label="target",
         notes=[*several, f"Read as LIBSVM, with the columns {names[0]} to {names[-1]}."],
     )
@@ -133,7 +136,7 @@ def _columns(name: str, least: int, most: int, trained: Sequence[str]) -> tuple[
             )
     else:
         first, last = min(least, 1), max(most, 1)
-    check_width(last + 1 - first)
+    check_width(last + 1 - first, is_sparse=True)
     return range(first, last + 1), [f"f{index}" for index in range(first, last + 1)]
 
 
