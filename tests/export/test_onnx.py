@@ -143,7 +143,7 @@ def test_the_operator_gives_any_outputs_of_the_leaves(depth, n_outputs):
     outputs, graph = np.random.default_rng(0).normal(size=(depth + 1, n_outputs)), Graph(1)
     node = tree_operator.tree_operator([(chain(depth), csr_array(outputs))], n_outputs, "X", "sums")
     graph.output("y", graph.add(node), float, (n_outputs,))
-    assert np.array_equal(served(graph.model("chain", {}), np.c_[: depth + 1.0])[0], outputs)
+    assert np.array_equal(served(graph.model("chain", "", {}), np.c_[: depth + 1.0])[0], outputs)
 
 
 def test_what_cannot_be_exported_is_named(monkeypatch):
@@ -180,6 +180,7 @@ def test_the_metadata_are_enough_to_encode_raw_rows(tmp_path, monkeypatch):
     X, codes, _ = table()
     fitted = forest().fit(X, (codes + X.index // 50) % 3)
     X.loc[::7, "colour"], X.loc[::5, "day"] = "mauve", pd.NaT
+    X.loc[::11, "colour"], X["shop"] = " RED ", X["shop"].astype(float)
     assert np.array_equal(served_as_in_the_guide(fitted, X), fitted.predict_proba(X))
 
 

@@ -37,12 +37,13 @@ class Graph:
         self.add(helper.make_node("Identity", [value], [name]))
         self._outputs.append(_declared(name, np.dtype(dtype), row_shape))
 
-    def model(self, title: str, metadata: dict[str, Any]) -> ModelProto:
+    def model(self, title: str, description: str, metadata: dict[str, Any]) -> ModelProto:
         """Each entry of the metadata is written as JSON."""
         sets = [helper.make_opsetid(*each) for each in _OPERATOR_SETS.items()]
         model = helper.make_model_gen_version(  # The oldest format that has those operators.
             helper.make_graph([], title, [self._input], self._outputs, self._constants),
             opset_imports=sets,
+            doc_string=description,
             producer_name="bagwood",
             producer_version=version("bagwood"),
         )

@@ -15,6 +15,12 @@ from bagwood.export.tree_operator import shifted_levels, tree_operator
 from bagwood.predict.model import Model
 from bagwood.trees import TreeBlock
 
+_DESCRIPTION = (
+    "X has the columns that the metadata's `columns` list, with NaN for a missing value. A date is "
+    "its days since 1970-01-01. Text is its position among the column's `levels`, whatever its "
+    "padding and letter case, and NaN if it is not there. Each entry of the metadata is JSON."
+)
+
 
 def onnx_model(model: Model) -> ModelProto:
     _check_exportable(model)
@@ -29,7 +35,7 @@ def onnx_model(model: Model) -> ModelProto:
         graph.output("prediction", means, np.float64, (len(schema.targets),))
     else:
         graph.output("prediction", graph.apply("Squeeze", means, np.array([1])), np.float64)
-    return graph.model(manifest.settings.method, _metadata(model))
+    return graph.model(manifest.settings.method, _DESCRIPTION, _metadata(model))
 
 
 def _check_exportable(model: Model) -> None:
