@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from bagwood.engine.calibrate import calibration_of
 from bagwood.ensemble.importance import Importances
 from bagwood.ensemble.intervals.calibration import Calibration
 from bagwood.errors import BagwoodError
 from bagwood.learners.contract import Router
+from bagwood.predict.small_trees import BATCH, SmallTrees
 from bagwood.sparse import Rows, contiguous
 from bagwood.store.one_target import OneTarget
 from bagwood.store.run import Run
@@ -19,6 +22,8 @@ from bagwood.trees import Tree, TreeBlock
 _KEPT_BYTES = 2**27
 _TILE_BYTES = 2**22
 _TILE_ROWS = 2**15
+_MANY_ROWS = 2**15
+"""Enough to repay putting small trees into another form."""
 
 
 class _LoadedBlock(NamedTuple):
@@ -40,8 +45,11 @@ class Model:
         self._kept_bytes = kept_bytes
         self._kept: dict[int, _LoadedBlock] = {}
 
+    _small_trees: SmallTrees | Literal[False] | None = None
+    """False once it is known that the trees are not of that kind."""
+
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_kept": {}}
+        return {**vars(self), "_kept": {}, "_small_trees": None}
 
     def of_target(self, target: int) -> "Model":
         """The same trees as a model of only one of their targets."""
@@ -84,6 +92,10 @@ class Model:
             return task.tally(0)
         if manifest.settings.image:
             X = manifest.settings.image.describe(X, threads)
+        if self._small_trees is None and len(X) >= _MANY_ROWS:
+            self._small_trees = SmallTrees.of(manifest, self.n_trees, self.blocks()) or False
+        if self._small_trees and len(X) >= BATCH and isinstance(X, np.ndarray):
+            return self._small_trees.tally(X, threads)
         per_row = manifest.layout.block_trees * (4 + task.vote_dtypes["votes"].itemsize)
         most = _TILE_BYTES // (per_row + task.bytes_per_tally)
         most = max(1, min(_TILE_ROWS, most))
