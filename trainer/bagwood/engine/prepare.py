@@ -50,7 +50,14 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     assert train.y is not None
     n_rows = len(train.y)
     task = task_of(schema, settings.voting == "soft")
-    sampler = Sampler(settings.sampling, train.y, schema.n_classes, train.weights, train.groups)
+    sampler = Sampler(
+        settings.sampling,
+        train.y,
+        schema.n_classes,
+        train.weights,
+        train.groups,
+        train.always_drawn,
+    )
     drawn = sampler.rows_in(sampler.n_draws)
     subsampled = plan.is_subsample(n_rows, drawn)
     source = _source(dataset, settings, runner, threads, subsampled)
@@ -59,12 +66,14 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     image = settings.image
 
     parts = {"target": train.y, "weights": train.weights, "groups": train.groups}
+    parts["rows that every tree draws"] = train.always_drawn
     scored_rows, test = {}, None
     if dataset.test is not None and dataset.test.X.shape[0]:
         test, truth = gathered(dataset.test.X), dataset.test.y
         parts |= {"test rows": test, "test target": truth}
         truth = task.unknown_targets(len(test)) if truth is None else truth
-        scored_rows["test"] = ScoredRows(np.arange(len(test)), truth)
+        grouping = {} if dataset.test.groups is None else {"groups": dataset.test.groups}
+        scored_rows["test"] = ScoredRows(np.arange(len(test)), truth, grouping)
         test = image.describe(test, threads) if image else contiguous(test)
 
     oob_rows = np.empty(0, np.uint32)
@@ -75,7 +84,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         truth = train.y[oob_rows]
         if train.weights is not None:
             truth[train.weights[oob_rows] == 0] = task.unknown
-        given = {} if schema.n_classes else {"weights": train.weights, "groups": train.groups}
+        given = {"weights": None if schema.n_classes else train.weights, "groups": train.groups}
         weighting = {name: part[oob_rows] for name, part in given.items() if part is not None}
         scored_rows["oob"] = ScoredRows(oob_rows.astype(np.int64), truth, weighting)
 

@@ -79,8 +79,10 @@ class Sampler:
         n_classes: int,
         weights: NDArray[np.float64] | None = None,
         groups: NDArray[np.int32] | None = None,
+        always_drawn: NDArray[np.bool_] | None = None,
     ) -> None:
         _check_weights(weights)
+        self._always_drawn = always_drawn
         self._counted = None if weights is None or weights.all() else weights > 0
         if n_classes and y.ndim == 2:  # Several targets' classes are numbered one after another.
             counts = y.max(axis=0) + 1
@@ -128,6 +130,9 @@ class Sampler:
         """The sample, and the places in `candidates` (ascending rows) of those out of bag."""
         draw = self._by_weight.draw if self._by_weight else self._draw_evenly
         sample, out = draw(seed, candidates)
+        if self._by_weight and self._always_drawn is not None:
+            per_row = np.bincount(sample.rows, sample.counts, len(self._y))
+            sample, out = Sample(*self._drawn(per_row)), out[~self._always_drawn[candidates[out]]]
         if self._sampling.class_weight == "balanced_subsample" and self._sampling.bootstrap:
             weights = _balancing_weights(self._y[sample.rows], sample.counts)
             sample = Sample(sample.rows, sample.counts, weights)
@@ -137,15 +142,20 @@ class Sampler:
         state = np.full(1, seed, np.uint64)
         drawn = np.concatenate([self._draw_from(stratum, state) for stratum in self._strata])
         if self._groups is not None:
-            per_row = np.bincount(drawn, minlength=self.n_units).astype(np.uint32)[self._groups]
-            rows = np.flatnonzero(per_row).astype(np.uint32)
-            counts = per_row[rows]
+            rows, counts = self._drawn(np.bincount(drawn, minlength=self.n_units)[self._groups])
         elif self.n_units <= 16 * len(drawn):
             rows, counts = count_draws(drawn, self.n_units)
         else:
             rows, repeats = np.unique(drawn, return_counts=True)
             counts = repeats.astype(np.uint32)
         return self._weighed(rows, counts), positions_not_in(candidates, rows)
+
+    def _drawn(self, per_row: NDArray[Any]) -> tuple[Indices, Indices]:
+        """The rows in a sample and their counts, given the number of draws of every row."""
+        if self._always_drawn is not None:
+            per_row = np.maximum(per_row, self._always_drawn)
+        rows = np.flatnonzero(per_row).astype(np.uint32)
+        return rows, per_row[rows].astype(np.uint32)
 
     def _draw_from(self, stratum: _Stratum, state: NDArray[np.uint64]) -> Indices:
         draw = draw_evenly if self._sampling.bootstrap else draw_distinct

@@ -138,6 +138,11 @@ class ReportInputs:
             return {}
         return {s: Probabilities(self.scores[s], self.positive_class) for s in self.scored_sides}
 
+    def groups(self, side: str) -> NDArray[Any] | None:
+        """The group of each of a side's scored rows, or None if those are independent."""
+        groups = self.model.run.groups(side) if side in self.scored_sides else None
+        return None if groups is None else groups[self.scores[side].scored]
+
     @cached_property
     def picture_data(self) -> PictureData:
         run = self.model.run

@@ -1,10 +1,14 @@
-"""95% confidence intervals over the scored rows, which are taken to be independent."""
+"""95% confidence intervals over the scored rows, or over their groups if they have any."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+Groups = NDArray[Any] | None
+"""The group of each row. Only groups are then taken to be independent of each other."""
 
 _Z = 1.959963984540054
 
@@ -22,31 +26,37 @@ class Statistic(NamedTuple):
     influence: NDArray[np.float64]
     """How fast the value changes with each row's weight."""
 
-    @property
-    def standard_error(self) -> float:
-        rows = len(self.influence)
-        squares = float(self.influence @ self.influence)
-        return math.sqrt(squares * rows / (rows - 1)) if rows > 1 else math.nan
+    def reach(self, groups: Groups = None) -> float:
+        """Half the width of its interval. Groups may be few, so they take Student's quantile."""
+        sums = self.influence if groups is None else _by_group(groups, self.influence)
+        if (count := len(sums)) < 2:
+            return math.nan
+        quantile = _Z if groups is None else stdtrit(count - 1, 0.975)
+        return quantile * math.sqrt(float(sums @ sums) * count / (count - 1))
+
+
+def _by_group(groups: NDArray[Any], values: NDArray[Any] | None = None) -> NDArray[Any]:
+    return np.bincount(np.unique(groups, return_inverse=True)[1], values)
 
 
 def mean_of(values: NDArray[Any]) -> Statistic:
     return Statistic(mean := float(values.mean()), (values - mean) / len(values))
 
 
-def share_estimate(found: Statistic) -> Estimate:
+def share_estimate(found: Statistic, groups: Groups = None) -> Estimate:
     """The delta method on the log odds, for a figure between 0 and 1."""
-    value, error = found.value, found.standard_error
-    if not (1e-9 < value < 1 - 1e-9 and error > 0):
+    value, reach = found.value, found.reach(groups)
+    if not (1e-9 < value < 1 - 1e-9 and reach > 0):
         return Estimate(value)
-    odds, factor = value / (1 - value), math.exp(min(50, _Z * error / (value * (1 - value))))
+    odds, factor = value / (1 - value), math.exp(min(50, reach / (value * (1 - value))))
     return Estimate(value, odds / (odds + factor), odds / (odds + 1 / factor))
 
 
-def positive_estimate(found: Statistic) -> Estimate:
+def positive_estimate(found: Statistic, groups: Groups = None) -> Estimate:
     """The delta method on the logarithm, for a figure that cannot be negative."""
     if not found.value:
         return Estimate(0.0)
-    factor = math.exp(_Z * Statistic(1, found.influence / found.value).standard_error)
+    factor = math.exp(np.minimum(50, Statistic(1, found.influence / found.value).reach(groups)))
     return Estimate(found.value, found.value / factor, found.value * factor)
 
 
@@ -58,7 +68,25 @@ def proportion(hits: float, rows: float) -> Estimate:
     return Estimate(share, max(0.0, centre - reach), min(1.0, centre + reach))
 
 
-def regression_scores(truth: NDArray[Any], prediction: NDArray[Any]) -> dict[str, Estimate]:
+def proportion_among(hits: NDArray[np.bool_], groups: Groups, rows: Any = ...) -> Estimate:
+    """Wilson's interval for some `rows`, from the number of independent rows that they are worth.
+
+    Where the groups cannot show how much they differ, each counts as at most one row.
+    """
+    share = (found := mean_of(hits[rows])).value
+    worth: float = len(found.influence)
+    if groups is not None:
+        sizes, reach = _by_group(groups[rows]), found.reach(groups[rows])
+        if reach > 1e-12:
+            worth = min(worth, share * (1 - share) * (_Z / reach) ** 2)
+        else:
+            worth = worth**2 / float(sizes @ sizes)
+    return proportion(share * worth, worth)._replace(value=share)
+
+
+def regression_scores(
+    truth: NDArray[Any], prediction: NDArray[Any], groups: Groups = None
+) -> dict[str, Estimate]:
     """Estimate each score by the delta method on the logarithm of its mean loss.
 
     R² is left out if the target does not vary.
@@ -67,16 +95,16 @@ def regression_scores(truth: NDArray[Any], prediction: NDArray[Any]) -> dict[str
     squares, variation = np.square(errors), np.square(truth - truth.mean())
     found = {}
     if variation.any():
-        unexplained = _ratio(squares, variation)
+        unexplained = _ratio(squares, variation, groups)
         found["R²"] = Estimate(1 - unexplained.value, 1 - unexplained.high, 1 - unexplained.low)
     ones = np.ones(len(truth))
-    found["RMS error"] = Estimate(*map(math.sqrt, _ratio(squares, ones)))
-    found["Mean absolute error"] = _ratio(np.abs(errors), ones)
+    found["RMS error"] = Estimate(*map(math.sqrt, _ratio(squares, ones, groups)))
+    found["Mean absolute error"] = _ratio(np.abs(errors), ones, groups)
     return found
 
 
-def _ratio(above: NDArray[Any], below: NDArray[Any]) -> Estimate:
+def _ratio(above: NDArray[Any], below: NDArray[Any], groups: Groups) -> Estimate:
     """Estimate the ratio of two means over the same rows."""
     value = float(above.mean() / below.mean())
     influence = (above - value * below) / below.sum()
-    return positive_estimate(Statistic(value, influence))
+    return positive_estimate(Statistic(value, influence), groups)

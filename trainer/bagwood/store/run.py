@@ -91,6 +91,10 @@ class Run(ABC):
         """The `weighting` of the out-of-bag rows."""
         return {}
 
+    def groups(self, side: str) -> NDArray[Any] | None:
+        """The group of each of a side's rows, if they have groups and the run keeps them."""
+        return self.oob_weighting().get("groups") if side == "oob" else None
+
     def needs_counting(self, n_trees: int) -> bool:
         """Whether the votes would tell more of the first `n_trees` than `kept_scores` does."""
         return False

@@ -150,6 +150,10 @@ class StoredRun(Run):
     def scored_rows(self, side: str) -> ScoredRows:
         return ScoredRows(*(self.read_whole(fmt.side_path(side, n)) for n in ("sample", "truth")))
 
+    def groups(self, side: str) -> np.ndarray | None:
+        path = fmt.side_path(side, "groups")
+        return self.read_whole(path) if path in self.checksums else None
+
     def oob_weighting(self) -> dict[str, np.ndarray]:
         paths = {name: fmt.side_path("oob", name) for name in ("weights", "groups")}
         return {name: self.read_whole(p) for name, p in paths.items() if p in self.checksums}

@@ -11,7 +11,7 @@ from bagwood.report.drawing.canvas import BLUE, OTHER, Picture, Style, palette
 from bagwood.report.drawing.chart import DOTTED, Scale, chart
 from bagwood.report.drawing.text import quoted, shortened_apart
 from bagwood.report.inputs import SIDES, ReportInputs
-from bagwood.report.intervals import proportion
+from bagwood.report.intervals import proportion_among
 from bagwood.report.metrics import ClassRanks, Probabilities, Ranking, equal_bins
 
 _MOST_NAMED, _WORST_NAMED, _MOST_CURVES = 6, 3, 30
@@ -152,7 +152,9 @@ def plot_calibration(
     bins = equal_bins(claimed, _MOST_BINS, _LEAST_ROWS)
     counts = np.bincount(bins)
     means = np.bincount(bins, claimed) / counts
-    shares, low, high = np.array([*map(proportion, np.bincount(bins, happened), counts)]).T
+    groups = inputs.groups(inputs.side(side))
+    by_bin = [proportion_among(happened, groups, bins == each) for each in range(len(counts))]
+    shares, low, high = np.array(by_bin).T
     top = min(1.0, 1.1 * max(means.max(), high.max()))
     labels = "Probability of its answer", "Share that were right"
     if found.positive is not None:

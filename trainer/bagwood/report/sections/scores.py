@@ -47,9 +47,13 @@ def _table(inputs: ReportInputs, by_side: dict[str, list[Measure]]) -> ReportTab
         rows.append([Noted(name, meaning), *cells, found[0].baseline if found[0] else ""])
     rows.append(["Rows", *(f"{_count(inputs, side):,}" for side in by_side), ""])
     header = ["Measure", *(SIDES.get(side, side).capitalize() for side in by_side)]
+    counts = [inputs.groups(side) for side in by_side]
+    if grouped := any(groups is not None for groups in counts):
+        rows.append(["Groups", *("" if g is None else f"{len(set(g)):,}" for g in counts), ""])
     caption = (
-        "Under a score is its 95% interval, which leaves out the chance in training. "
-        "“Without a model” is the best score of giving every row the same answer."
+        f"Under a score is its 95% interval{' over whole groups' * grouped}, which leaves out the "
+        "chance in training. “Without a model” is the best score of giving every row the same "
+        "answer."
     )
     if not any(row[-1] for row in rows):
         return ReportTable(caption.partition(" “")[0], header, [row[:-1] for row in rows])
@@ -66,7 +70,7 @@ def _cautions(inputs: ReportInputs) -> list[str]:
             "No held-out rows were scored, and accuracy on training rows flatters a model. Train "
             "with test rows, or with several trees for an out-of-bag score."
         )
-    elif "groups" in manifest.fingerprints:
+    elif "groups" in manifest.fingerprints and inputs.groups("oob") is None:
         lines.append("Rows of one group are not independent, so these intervals are too narrow.")
     if inputs.curve_sides and not inputs.scored_sides:
         lines.append(

@@ -1,15 +1,24 @@
 """A classifier's scores, overall and by class, and what they come to in words."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bagwood.learners.cart.nodes import cp_table
 from bagwood.learners.text.words import counted
 from bagwood.predict.model import Model
 from bagwood.report.drawing.text import percent, quoted
 from bagwood.report.inputs import SIDES, ReportInputs
-from bagwood.report.intervals import Estimate, positive_estimate, proportion, share_estimate
+from bagwood.report.intervals import (
+    Estimate,
+    Groups,
+    positive_estimate,
+    proportion,
+    proportion_among,
+    share_estimate,
+)
 from bagwood.report.metrics import Probabilities
 from bagwood.report.table import Measure, Noted, ReportTable
 from bagwood.report.tasks.confusion import confusion_of, training_confusion
@@ -25,9 +34,11 @@ def class_measures(inputs: ReportInputs) -> dict[str, list[Measure]]:
         if side in inputs.scored_sides:
             commonest = np.bincount(scores.truth[scores.scored]).max() / scores.n_scored
         accuracy = proportion(round(scores.score * scores.n_scored), scores.n_scored)
+        if (groups := inputs.groups(side)) is not None:
+            accuracy = proportion_among(confusion_of(inputs, side)[1].right, groups)
         by_side[side] = [_measure("Accuracy", "Right answers", accuracy, ".2%", commonest, True)]
         if found := inputs.probabilities.get(side):
-            by_side[side] += _probability_measures(found)
+            by_side[side] += _probability_measures(found, groups)
         if model.n_trees > 1:
             single = f"{scores.single_tree_score:.2%}"
             by_side[side].append(Measure("Single trees", "Accuracy of one tree alone", single))
@@ -44,21 +55,23 @@ def class_measures(inputs: ReportInputs) -> dict[str, list[Measure]]:
     return by_side
 
 
-def _probability_measures(found: Probabilities) -> list[Measure]:
+def _probability_measures(found: Probabilities, groups: Groups) -> list[Measure]:
     shares, two = found.counts[found.counts > 0] / len(found.truth), found.positive is not None
-    balanced = share_estimate(found.balanced_accuracy())
+    balanced = share_estimate(found.balanced_accuracy(), groups)
     meaning = "Mean recall of the classes"
     measures = [_measure("Balanced accuracy", meaning, balanced, ".2%", 1 / len(shares), not two)]
     if ranks := found.ranks:
         over = "" if two else ", class by class"
-        auc, precision = share_estimate(ranks.auc), share_estimate(ranks.average_precision)
+        auc = share_estimate(ranks.auc, groups)
+        precision = share_estimate(ranks.average_precision, groups)
         chance = found.counts[list(ranks.aucs)].mean() / len(found.truth)
         meanings = f"Area under the ROC curve{over}", f"Over all levels of recall{over}"
         measures += [
             _measure("AUC", meanings[0], auc, ".3f", 0.5, True),
             _measure("Average precision", meanings[1], precision, ".3f", chance, two),
         ]
-    log_loss, brier = positive_estimate(found.log_loss()), positive_estimate(found.brier_score())
+    log_loss = positive_estimate(found.log_loss(), groups)
+    brier = positive_estimate(found.brier_score(), groups)
     entropy, gini = abs(shares @ np.log(shares)), (1 - shares @ shares) / (1 + two)
     return [
         *measures,
@@ -99,15 +112,24 @@ def class_table(inputs: ReportInputs) -> ReportTable | None:
         order = np.argsort(hits - true, kind="stable")[:_MOST_CLASSES]
         caption += f" The {_MOST_CLASSES} classes with the most errors."
 
-    def cell(label: int, total: int) -> str | Noted:
+    groups = inputs.groups(side)
+
+    def cell(label: int, total: int, among: NDArray[Any]) -> str | Noted:
         if not total:
             return ""
         value, low, high = proportion(hits[label], total)
+        if groups is not None:
+            _, low, high = proportion_among(found.right, groups, among == label)
         return Noted(percent(value, 1), f"{100 * low:.0f} to {100 * high:.0f}")
 
     header = ["Class", "Rows", "Recall", "Precision"]
     rows = [
-        [str(classes[k]), f"{true[k]:,}", cell(k, true[k]), cell(k, predicted[k])]
+        [
+            str(classes[k]),
+            f"{true[k]:,}",
+            cell(k, true[k], found.truth),
+            cell(k, predicted[k], found.prediction),
+        ]
         for k in order.tolist()
     ]
     probabilities = inputs.probabilities.get(side)

@@ -20,7 +20,7 @@ from bagwood.report.drawing.surface_grid import BOTTOM, LEGEND_LEFT, SIDE, Surfa
 from bagwood.report.drawing.text import number, padded, shortened, ticks, ticks_across, widest
 from bagwood.report.drawing.tree_layout import DrawnNode
 from bagwood.report.inputs import SIDES, ReportInputs
-from bagwood.report.intervals import Estimate, regression_scores
+from bagwood.report.intervals import Estimate, Groups, regression_scores
 from bagwood.report.table import Measure
 from bagwood.report.tasks.base import NodeAnswer, TaskView
 from bagwood.store.picture_data import PlanePoints
@@ -90,14 +90,16 @@ def plot_predictions(
 
 
 def _measures(inputs: ReportInputs) -> dict[str, list[Measure]]:
-    return {side: _measures_of(inputs.scores[side]) for side in inputs.curve_sides}
+    return {
+        side: _measures_of(inputs.scores[side], inputs.groups(side)) for side in inputs.curve_sides
+    }
 
 
-def _measures_of(scores: Scores) -> list[Measure]:
+def _measures_of(scores: Scores, groups: Groups) -> list[Measure]:
     truth, prediction = scores.truth[scores.scored], scores.tally.prediction[scores.scored]
     baselines = {"R²": 0.0}
     if len(truth):
-        found = regression_scores(truth, prediction)
+        found = regression_scores(truth, prediction, groups)
         baselines["RMS error"] = truth.std()
         baselines["Mean absolute error"] = np.abs(truth - np.median(truth)).mean()
     else:  # A saved model keeps only the sums.
