@@ -23,6 +23,7 @@ READING = OptionGroup(
     metavar="FILE",
     help="A table (.csv, .tsv, .parquet), or the map of a cube (.zarr, .nc).",
 )
+@option("--target", metavar="NAME", help="Write only this one of the model's targets.")
 @options.option_for("interval", COVERAGE)
 @options.first_trees
 @READING
@@ -31,6 +32,7 @@ def command(
     run: str,
     data: str,
     out: str,
+    target: str | None,
     interval: float | None,
     trees: int | None,
     reading: dict[str, Any],
@@ -41,7 +43,7 @@ def command(
     from bagwood.predict.files import prediction_into
 
     with (
-        prediction_into(out, run, data, trees, tell=say, interval=interval, **reading) as write,
+        prediction_into(out, run, data, trees, say, interval, target, **reading) as write,
         open_session(**cluster) as on,
     ):
         written = write(on.runner)

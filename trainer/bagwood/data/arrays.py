@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.data.limits import check_classes
+from bagwood.data.names import distinct_names
+from bagwood.data.schema import TargetColumn
 from bagwood.errors import BagwoodError
 
 EncodedTarget = tuple[NDArray[Any], tuple[Any, ...], str]
@@ -63,6 +65,36 @@ def absent_or_empty(values: NDArray[Any]) -> NDArray[np.bool_]:
     if values.dtype.kind in "OUT":
         gaps = gaps | (np.where(gaps, "", values) == "")
     return gaps
+
+
+def encode_targets(
+    y: Any, n_rows: int, task: str, name: str
+) -> tuple[NDArray[Any], list[TargetColumn]]:
+    """Encodes a Python caller's `y`, which is one target of that name or a table of several."""
+    if hasattr(y, "tocsr"):
+        raise BagwoodError("A sparse multilabel-indicator for y is not supported. Use y.toarray().")
+    y = y.compute() if hasattr(y, "__dask_graph__") else y
+    y = y.to_pandas() if hasattr(y, "columns") and hasattr(y, "to_pandas") else y
+    try:
+        y = y if hasattr(y, "iloc") or np.ma.is_masked(y) else np.asarray(y)
+    except ValueError:
+        raise BagwoodError("The rows of y differ in length. Give them all every target.") from None
+    if y.ndim != 2 or y.shape[1] < 2 or len(y) != n_rows:
+        encoded, labels, dtype = encode_target(one_per_row(y, n_rows, "y"), task, name)
+        return encoded, [TargetColumn(name, labels, dtype)]
+    given = list(getattr(y, "columns", ()))
+    made_up = [f"y{number}" for number in range(1, y.shape[1] + 1)]
+    names = distinct_names(given) if set(map(type, given)) == {str} else made_up
+    columns, targets = [], []
+    for index, own in enumerate(names):
+        values = one_per_row(getattr(y, "iloc", y)[:, index], n_rows, "y")
+        try:
+            encoded, labels, dtype = encode_target(values, task, own)
+        except BagwoodError as error:
+            raise BagwoodError(f"{error} This is about the target {own!r}.") from None
+        columns.append(encoded)
+        targets.append(TargetColumn(own, labels, dtype))
+    return np.column_stack(columns), targets
 
 
 def encode_target(y: NDArray[Any], task: str, name: str) -> EncodedTarget:

@@ -125,13 +125,13 @@ class Schema:
     def target_names(self) -> list[str]:
         return [target.name for target in self.targets] or [self.target]
 
-    def check_one_target(self, what: str) -> None:
+    def check_one_target(self, what: str, advice: str = "Train a model for each.") -> None:
         """Refuses several targets, in the name of something that takes only one."""
         if self.targets:
             shown = ", ".join(map(repr, self.target_names[:5])) + ", ..." * (len(self.targets) > 5)
             raise BagwoodError(
                 f"{what} takes one target, and here there are {len(self.targets):,}: {shown}. "
-                "Train a model for each."
+                + advice
             )
 
     @property

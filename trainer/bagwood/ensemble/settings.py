@@ -19,11 +19,17 @@ from bagwood.parameters import FLAG, Allowed, CheckedParameters, one_of, paramet
 if TYPE_CHECKING:
     from bagwood.ensemble.images import ImageTransform
 
-# The estimators turn a dict by label into a weight for each class, in sorted order.
+
+def _as_numbers(weights: Any) -> Any:
+    by_label = isinstance(weights, Mapping) or any(isinstance(each, Mapping) for each in weights)
+    return weights if by_label else tuple(map(float, weights))
+
+
+# The estimators turn dicts by label into a weight for each class, in the order of the schema's.
 _BY_CLASS = Allowed(
-    "a dict of weights by label",
+    "a dict of weights by label (in a list, for several targets)",
     lambda weights: isinstance(weights, Mapping | tuple | list),
-    lambda weights: weights if isinstance(weights, Mapping) else tuple(map(float, weights)),
+    _as_numbers,
 )
 
 

@@ -194,8 +194,17 @@ class Ensemble(TreeEstimator):
 class ClassifierEnsemble(Classifier, Ensemble):
     @property
     def oob_decision_function_(self) -> NDArray[np.float64]:
-        """Each training row's class shares; NaN where it was never out of bag."""
-        return self._results.per_training_row(self._results.oob.tally.shares)
+        """Each training row's class shares; NaN where it was never out of bag.
+
+        With several targets it is (rows, classes, targets), and a class that a target lacks has 0.
+        """
+        oob = self._results.oob
+        if len(each := oob.task.by_target(oob.tally.shares)) == 1:
+            return self._results.per_training_row(each[0])
+        most = max(self.n_classes_)
+        shares = np.dstack([np.pad(own, ((0, 0), (0, most - own.shape[1]))) for own in each])
+        shares[oob.tally.voters == 0] = np.nan
+        return self._results.per_training_row(shares)
 
 
 class RegressorEnsemble(Regressor, Ensemble):

@@ -26,7 +26,7 @@ from bagwood.estimators.pickles.state import from_state, to_state
 from bagwood.export.files import to_onnx
 from bagwood.parameters import FLAG, NONE, Allowed, Parameter, parameter, whole
 from bagwood.predict.model import Model
-from bagwood.predict.outputs import Output, Quantiles
+from bagwood.predict.outputs import Output, Quantiles, listed_by_target
 from bagwood.predict.tables import predict_table
 
 _GENERATOR = Allowed(
@@ -93,7 +93,7 @@ class TreeEstimator(Explaining, BaseEstimator):
         X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
             The training rows. Text, dates and gaps need no preprocessing.
         y : array-like
-            Each row's target.
+            Each row's target. An ensemble also takes a table with a column for each of several.
         sample_weight : array-like, optional
             How much each row counts. A row of no weight is neither drawn nor scored.
         groups : array-like, optional
@@ -136,7 +136,7 @@ class TreeEstimator(Explaining, BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (rows,)
+        ndarray of shape (rows,) or (rows, targets)
             Labels as they were given, and the first of `classes_` in a tie; or the trees' mean.
             For Dask and xarray input, it is a lazy result of the same kind.
         """
@@ -245,8 +245,10 @@ class TreeEstimator(Explaining, BaseEstimator):
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         if schema.n_classes:
-            self.classes_, self.n_classes_ = schema.labels.copy(), schema.n_classes
-        self.n_outputs_ = 1
+            labels = [each.labels.copy() for each in schema.per_target]
+            self.classes_: Any = labels if schema.targets else labels[0]
+            self.n_classes_: Any = list(map(len, labels)) if schema.targets else schema.n_classes
+        self.n_outputs_ = len(schema.target_names)
         return self
 
     def _answer(self, X: Any, output: Output) -> Any:
@@ -255,6 +257,7 @@ class TreeEstimator(Explaining, BaseEstimator):
         if inputs.is_xarray(X):
             from bagwood.predict.maps import lazy_map
 
+            model.manifest.schema.check_one_target("A map")
             with resources.on_cluster_of(X):
                 return lazy_map(model, X, output)
         if inputs.is_dask(X):
@@ -272,6 +275,7 @@ class TreeEstimator(Explaining, BaseEstimator):
             from bagwood.data.raster.cubes import scored_pixels
 
             y, answers, weights = scored_pixels(answers, y, weights)
+        y = inputs.in_order_of_targets(y, self.model_.manifest.schema)
         y, weights = for_scoring(y, "y"), for_scoring(weights, "sample_weight")
         return float(metric(y, answers, sample_weight=weights))
 
@@ -316,7 +320,7 @@ class Classifier(ClassifierMixin, TreeEstimator):
     _task = "classification"
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Measure the accuracy.
+        """Measure the accuracy. With several targets, a row counts only if all are right.
 
         Parameters
         ----------
@@ -332,7 +336,10 @@ class Classifier(ClassifierMixin, TreeEstimator):
         -------
         float
         """
-        return self._score(accuracy_score, X, y, sample_weight)
+        several = self.model_.manifest.schema.targets
+        return self._score(
+            inputs.subset_accuracy if several else accuracy_score, X, y, sample_weight
+        )
 
     def predict_proba(self, X: Any) -> Any:
         """Predict each class's probability, or with a majority vote its share of the trees.
@@ -345,11 +352,14 @@ class Classifier(ClassifierMixin, TreeEstimator):
 
         Returns
         -------
-        ndarray of shape (rows, classes)
+        ndarray of shape (rows, classes), or a list of one for each target
             In the order of `classes_`.
             For Dask and xarray input, it is a lazy result of the same kind.
         """
-        return self._answer(X, "shares")
+        shares, manifest = self._answer(X, "shares"), self.model_.manifest
+        if not manifest.schema.targets:
+            return shares
+        return listed_by_target(manifest.task, manifest.schema, shares)
 
     def predict_log_proba(self, X: Any) -> Any:
         """Predict the logarithm of each class's probability.
@@ -362,10 +372,11 @@ class Classifier(ClassifierMixin, TreeEstimator):
 
         Returns
         -------
-        ndarray of shape (rows, classes)
+        ndarray of shape (rows, classes), or a list of one for each target
         """
+        shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+            return list(map(np.log, shares)) if isinstance(shares, list) else np.log(shares)
 
     def predict_margin(self, X: Any) -> Any:
         """Say how far the likeliest class is ahead of the next, from 0 to 1.
@@ -378,7 +389,7 @@ class Classifier(ClassifierMixin, TreeEstimator):
 
         Returns
         -------
-        ndarray of shape (rows,)
+        ndarray of shape (rows,) or (rows, targets)
         """
         return self._answer(X, "margin")
 
@@ -388,6 +399,8 @@ class Regressor(RegressorMixin, TreeEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure R², the share of the target's variance that is explained.
+
+        With several targets, it is the mean of theirs.
 
         Parameters
         ----------
@@ -416,7 +429,7 @@ class Regressor(RegressorMixin, TreeEstimator):
 
         Returns
         -------
-        ndarray of shape (rows,)
+        ndarray of shape (rows,) or (rows, targets)
         """
         return self._answer(X, "spread")
 

@@ -84,7 +84,7 @@ def whole_if_small(model: Model) -> Model:
     run, task = model.run, model.manifest.task
     per_row = task.bytes_per_tally
     if run.needs_counting(model.n_trees):
-        per_row += model.n_trees * task.vote_dtypes["votes"].itemsize
+        per_row += model.n_trees * task.n_targets * task.vote_dtypes["votes"].itemsize
     room = min(room_for_trees(), _MOST_WHOLE_BYTES) - per_row * sum(run.manifest.side_rows.values())
     if run.in_memory or not trees_fit(model, room):
         return model

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from bagwood.data.dataset import Dataset
 from bagwood.data.memory import dataset_from
+from bagwood.data.names import find_names, tidy
 from bagwood.data.schema import Schema
 from bagwood.errors import BagwoodError
 from bagwood_cluster.machine import memory_limit
@@ -46,21 +47,38 @@ def training_set(X: Any, y: Any, task: str, sample_weight: Any, groups: Any) -> 
     if isinstance(sample_weight, Real) and 0 < float(sample_weight) < np.inf:
         sample_weight = None  # The same weight for every row.
     dataset = dataset_from(dense(X), y, task=task, sample_weight=sample_weight, groups=groups)
-    if getattr(y, "ndim", 1) == 2 and not is_xarray(X):
+    n_axes = np.ndim(y) if isinstance(y, list | tuple) else getattr(y, "ndim", 1)
+    if n_axes == 2 and not dataset.schema.targets and not is_xarray(X):
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
             DataConversionWarning,
             stacklevel=3,
         )
-    classes = dataset.schema.classes
-    if any(isinstance(label, float) and label % 1 for label in classes) and len(classes) > min(
-        _MOST_FRACTIONAL_CLASSES, dataset.train.X.shape[0] // 2
-    ):
-        raise BagwoodError(
-            f"Unknown label type: y looks continuous, with {len(classes):,} distinct values. Use "
-            "a regressor, or give the labels as text if they are classes."
-        )
+    for classes in (schema.classes for schema in dataset.schema.per_target):
+        many = len(classes) > min(_MOST_FRACTIONAL_CLASSES, dataset.train.X.shape[0] // 2)
+        if many and any(isinstance(label, float) and label % 1 for label in classes):
+            raise BagwoodError(
+                f"Unknown label type: y looks continuous, with {len(classes):,} distinct values. "
+                "Use a regressor, or give the labels as text if they are classes."
+            )
     return dataset
+
+
+def in_order_of_targets(y: Any, schema: Schema) -> Any:
+    """A frame's targets are matched by name, as the columns of `X` are."""
+    names = list(getattr(y, "columns", ())) if schema.targets else []
+    places = find_names(schema.target_names, [tidy(str(name)) for name in names])
+    if None in places or len(names) != len(places):
+        return y
+    return y[[names[place] for place in places if place is not None]]
+
+
+def subset_accuracy(y: Any, predicted: Any, sample_weight: Any = None) -> float:
+    """The share of rows whose targets are all right. scikit-learn's takes only two classes each."""
+    y, predicted = np.asarray(y, object), np.asarray(predicted, object)
+    if y.shape != predicted.shape:
+        raise BagwoodError(f"y has the shape {y.shape}, and the predictions {predicted.shape}.")
+    return float(np.average((y == predicted).all(axis=1), weights=sample_weight))
 
 
 def column_names(X: Any, schema: Schema) -> list[str]:
@@ -85,6 +103,17 @@ def class_weights(class_weight: Any, schema: Schema) -> str | tuple[float, ...] 
     """A class that a dict leaves out weighs 1. A fold may lack a class that it names."""
     if class_weight is None or isinstance(class_weight, str):
         return class_weight
+    if not schema.targets:
+        return _weights_by_class(class_weight, schema)
+    if not isinstance(class_weight, list | tuple) or len(class_weight) != len(schema.targets):
+        raise BagwoodError(
+            f"With {len(schema.targets):,} targets, class_weight is 'balanced', "
+            f"'balanced_subsample' or a list of one dict for each, not {class_weight!r}."
+        )
+    return sum(map(_weights_by_class, class_weight, schema.per_target), ())
+
+
+def _weights_by_class(class_weight: Any, schema: Schema) -> tuple[float, ...]:
     if not isinstance(class_weight, Mapping) or not all(
         isinstance(weight, Real) for weight in class_weight.values()
     ):

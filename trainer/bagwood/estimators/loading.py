@@ -72,9 +72,9 @@ def _unfitted(model: Model) -> TreeEstimator:
     given = settings.parameters() | sampling.parameters()
     given |= {"random_state": settings.seed, "n_estimators": model.n_trees}
     if isinstance(sampling.class_weight, tuple):
-        given["class_weight"] = dict(
-            zip(schema.labels.tolist(), sampling.class_weight, strict=True)
-        )
+        weights = iter(sampling.class_weight)
+        dicts = [{c: next(weights) for c in each.labels.tolist()} for each in schema.per_target]
+        given["class_weight"] = dicts if schema.targets else dicts[0]
     if image:
         given |= {"image_shape": (image.height, image.width), **image.parameters()}
     single = _SINGLE_TREES.get(settings.method)

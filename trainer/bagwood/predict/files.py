@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from bagwood.data.io.opening import open_cube
 from bagwood.data.io.output import TableWriter, table_writer
-from bagwood.data.names import counted
+from bagwood.data.names import counted, find_names, listed
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.stream import stream_table
 from bagwood.errors import BagwoodError
@@ -19,6 +20,7 @@ from bagwood.predict.outputs import Output, interval_bounds
 from bagwood.predict.pixels import predict_pixels
 from bagwood.predict.tables import Outputs, SharedModel, predict_rows, room_for_trees, trees_fit
 from bagwood.store.stored import open_run
+from bagwood.tasks.base import Task
 from bagwood_cluster.tasks import Batch, Runner, TaskCall
 
 Tag = TypeVar("Tag")
@@ -40,20 +42,24 @@ def prediction_into(
     n_trees: int | None = None,
     tell: Callable[[str], object] = str,
     interval: float | None = None,
+    target: str | None = None,
     **options: Any,
 ) -> Iterator[Write]:
     """Checks what it can before any cluster starts, and gives a function that does the work.
 
     That function takes a runner, writes `out`, and says what it wrote. `interval` is the coverage
-    of the bounds to add, and `options` are those of `stream_table`.
+    of the bounds to add, `target` picks one of several, and `options` are those of `stream_table`.
     """
     model = open_model(run, n_trees, tell)
     schema, wanted = model.manifest.schema, list[Output](model.manifest.task.outputs)
+    if target is not None:
+        model = model.of_target(_place_of(target, schema.target_names))
     if interval is not None:
         wanted += interval_bounds(model.calibration, interval)
     rows = _TASK_ROWS if trees_fit(model, _SMALL_FOREST_BYTES) else _STREAMING_TASK_ROWS
     rows = min(rows, _TASK_CELLS // (schema.n_classes or 1))
     if (cube := open_cube(data)) is not None:
+        model.manifest.schema.check_one_target("A map", "Choose one with --target.")
         if options.get("carry"):
             raise BagwoodError("--id is for tables; a map keeps the cube's coordinates.")
         marks = MissingMarks.of([*schema.missing, *options.get("missing", ())])
@@ -74,6 +80,12 @@ def open_model(run: str, n_trees: int | None, tell: Callable[[str], object]) -> 
     return model
 
 
+def _place_of(target: str, names: list[str]) -> int:
+    if (place := find_names([target], names)[0]) is None:
+        raise BagwoodError(f"--target names {target!r}, and the model predicts {listed(names)}.")
+    return place
+
+
 def _write_table(
     model: Model,
     wanted: list[Output],
@@ -90,20 +102,29 @@ def _write_table(
 
 
 def output_table(model: Model, carried: pa.Table, outputs: Outputs) -> pa.Table:
-    labels, columns = model.manifest.schema.labels, dict[str, Any]()
-    in_arrow_types = np.asarray(pa.array(labels.tolist() if labels.dtype.kind == "T" else labels))
-    outputs["prediction"] = model.manifest.task.labelled(outputs["prediction"], in_arrow_types)
-    for name, values in outputs.items():
-        if values.ndim == 2:
-            columns |= {f"share_{c}": each for c, each in zip(labels, values.T, strict=True)}
-        else:
-            columns[name] = values
+    schema, task, columns = model.manifest.schema, model.manifest.task, dict[str, Any]()
+    for target, (own, part) in enumerate(zip(schema.per_target, task.per_target, strict=True)):
+        prefix = f"{own.target}_" * bool(schema.targets)
+        for name, values in _columns(own.labels, part, task.arrays_of_target(target, outputs)):
+            if prefix + name in columns:
+                raise BagwoodError(f"Two targets have a column {prefix + name!r}. Use --target.")
+            columns[prefix + name] = values
     if clashes := [name for name in carried.column_names if name in columns]:
         raise BagwoodError(
             f"--id cannot copy {clashes[0]!r}, since the output has its own column of that name. "
             "Rename it in the input."
         )
     return pa.table({name: carried[name] for name in carried.column_names} | columns)
+
+
+def _columns(labels: NDArray[Any], task: Task, outputs: Outputs) -> Iterator[tuple[str, Any]]:
+    """The names and values of one target's columns."""
+    in_arrow_types = np.asarray(pa.array(labels.tolist() if labels.dtype.kind == "T" else labels))
+    for name, values in outputs.items():
+        if values.ndim == 2:
+            yield from ((f"share_{c}", each) for c, each in zip(labels, values.T, strict=True))
+        else:
+            yield name, task.labelled(values, in_arrow_types) if name == "prediction" else values
 
 
 def _map_writer(

@@ -126,9 +126,20 @@ def _predict_frame(
     schema, values = shared.model.manifest.schema, predict_table(shared.model, rows, output)
     _warn_of_unseen_levels(schema, rows, partition_info)
     if values.ndim == 2:
-        return pd.DataFrame(values, rows.index, last_axis(schema, output)[1])
-    is_text = values.dtype.kind in "OUT" and isinstance(schema.classes[0], str)
-    return pd.Series(values, rows.index, "str" if is_text else None, str(output))
+        frame = pd.DataFrame(values, rows.index, last_axis(schema, output)[1])
+        if output == "prediction":  # Each target has labels of its own type.
+            return frame.astype({own.target: _pandas_dtype(own) for own in schema.per_target})
+        return frame
+    dtype = _pandas_dtype(schema) if values.dtype.kind in "OUT" else None
+    return pd.Series(values, rows.index, dtype, str(output))
+
+
+def _pandas_dtype(schema: Schema) -> Any:
+    """That of one target's predictions."""
+    if not schema.classes:
+        return np.float64
+    is_text = schema.labels.dtype.kind in "OUT" and isinstance(schema.classes[0], str)
+    return "str" if is_text else schema.labels.dtype
 
 
 def _warn_of_unseen_levels(schema: Schema, rows: Any, partition_info: Any) -> None:

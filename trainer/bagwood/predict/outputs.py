@@ -61,4 +61,16 @@ def last_axis(schema: Schema, output: Output) -> tuple[str, NDArray[Any]]:
     """The name and the labels of the columns of an output that has several for each row."""
     if isinstance(output, Quantiles):
         return "quantile", np.array(output.levels)
-    return "class", schema.labels
+    if output != "shares":
+        return "target", np.array(schema.target_names, object)
+    # Two targets may have a label in common, so theirs are numbered until `listed_by_target`.
+    return "class", np.arange(schema.n_classes) if schema.targets else schema.labels
+
+
+def listed_by_target(task: Task, schema: Schema, shares: Any) -> list[Any]:
+    """Cuts an array or a frame of several targets' shares into one for each target."""
+    if not hasattr(shares, "columns"):
+        return task.by_target(shares)
+    each = zip(task.by_target(np.arange(schema.n_classes)), schema.per_target, strict=True)
+    renamings = (dict(zip(own.tolist(), of.labels, strict=True)) for own, of in each)
+    return [shares[list(labels)].rename(columns=labels) for labels in renamings]

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from numpy.typing import NDArray
+
 from bagwood.ensemble.scores import Scores
 from bagwood.store.run import ALL_ROWS, Run, ScoredRows, VotedBlock
 from bagwood.tasks.base import Votes
@@ -34,6 +36,9 @@ class OneTarget(Run):
 
     def needs_counting(self, n_trees: int) -> bool:
         return self.whole.needs_counting(n_trees)
+
+    def oob_weighting(self) -> dict[str, NDArray[Any]]:
+        return self.whole.oob_weighting()
 
     def read_trees(self, block: int, count: int) -> TreeBlock:
         return self.whole.read_trees(block, count).of_target(self._target)

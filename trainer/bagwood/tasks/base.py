@@ -72,6 +72,11 @@ class Task(ABC):
         """What each leaf answers, as a row of numbers. The forest's answer is their mean."""
 
     @property
+    def score_words(self) -> str:
+        """What its score is called."""
+        return self.metric
+
+    @property
     def per_target(self) -> tuple["Task", ...]:
         """The task of each target by itself."""
         return (self,)

@@ -39,6 +39,10 @@ class Several(Task):
         vars(self).update({name: getattr(self.parts[0], name) for name in inherited.split()})
 
     @property
+    def score_words(self) -> str:
+        return f"{self.metric}, mean over targets"
+
+    @property
     def per_target(self) -> tuple[Task, ...]:
         return self.parts
 
@@ -147,6 +151,10 @@ class Several(Task):
 
 class SeveralClasses(Several):
     """Its score is the subset accuracy: a row counts as right only if all its targets are."""
+
+    @property
+    def score_words(self) -> str:
+        return f"{self.metric}, all targets right"
 
     def tally(self, n_rows: int) -> "SeveralTally":
         return _SubsetTally(self, super().tally(n_rows).parts)

@@ -37,6 +37,7 @@ def new_tree(n_rows: int, n_features: int, level_room: int, y: Span) -> TreeArra
 
     A leaf's value has the dtype and shape of one row of the targets `y`.
     """
+    n_values = n_rows * y[0].size
     return TreeArrays(
         feature=np.empty(2 * n_rows, np.int32),
         split_feature=np.empty(n_rows, np.int32),
@@ -46,9 +47,9 @@ def new_tree(n_rows: int, n_features: int, level_room: int, y: Span) -> TreeArra
         levels=np.empty(level_room, np.uint16),
         leaf_value=np.empty((n_rows, *y.shape[1:]), y.dtype),
         leaf_weight=np.empty(n_rows, np.float32),
-        mixed_leaf=np.empty(n_rows, np.int32),
-        mixed_class=np.empty(n_rows, np.int32),
-        mixed_share=np.empty(n_rows, np.float32),
+        mixed_leaf=np.empty(n_values, np.int32),
+        mixed_class=np.empty(n_values, np.int32),
+        mixed_share=np.empty(n_values, np.float32),
         used_feature=np.zeros(n_features, np.int32),
         used_gain=np.zeros(n_features),
         filled=np.zeros(USED + 1, np.int64),

@@ -10,7 +10,7 @@ from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.gather import table_to_grow_on
 from bagwood.kernels.grow import criteria
 from bagwood.kernels.grow.builder import StopLimits, builder
-from bagwood.kernels.grow.criterion import Criterion
+from bagwood.kernels.grow.criteria.several import ForEachTarget
 from bagwood.kernels.grow.node import LARGEST, SampleRows, new_sample
 from bagwood.kernels.grow.random_splitter import RandomSplitter
 from bagwood.kernels.grow.splitter import SplitLimits, Splitter
@@ -44,11 +44,12 @@ class DeepGrower:
         if name not in paths:
             wanted = " or ".join(", ".join(paths).rsplit(", ", 1))
             raise BagwoodError(f"criterion must be {wanted} for {data.task.family}, not {name!r}.")
-        if np.shape(data.y) != (data.table.n_rows,):
+        if np.shape(data.y) != (data.table.n_rows, *data.task.row_shape("truth")):
             raise ValueError(f"{data.table.n_rows} rows cannot have targets of {np.shape(data.y)}")
-        self._criterion: type[Criterion] = resolve_name(f"{criteria.__name__}.{paths[name]}")
+        kind = resolve_name(f"{criteria.__name__}.{paths[name]}")
+        self._criterion = kind if data.task.n_targets == 1 else ForEachTarget(kind)
         self._splitter = splitter or _SPLITTERS[learner.splitter]
-        self._n_classes = data.task.n_classes
+        self._n_classes = max(task.n_classes for task in data.task.per_target)
         self._y = self._criterion.checked_targets(data.y, self._n_classes)
         self._table = table_to_grow_on(data.table)
         self._new_room = self._splitter.room_maker(self._table)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class DeepTree(Learner):
     name, title, tasks = "deep", "Deep trees (bagging, forest and extra)", tuple(CRITERIA)
+    takes_several_targets = True
 
     criterion: str = parameter(
         "gini",
@@ -85,4 +86,6 @@ class DeepTree(Learner):
     def tree_bytes(self, n_rows: int, n_features: int, task: Task) -> int:
         per_row = 80 if task.n_classes else 120  # Without classes, every row ends in its own leaf.
         per_row += 32 * (self.splitter == "random")
-        return per_row * n_rows + 24 * n_features + 1024 * min(task.n_classes, n_rows) + 2**20
+        per_row += 28 * (task.n_targets - 1)
+        n_sums = task.n_targets * min(max(each.n_classes for each in task.per_target), n_rows)
+        return per_row * n_rows + 24 * n_features + 1024 * n_sums + 2**20
