@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import click
 
-SECTIONS = ("threads", "on_dask", "start", "scaling", "limits")
+SECTIONS = ("threads", "on_dask", "start", "scaling", "limits", "explaining")
 
 
 def _cell(value):

@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 from bagwood import BagwoodError, RandomForestClassifier, RandomForestRegressor, load
+from bagwood.cli import main
 from bagwood.predict.lazy import in_graph
 from tests.estimators.tables import arrays, customers, pixels, scene, trees_of
 
@@ -126,3 +127,22 @@ def test_a_forest_larger_than_a_worker_streams_from_its_store(tmp_path):
     shutil.rmtree(tmp_path / "run.zarr")
     with pytest.raises(BagwoodError, match="cannot see"):
         unseen.model.tally(X)
+
+
+@pytest.mark.slow
+def test_a_cluster_explains_as_threads_do(client, tmp_path):
+    X, y = customers()
+    forest, frame = RandomForestClassifier(9).fit(X, y), dd.from_pandas(X, npartitions=3)
+    tasks_run(client, "")
+    assert np.array_equal(forest.explain(frame).values.compute(), forest.explain(X).values)
+    assert tasks_run(client, "explain-rows") == 3
+    there, here = (forest.partial_dependence(rows, [0, 1]).average for rows in (frame, X))
+    assert np.array_equal(there.compute(), here)
+
+    forest.save(run := tmp_path / "run.zarr")
+    X.to_csv(data := tmp_path / "new.csv", index=False)
+    for out, where in (("here.csv", "threads"), ("there.csv", client.scheduler.address)):
+        with pytest.raises(SystemExit) as stop:
+            main(["explain", str(run), str(data), "--out", str(tmp_path / out), "--cluster", where])
+        assert not stop.value.code
+    assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()

@@ -70,7 +70,7 @@ def curves_by_prediction(predict, X, columns, grids):
 
 
 def explained(trees, answers):
-    return ExplainedBlock(trees, BinaryRouter(trees)._trees, dense_table(answers))
+    return ExplainedBlock(trees, BinaryRouter(trees).linked, dense_table(answers))
 
 
 def chain(features, leaf_weights, leaf_values):

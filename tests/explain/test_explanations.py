@@ -14,6 +14,7 @@ from scipy import sparse
 from bagwood import BagwoodError, RandomForestClassifier, RandomForestRegressor, load
 from bagwood.cli import main
 from bagwood.explain import files, lazy, results, tables
+from tests.estimators.tables import pixel_rows, scene
 from tests.explain.oracles import classes_of, mixed_table
 
 X, Y = mixed_table()
@@ -66,6 +67,12 @@ def test_pixels_are_explained_but_shape_features_are_refused():
         model.fit(images, images[:, 27] > 0.5).explain(images)
     model.set_params(shape_features=False).fit(images, images[:, 27] > 0.5)
     assert_adds_up(model.explain(images), model.predict_proba(images))
+
+
+def test_a_cubes_pixels_are_its_rows():
+    rows = pixel_rows(cube := scene())
+    model = RandomForestRegressor(3, random_state=0).fit(rows, Y[: len(rows)])
+    assert np.array_equal(model.explain(cube).values, model.explain(rows).values)
 
 
 def test_a_result_that_cannot_fit_in_memory_is_refused(forest, monkeypatch):
@@ -145,7 +152,9 @@ def test_the_command_adds_up_in_regression(command):
 
 
 def test_the_command_refuses_and_writes_nothing(command):
-    xr.Dataset(dict.fromkeys(X, (("y", "x"), np.ones((2, 2))))).to_zarr("cube.zarr", consolidated=False)
+    xr.Dataset(dict.fromkeys(X, (("y", "x"), np.ones((2, 2))))).to_zarr(
+        "cube.zarr", consolidated=False
+    )
     assert "is a raster" in command("run.zarr cube.zarr --out why.csv", 1)
     assert "its own column" in command("run.zarr new.csv --out why.csv --id base_value_c01", 1)
     assert "would change the input" in command("run.zarr new.csv --out new.csv", 1)

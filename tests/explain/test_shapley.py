@@ -12,6 +12,7 @@ import pytest
 from bagwood import (
     BagwoodError,
     CartClassifier,
+    ExtraTreesRegressor,
     OBSTreeClassifier,
     RandomForestClassifier,
     RandomForestRegressor,
@@ -50,6 +51,7 @@ def test_a_rule_integrates_every_degree_that_it_should(n):
         (RandomForestClassifier(**SMALL, min_samples_leaf=5, voting="soft"), 3),
         (RandomForestClassifier(**SMALL, min_samples_leaf=5, voting="majority"), 3),
         (RandomForestClassifier(**SMALL, min_samples_leaf=2, class_weight="balanced"), 40),
+        pytest.param(ExtraTreesRegressor(**SMALL), 0, marks=pytest.mark.slow),
         (CartClassifier(cp=0.001, random_state=0), 3),
     ],
 )
@@ -67,6 +69,14 @@ def test_values_are_those_of_the_definition(estimator, n_classes):
     tally = model.tally(rows)
     answers = tally.shares if n_classes else tally.prediction
     np.testing.assert_allclose(base + values.sum(axis=1), answers, atol=1e-13, rtol=0)
+
+
+def test_a_grown_tree_with_hundreds_of_columns_on_a_path_adds_up():
+    rows, y = np.eye(300), np.random.default_rng(0).normal(size=300)
+    forest = RandomForestRegressor(**SMALL, max_features=None).fit(rows, y)
+    assert min(len(tree.model_.tree(0)["used_feature"]) for tree in forest.estimators_) > 150
+    values, base = shapley_values(forest.model_, rows[:40])
+    np.testing.assert_allclose(base + values.sum(axis=1), forest.predict(rows[:40]), atol=1e-13)
 
 
 def test_a_tree_with_no_split_explains_nothing():

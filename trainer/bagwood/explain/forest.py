@@ -42,13 +42,12 @@ def has_binary_trees(model: Model) -> bool:
 
 
 def explained_blocks(model: Model) -> Iterator[ExplainedBlock]:
-    for ready in model._ready(map):
-        for trees, router, _ in ready:
-            assert isinstance(router, BinaryRouter)
-            if router not in _PREPARED:
-                table = leaf_table(model.manifest.task, trees)
-                _PREPARED[router] = ExplainedBlock(trees, router._trees, table)
-            yield _PREPARED[router]
+    for trees, router in model.routed_blocks():
+        assert isinstance(router, BinaryRouter)
+        if router not in _PREPARED:
+            table = leaf_table(model.manifest.task, trees)
+            _PREPARED[router] = ExplainedBlock(trees, router.linked, table)
+        yield _PREPARED[router]
 
 
 def leaf_table(task: Task, trees: TreeBlock) -> LeafTable:

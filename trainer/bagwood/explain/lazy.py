@@ -9,11 +9,9 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.delayed import delayed
 
 from bagwood.explain.blocks import Axis, Floats
 from bagwood.explain.dependence import curve_shape, curve_sums, curves
-from bagwood.explain.exact_sums import ExactSum, joined
 from bagwood.explain.forest import output_shape
 from bagwood.explain.shapley import shapley_values
 from bagwood.predict.lazy import in_graph
@@ -21,7 +19,6 @@ from bagwood.predict.model import Model
 from bagwood.predict.tables import SharedModel
 
 _CHUNK_CELLS = 2**23
-_SUMS_PER_TASK = 16
 
 
 def lazy_shapley_values(model: Model, X: da.Array) -> tuple[da.Array, da.Array]:
@@ -36,12 +33,18 @@ def lazy_curves(model: Model, X: da.Array, axes: Sequence[Axis]) -> da.Array:
 
 
 def lazy_average_curve(model: Model, X: da.Array, axes: Sequence[Axis]) -> da.Array:
-    shared, chunks = in_graph(model), X.to_delayed().ravel()
-    sums = [delayed(_sum_curves)(rows, shared, axes) for rows in chunks]
-    while len(sums) > 1:
-        firsts = range(0, len(sums), _SUMS_PER_TASK)
-        sums = [delayed(joined)(sums[first : first + _SUMS_PER_TASK]) for first in firsts]
-    return da.from_delayed(sums[0].mean(), curve_shape(model, axes), np.float64)
+    # Arrays throughout, since a graph of `delayed` calls would let go of the model's future.
+    one_each, no_sums = (1,) * X.numblocks[0], np.empty(0, object)
+    sums = X.map_blocks(
+        _sum_curves, in_graph(model), axes=axes, drop_axis=1, chunks=(one_each,), meta=no_sums
+    )
+    new_axes = dict(enumerate(curve_shape(model, axes), 1))
+    return da.blockwise(
+        *(_mean_curve, tuple(new_axes), sums.sum(keepdims=True), (0,)),
+        new_axes=new_axes,
+        concatenate=True,
+        meta=np.empty((0,) * len(new_axes)),
+    )
 
 
 def _per_row(
@@ -76,5 +79,10 @@ def _dependence_curves(rows: Any, shared: SharedModel, axes: Sequence[Axis]) -> 
     return curves(shared.model, rows, axes)
 
 
-def _sum_curves(rows: Any, shared: SharedModel, axes: Sequence[Axis]) -> ExactSum:
-    return curve_sums(shared.model, rows, axes)
+def _sum_curves(rows: Any, shared: SharedModel, axes: Sequence[Axis]) -> Any:
+    """An array of one `ExactSum`."""
+    return np.array([curve_sums(shared.model, rows, axes)], object)
+
+
+def _mean_curve(total: Any) -> Floats:
+    return total.item().mean()

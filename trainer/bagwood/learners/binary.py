@@ -56,7 +56,7 @@ class BinaryRouter:
         thresholds = frozen(arrays["threshold"], np.float64)
         starts = frozen(block.starts["feature"], np.int64)
         self._n_columns = int(features.max(initial=0)) + 1
-        self._trees = new_linked_trees(
+        self.linked = new_linked_trees(
             self._n_trees + 2 * len(thresholds),
             frozen(arrays["missing_left"], np.uint8),
             _level_starts(thresholds, arrays["level_count"], len(arrays["levels"])),
@@ -68,14 +68,14 @@ class BinaryRouter:
             and len(arrays["missing_left"]) == len(thresholds)
             and len(arrays["leaf_weight"]) == len(thresholds) + self._n_trees
             and len(arrays["leaf_value"]) == len(arrays["leaf_weight"]) * block.n_targets
-            and link_nodes(features, starts, thresholds, self._trees, pending)
+            and link_nodes(features, starts, thresholds, self.linked, pending)
         ):
             raise DamagedRunError("The stored nodes do not form whole trees; train the run again.")
 
     def leaves(self, X: Rows) -> NDArray[np.uint32]:
         if isinstance(X, SparseRows):
             self._check_width(X.shape[1])
-            return route_sparse(self._trees, self._zero_paths, self._n_trees, X)
+            return route_sparse(self.linked, self._zero_paths, self._n_trees, X)
         X = np.asarray(X)
         self._check_width(X.shape[1])
         if not X.dtype.isnative or X.dtype.char not in "bBhHiIlLqQfd":
@@ -83,7 +83,7 @@ class BinaryRouter:
         batch = min(max(_BATCH_BYTES // (X.shape[1] * X.itemsize), _MIN_BATCH), _MAX_BATCH)
         batch = min(batch, 2**30 // X.shape[1] + 1)
         out = np.empty((self._n_trees, len(X)), np.uint32)
-        route_raw(self._trees, frozen(X), new_batch(batch), out)
+        route_raw(self.linked, frozen(X), new_batch(batch), out)
         return out
 
     def training_leaves(self, table: Table, rows: NDArray[np.uint32]) -> NDArray[np.uint32]:
@@ -95,12 +95,12 @@ class BinaryRouter:
             return np.hstack([self.leaves(tile) for tile in table.decoded_tiles(rows)])
         out = np.empty((self._n_trees, len(rows)), np.uint32)
         stack = np.empty(2 * len(rows) + 2, np.uint32)
-        route_codes(self._trees, table_of(table), rows, new_lists(len(rows)), stack, out)
+        route_codes(self.linked, table_of(table), rows, new_lists(len(rows)), stack, out)
         return out
 
     @cached_property
     def _zero_paths(self) -> ZeroPaths:
-        return zero_paths(self._trees, self._n_columns)
+        return zero_paths(self.linked, self._n_columns)
 
     def _check_width(self, n_columns: int) -> None:
         if n_columns < self._n_columns:

@@ -116,6 +116,11 @@ class Model:
                 ready.clear()  # Before the next block is read.
         return whole
 
+    def routed_blocks(self) -> Iterator[tuple[TreeBlock, Router]]:
+        """Each block in order, with its router. They are kept in memory as those of `tally` are."""
+        for ready in self._ready(map):
+            yield from ((trees, router) for trees, router, _ in ready)
+
     def _ready(self, each: Any) -> Iterator[list[_LoadedBlock]]:
         """In order: the kept blocks together, then the others one at a time."""
         blocks = list(self.manifest.layout.blocks(self.n_trees))
