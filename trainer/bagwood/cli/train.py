@@ -59,7 +59,12 @@ def _learner_options(function: Any) -> Any:
 @click.argument("data", nargs=-1, required=True)
 @OptionGroup(
     "reading",
-    option("--target", metavar="COLUMN", help="The column to predict."),
+    option(
+        "--target",
+        multiple=True,
+        metavar="COLUMN",
+        help="The column to predict. Repeat it for several.",
+    ),
     option("--test", metavar="DATA", help="Other rows to score, with the same columns."),
     title="Common options",
 )

@@ -35,6 +35,8 @@ class Examples:
     y: NDArray[Any] | None
     """Indices into the schema's classes as int32, or float64 targets.
 
+    Several targets have a column each, in which the classes are numbered from 0.
+
     Only test rows may lack it. There -1 or NaN is an unknown answer, which is not scored, and
     `len(classes)` is a class that training never saw, which every vote gets wrong.
     """

@@ -28,9 +28,11 @@ def load_dataset(
     test : str or path, optional
         Rows to test on, which are read as the training rows were.
     **given
-        The fields of `TrainingOptions`.
+        The fields of `TrainingOptions`. `target` may also be a list of several.
     """
     paths = [os.fspath(data)] if isinstance(data, str | os.PathLike) else list(data)
+    if isinstance(targets := given.get("target"), list | tuple):
+        given |= {"target": targets[0], "other_targets": targets[1:]}
     options = TrainingOptions(**given)
     if options.task not in (None, *TASKS):
         raise BagwoodError(f"--task is {' or '.join(TASKS)}, not {options.task!r}.")
@@ -38,6 +40,8 @@ def load_dataset(
         dataset = load_dataset(data, test=test, **given | {"task": family})
         return replace(dataset, schema=replace(dataset.schema, named_task=options.task))
     if options.labels is not None:
+        if options.other_targets:
+            raise BagwoodError("--labels takes one --target. Train a model for each.")
         require_geo("--labels", "geopandas", "pyogrio")
         from bagwood.data.labelled_scene import read_labelled_scene
 
@@ -47,7 +51,7 @@ def load_dataset(
     data = paths[0] if len(paths) == 1 else _refuse_several(paths)
     named = NAMED[data]() if data in NAMED else None
     changes = options.drop, options.categorical, options.weight, options.group, options.missing
-    if named and not (test or any(changes)):
+    if named and not (test or options.other_targets or any(changes)):
         same_target = (options.target or named.schema.target).lower() == named.schema.target.lower()
         if same_target and options.task in (None, named.schema.task):
             return named
@@ -55,12 +59,12 @@ def load_dataset(
     # This brings in the table libraries, which a named data set does without.
     from bagwood.data.training import read_training_set, with_test_rows
 
-    dataset, target = read_training_set(data, options)
+    dataset, targets = read_training_set(data, options)
     if named and dataset.schema.columns == named.schema.columns:
         dataset = replace(dataset, image_shape=named.image_shape)
     if test is None and not (named and named.test):
         return dataset
-    return with_test_rows(dataset, os.fspath(test or data), target, options)
+    return with_test_rows(dataset, os.fspath(test or data), targets, options)
 
 
 def _refuse_several(paths: list[str]) -> NoReturn:

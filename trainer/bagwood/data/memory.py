@@ -54,12 +54,12 @@ def dataset_from(
         raise BagwoodError(
             f"Found array with 0 sample(s) (shape={matrix.shape}) while a minimum of 1 is required."
         )
+    encoded, targets = arrays.encode_targets(beside.pop("y"), n_rows, task, target)
     beside = {what: arrays.one_per_row(values, n_rows, what) for what, values in beside.items()}
-    encoded, classes, class_dtype = arrays.encode_target(beside["y"], task, target)
     weights = None if sample_weight is None else arrays.encode_weights(beside["sample_weight"])
     groups = None if groups is None else arrays.encode_groups(beside["groups"])
     rows = Examples(matrix, encoded, weights, groups)
-    return Dataset(name, Schema(columns, target, classes, class_dtype, named), rows)
+    return Dataset(name, Schema.of(columns, targets, named=named), rows)
 
 
 def matrix_for(schema: Schema, X: Any, whole: bool = False) -> Rows:

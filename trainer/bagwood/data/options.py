@@ -44,6 +44,8 @@ class ReadOptions:
 class TrainingOptions(ReadOptions):
     """The further options for a file to train on. Columns are given by name."""
 
+    other_targets: Sequence[str] = ()
+    """Those after `target`, where there are several."""
     task: str | None = None
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()

@@ -16,11 +16,12 @@ from bagwood.data.encode import advice
 from bagwood.data.encode.encoder import Encoder, UnseenLevels
 from bagwood.data.encode.matching import match_columns
 from bagwood.data.encode.new_styles import styled
-from bagwood.data.infer.column_types import InferredColumn, SpellingRules, category, choose_styles
+from bagwood.data.infer.column_types import SpellingRules, category, choose_styles
 from bagwood.data.infer.features import Features, find_features
 from bagwood.data.infer.roles import assign_roles
 from bagwood.data.infer.summary import ColumnSummary
-from bagwood.data.infer.target import as_written, infer_target, read_target, read_test_target
+from bagwood.data.infer.target import read_test_target
+from bagwood.data.infer.targets import TargetReader, read_together, target_notes
 from bagwood.data.infer.totals import without_totals
 from bagwood.data.io.failures import reporting_errors
 from bagwood.data.io.location import display_name
@@ -29,90 +30,97 @@ from bagwood.data.names import counted, listed
 from bagwood.data.options import TrainingOptions
 from bagwood.data.parse.cells import as_text, distinct_texts
 from bagwood.data.parse.levels import level_codes
-from bagwood.data.raster.pixels import left_out, without_empty_pixels
-from bagwood.data.schema import Column, Schema
+from bagwood.data.schema import Column, Schema, TargetColumn
 from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
 from bagwood.sparse import Rows, SparseRows
+from bagwood.tasks import task_for
 
 
-def read_training_set(data: str, options: TrainingOptions) -> tuple[Dataset, Column]:
-    """The data set without test rows, and how its target's column was read."""
+def read_training_set(data: str, options: TrainingOptions) -> tuple[Dataset, list[Column]]:
+    """The data set without test rows, and how each target's column was read."""
     with reporting_errors(display_name(data)):
         return training_set(without_totals(open_source(data, options).loaded()), options)
 
 
 def with_test_rows(
-    dataset: Dataset, data: str, target: Column, options: TrainingOptions
+    dataset: Dataset, data: str, targets: Sequence[Column], options: TrainingOptions
 ) -> Dataset:
     """Adds a file's test rows to a data set."""
     with reporting_errors(display_name(data)):
         source = open_new_data(data, dataset.schema, replace(options, sheet=None))
-        return add_test_rows(dataset, without_totals(source.loaded()), target, options)
+        return add_test_rows(dataset, without_totals(source.loaded()), targets, options)
 
 
 def add_test_rows(
-    dataset: Dataset, source: TableSource, target: Column, options: TrainingOptions
+    dataset: Dataset, source: TableSource, targets: Sequence[Column], options: TrainingOptions
 ) -> Dataset:
     """Adds test rows to a data set, with notes on how they were read."""
     schema, remarks = dataset.schema, list[str]()
-    positions, at = match_columns(schema, source)
+    positions, places = match_columns(schema, source)
     encoder = Encoder.plan(source, schema.columns, positions, advice.FOR_NEW_FILES)
     X = _matrix(source, styled(encoder, source, remarks.append), options.gather_bytes)
     remarks += [f"Warning: {line}" for line in UnseenLevels(encoder).scan(source)]
-    y = None if at is None else read_test_target(source, schema, target, positions, at)
-    note = f"{source.name}: {counted(X.shape[0], 'row')} to test on"
-    if y is None:
-        note += f", not scored, since {schema.target!r} is not given"
-    elif schema.classes and (novel := int((y == schema.n_classes).sum())):
-        note += f", {novel:,} of a class that training lacks"
-    return replace(dataset, test=Examples(X, y), notes=(*dataset.notes, f"{note}.", *remarks))
+    each = zip(schema.per_target, targets, places, strict=True)
+    given = [read_test_target(source, own, column, positions, at) for own, column, at in each]
+    y, caveat = _test_targets(schema, given, X.shape[0])
+    note = f"{source.name}: {counted(X.shape[0], 'row')} to test on{caveat}."
+    return replace(dataset, test=Examples(X, y), notes=(*dataset.notes, note, *remarks))
 
 
-def training_set(source: TableSource, options: TrainingOptions) -> tuple[Dataset, Column]:
+def _test_targets(
+    schema: Schema, given: Sequence[NDArray[Any] | None], n_rows: int
+) -> tuple[NDArray[Any] | None, str]:
+    """Joins the targets that the test rows have, and says which cannot be scored or be right."""
+    absent = [name for name, y in zip(schema.target_names, given, strict=True) if y is None]
+    lacking = f"since {listed(absent)} {'are' if len(absent) > 1 else 'is'} not given"
+    if len(absent) == len(given):
+        return None, f", not scored, {lacking}"
+    unknown = task_for(schema.task).unknown_targets(n_rows)
+    y = _as_table([unknown if own is None else own for own in given])
+    caveat = f", scored only in part, {lacking}" * bool(absent)
+    unseen = y.reshape(n_rows, -1) == [own.n_classes for own in schema.per_target]
+    if schema.classes and (novel := int(unseen.any(axis=1).sum())):
+        caveat += f", {novel:,} of a class that training lacks"
+    return y, caveat
+
+
+def training_set(source: TableSource, options: TrainingOptions) -> tuple[Dataset, list[Column]]:
     """As `read_training_set`, for a table that is open."""
     roles = assign_roles(source, options)
-    at, name, task = roles.target, source.names[roles.target], roles.task
-    chunks, n_empty = without_empty_pixels(source, roles.features, at)
-    if not sum(map(len, chunks)):
-        raise BagwoodError(f"{source.name} has no data rows.")
-    no_data = left_out(n_empty, any(cells.null_count < len(cells) for cells in chunks))
-    summary = ColumnSummary.of(chunks)
-    how = SpellingRules.of(source, at in roles.categorical).for_labels()
-    with advice.explained(source, advice.FOR_TARGETS):
-        inferred, present = infer_target(name, chunks, summary, task, how)
+    readers = [TargetReader(source, roles, at) for at in roles.targets]
 
     def infer_features(rows: NDArray[np.bool_]) -> Features:
         found = find_features(source.filtered(rows), source, roles)
-        with advice.explained(
-            source, advice.FOR_TRAINING_FILES
-        ):  # The target shares their decimal mark.
-            choose_styles([*found.columns.values(), inferred], source)
+        with advice.explained(source, advice.FOR_TRAINING_FILES):
+            # The targets share the features' decimal mark.
+            choose_styles([*found.columns.values(), *(each.inferred for each in readers)], source)
         return found
 
-    features = infer_features(present)
-    with advice.explained(source, advice.FOR_TARGETS):
-        target = read_target(inferred.column, chunks, task, source.marks)
-        if target.classes and (as_words := as_written(inferred.column, summary, how)):
-            inferred = InferredColumn(as_words)
-            target = read_target(as_words, chunks, task, source.marks)
-    if (target.present != present).any():  # Other rows may bring other levels.
-        features = infer_features(target.present)
-    if len(target.classes) == 1:
-        raise BagwoodError(
-            f"The target {name!r} is {target.classes[0]!r} in every row, so there is nothing to "
-            f"learn. Name another column with --target. {target.gaps}".strip()
-        )
+    expected = np.logical_and.reduce([reader.present for reader in readers])
+    features = infer_features(expected)
+    targets = read_together(readers)
+    present, names = targets[0].present, [reader.name for reader in readers]
+    if (present != expected).any():  # Other rows may bring other levels.
+        features = infer_features(present)
     if not features.columns:
         hint = f" --keep brings back {listed(features.identifiers)}." * bool(features.identifiers)
-        raise BagwoodError(f"{source.name} has no column to learn from beside {name!r}.{hint}")
+        raise BagwoodError(
+            f"{source.name} has no column to learn from beside {listed(names)}.{hint}"
+        )
 
     columns = tuple(each.column for each in features.columns.values())
     ends_in_separator = source.names[-1] in features.empty
-    n_fields = 0 if source.named or name != f"V{at + 1}" else len(source.names) - ends_in_separator
-    schema = Schema(columns, name, target.classes, target.class_dtype, source.named, n_fields)
-    schema = replace(schema, ordered=source.ordered, missing=source.marks.texts)
-    kept = source.filtered(target.present)
+    made_up = not source.named and names == [f"V{at + 1}" for at in roles.targets]
+    schema = Schema.of(
+        columns,
+        [TargetColumn(each.column.name, each.classes, each.class_dtype) for each in targets],
+        named=source.named,
+        n_fields=len(source.names) - ends_in_separator if made_up else 0,
+        ordered=source.ordered,
+        missing=source.marks.texts,
+    )
+    kept = source.filtered(present)
     encoder = Encoder.plan(kept, columns, list(features.columns), advice.FOR_TRAINING_FILES)
     X = _matrix(kept, encoder, options.gather_bytes)
     if infinity := _first_infinity(X):
@@ -124,26 +132,30 @@ def training_set(source: TableSource, options: TrainingOptions) -> tuple[Dataset
     weights = None if roles.weight is None else _weights(kept, roles.weight, columns)
     groups = None if roles.group is None else _groups(kept, roles.group)
 
-    declared = task and not options.task and at not in roles.categorical
     notes = [
-        f"{source.name}: {counted(len(target.y), 'row')} to train on.",
+        f"{source.name}: {counted(int(present.sum()), 'row')} to train on.",
         *source.notes,
-        f"Target: {name!r}" + (f", {roles.why} (--target overrides)." if roles.why else "."),
-        f"Task: {f'{task}, as the file declares' if declared else target.task} (--task overrides).",
-        inferred.note,
+        *target_notes(targets, roles.why),
         *features.notes(),
-        *no_data,
+        *readers[0].empty_notes,
     ]
-    if lacking := int((~target.present).sum()) - n_empty:
-        notes += [f"Left out {counted(lacking, 'row')} with no target.", target.gaps]
+    if lacking := int((~present).sum()) - readers[0].n_empty:
+        lack = "a target missing" if schema.targets else "no target"
+        notes += [f"Left out {counted(lacking, 'row')} with {lack}."]
+        notes += dict.fromkeys(target.gaps for target in targets)
     if source.marks:
         notes.append(f"Missing values: {listed(source.marks.texts)} and empty cells (--missing).")
     if roles.drop:
         notes.append(f"Left out by --drop: {listed([source.names[p] for p in roles.drop])}.")
     if groups is not None:
         notes.append(f"Whole groups are sampled, of which there are {groups.max() + 1:,}.")
-    rows = Examples(X, target.y, weights, groups)
-    return Dataset(source.name, schema, rows, notes=tuple(filter(None, notes))), inferred.column
+    rows = Examples(X, _as_table([target.y for target in targets]), weights, groups)
+    dataset = Dataset(source.name, schema, rows, notes=tuple(filter(None, notes)))
+    return dataset, [target.column for target in targets]
+
+
+def _as_table(targets: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return np.column_stack(targets) if len(targets) > 1 else targets[0]
 
 
 def _first_infinity(X: Rows | ChunkedMatrix) -> tuple[int, ...] | None:

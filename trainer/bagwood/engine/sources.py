@@ -127,7 +127,8 @@ class ImageSource:
 class _Images(_WholeTable):
     def __init__(self, table: Encoded, spec: TrainingSpec, layer: ImageTransform) -> None:
         self._layer, self._n_images = layer, len(spec.y)
-        super().__init__(table, replace(spec, y=np.tile(spec.y, table.n_rows // len(spec.y))))
+        y = np.concatenate([spec.y] * (table.n_rows // len(spec.y)))
+        super().__init__(table, replace(spec, y=y))
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         return super().grow(self._layer.widen(sample, self._n_images, seed), seed)

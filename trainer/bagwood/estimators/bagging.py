@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
+from sklearn.utils import Tags
 
 from bagwood.data.schema import Schema
 from bagwood.ensemble.images import ImageTransform
@@ -144,6 +145,11 @@ class Ensemble(TreeEstimator):
         """The standard error of each of `permutation_importances_`, over the trees."""
         return _if_permuted(self._results.importances.permutation_error)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = getattr(self, "estimator", None) is None
+        return tags
+
     def _counts(self) -> tuple[int, int]:
         return int(self.n_estimators), int(self.trees_per_task)
 
@@ -205,6 +211,11 @@ class ClassifierEnsemble(Classifier, Ensemble):
         shares = np.dstack([np.pad(own, ((0, 0), (0, most - own.shape[1]))) for own in each])
         shares[oob.tally.voters == 0] = np.nan
         return self._results.per_training_row(shares)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output
+        return tags
 
 
 class RegressorEnsemble(Regressor, Ensemble):

@@ -22,16 +22,21 @@ LEAST_WHOLE_ROWS = 10
 """A smaller frame is more likely a few rows of a table than a table with a style of its own."""
 
 
-def match_columns(schema: Schema, source: TableSource) -> tuple[Sequence[int], int | None]:
-    """The positions of the features, and of the target if it is there."""
+Positions = tuple[Sequence[int], Sequence[int | None]]
+"""Those of the features, and of each target that is there."""
+
+
+def match_columns(schema: Schema, source: TableSource) -> Positions:
+    """Finds the features, which must all be there, and the targets, which need not."""
     if source.named:
-        *found, target = find_names([*schema.names, schema.target], source.names)
+        places = find_names([*schema.names, *schema.target_names], source.names)
+        found, targets = places[: len(schema.names)], places[len(schema.names) :]
         if None not in found:
             positions = [position for position in found if position is not None]
-            return positions, None if target in positions else target
+            return positions, [None if at in positions else at for at in targets]
         if schema.named:
             absent = [name for name, at in zip(schema.names, found, strict=True) if at is None]
-            taken = {*found, target}
+            taken = {*places}
             spare = [name for at, name in enumerate(source.names) if at not in taken]
             raise BagwoodError(
                 f"{source.name} lacks {counted(len(absent), _noun(source))} that the model was "
@@ -45,16 +50,19 @@ def _noun(source: TableSource) -> str:
     return "band" if source.is_map else "column"
 
 
-def _by_position(schema: Schema, source: TableSource) -> tuple[Sequence[int], int | None]:
+def _by_position(schema: Schema, source: TableSource) -> Positions:
     width, n_features = len(source.names), len(schema.columns)
-    layouts: dict[int, tuple[Sequence[int], int | None]] = {n_features: (range(n_features), None)}
-    if source.label in source.names and source.names[-1] == source.label:
-        layouts[n_features + 1] = range(n_features), n_features
+    no_targets = [None] * len(schema.target_names)
+    layouts: dict[int, Positions] = {n_features: (range(n_features), no_targets)}
+    if source.label in source.names and source.names[-1] == source.label and not schema.targets:
+        layouts[n_features + 1] = range(n_features), [n_features]
     elif schema.n_fields:
         fields = {name: position for position, name in enumerate(made_up_names(schema.n_fields))}
-        positions, target = [fields[name] for name in schema.names], fields[schema.target]
-        layouts[schema.n_fields - 1] = [p - (p > target) for p in positions], None
-        layouts[schema.n_fields] = positions, target
+        positions = [fields[name] for name in schema.names]
+        targets = [fields[name] for name in schema.target_names]
+        closed_up = [p - sum(p > at for at in targets) for p in positions]
+        layouts[schema.n_fields - len(targets)] = closed_up, no_targets
+        layouts[schema.n_fields] = positions, targets
     fits = [layouts[width]] if width in layouts else []
     if width - 1 in layouts and _ends_in_separator(source):
         fits.append(layouts[width - 1])

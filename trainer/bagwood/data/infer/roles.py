@@ -1,5 +1,6 @@
 """Decides which columns are the target, the weights, the groups and the candidate features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -7,7 +8,7 @@ import pyarrow as pa
 from bagwood.data.infer.column_types import SpellingRules, infer_column
 from bagwood.data.infer.summary import ColumnSummary
 from bagwood.data.infer.target import FEW_CLASSES
-from bagwood.data.names import find_listed, find_name, listed, named_like_target
+from bagwood.data.names import find_listed, find_name, find_names, listed, named_like_target
 from bagwood.data.options import TrainingOptions
 from bagwood.data.parse.numbers import read_numbers
 from bagwood.data.source import TableSource
@@ -18,11 +19,13 @@ from bagwood.errors import BagwoodError
 class Roles:
     """Each role's columns, as positions in the table."""
 
-    target: int
+    targets: list[int]
     why: str
     """The reason for that target, if the user named none."""
-    task: str | None
-    """The task, if the user or the file declares it."""
+    tasks: dict[int, str | None]
+    """Each target's task, if the user or the file declares it."""
+    declared: set[int]
+    """The targets whose task is the file's word."""
     features: list[int]
     drop: list[int]
     keep: set[int]
@@ -42,14 +45,25 @@ def assign_roles(source: TableSource, options: TrainingOptions) -> Roles:
     taken = drop | {position for position in (weight, group) if position is not None}
     if options.target is None:
         target, why = choose_target(source, taken)
+        targets = [target]
     else:
-        target, why = find_name(options.target, names, "--target"), ""
-    if clash := ({target} & taken) | (keep & drop):
+        targets, why = _find_targets([options.target, *options.other_targets], names), ""
+    if clash := ({*targets} & taken) | (keep & drop):
         raise BagwoodError(f"The column {names[min(clash)]!r} is given two roles. Pick one.")
-    features = [p for p in range(len(names)) if p != target and (p not in taken or p in keep)]
-    declared = "regression" if source.declared and target in source.dtypes else None
-    task = options.task or ("classification" if target in categorical else declared)
-    return Roles(target, why, task, features, sorted(drop), keep, categorical, weight, group)
+    tasks = {p: options.task or ("classification" if p in categorical else None) for p in targets}
+    declared = {p for p in targets if source.declared and p in source.dtypes and not tasks[p]}
+    tasks |= dict.fromkeys(declared, "regression")
+    features = [p for p in range(len(names)) if p not in tasks and (p not in taken or p in keep)]
+    return Roles(
+        targets, why, tasks, declared, features, sorted(drop), keep, categorical, weight, group
+    )
+
+
+def _find_targets(wanted: list[str], names: Sequence[str]) -> list[int]:
+    """A name that has commas stands for several only if no column is spelled much like it."""
+    found = (find_names([name], names)[0] for name in wanted)
+    spelled = [name if at is None else names[at] for name, at in zip(wanted, found, strict=True)]
+    return find_listed(spelled, names, "--target")
 
 
 def choose_target(source: TableSource, taken: set[int]) -> tuple[int, str]:

@@ -38,6 +38,9 @@ _PLAIN_NUMBER = r"^\s*[-+]?[\d.,]+([eE][-+]\d+)?\s*$"
 class Target:
     """A training file's target, encoded."""
 
+    column: Column
+    note: str
+    """How its cells were read, if that needs saying."""
     y: NDArray[Any]
     """For the rows that have a target."""
     present: NDArray[np.bool_]
@@ -110,8 +113,11 @@ def as_written(column: Column, summary: ColumnSummary, how: SpellingRules) -> Co
     return category(column.name, ColumnSummary(texts, summary.counts[known], summary.kind), how)[0]
 
 
-def read_target(column: Column, chunks: Chunks, task: str | None, marks: MissingMarks) -> Target:
+def read_target(
+    inferred: InferredColumn, chunks: Chunks, task: str | None, marks: MissingMarks
+) -> Target:
     """Encodes the target. Without a `task`, its values choose classification or regression."""
+    column, note = inferred.column, inferred.note
     values = np.concatenate([encode_cells(column, cells) for cells in chunks])
     values = values if column.levels else marks.blank_values(values)
     present = ~np.isnan(values)
@@ -138,7 +144,7 @@ def read_target(column: Column, chunks: Chunks, task: str | None, marks: Missing
         task = "classification" if few else "regression"
         reason = f"as it holds {counted(len(distinct), 'different whole number')}"
     if task == "regression":
-        return Target(values, present, gaps, (), "object", f"regression, {reason}")
+        return Target(column, note, values, present, gaps, (), "object", f"regression, {reason}")
     labels: NDArray[Any] = distinct.astype(np.int64) if whole else distinct
     if column.levels:
         labels = np.array(column.levels, object)[labels]
@@ -151,7 +157,7 @@ def read_target(column: Column, chunks: Chunks, task: str | None, marks: Missing
     codes, classes, class_dtype = encode_target(labels, task, column.name)
     y = codes[np.searchsorted(distinct, values)]
     words = f"classification into {counted(len(labels), 'class', 'classes')}, {reason}"
-    return Target(y, present, gaps, classes, class_dtype, words)
+    return Target(column, note, y, present, gaps, classes, class_dtype, words)
 
 
 def _encode_test_target(
@@ -186,9 +192,11 @@ def _gaps(chunks: Chunks, present: NDArray[np.bool_]) -> str:
 
 
 def read_test_target(
-    source: TableSource, schema: Schema, target: Column, positions: Sequence[int], at: int
+    source: TableSource, schema: Schema, target: Column, positions: Sequence[int], at: int | None
 ) -> NDArray[Any] | None:
-    """The test rows' targets, or None if no row has one."""
+    """The test rows' values of one target, or None if no row has one."""
+    if at is None:
+        return None
     if not target.levels and at not in source.dtypes:
         # Read with the features, so that their decimal marks count as evidence for the target's.
         whole = Encoder.plan(source, [*schema.columns, target], [*positions, at], FOR_NEW_FILES)

@@ -60,7 +60,7 @@ def _open(data: str, options: ReadOptions) -> TableSource:
 def open_new_data(data: str, schema: Schema, options: ReadOptions) -> TableSource:
     """Opens test rows or rows to predict. What training saw helps to tell a header from data."""
     header = (schema.named or None) if options.header is None else options.header
-    options = replace(options, header=header, target=schema.target, trained=schema.names)
+    options = replace(options, header=header, target=schema.target_names[0], trained=schema.names)
     source = open_source(data, replace(options, missing=(*schema.missing, *options.missing)))
     if header is None and source.named:
         levels = {level for column in schema.columns for level in column.levels}
