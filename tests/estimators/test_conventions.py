@@ -149,7 +149,7 @@ def test_sparse_rows_are_the_dense_ones():
     fitted = forest().fit(scipy.sparse.csr_array(X), y)
     assert trees_of(fitted) == trees_of(forest().fit(X, y))
     assert np.array_equal(fitted.predict(scipy.sparse.csc_matrix(X)), fitted.predict(X))
-    with pytest.raises(BagwoodError, match="Keep fewer columns|the limit is 5,000,000"):
+    with pytest.raises(BagwoodError, match="the limit is 5,000,000"):
         forest().fit(scipy.sparse.csr_array((10**6, 10**7)), y)
 
 

@@ -159,7 +159,7 @@ class TreeEstimator(Explaining, BaseEstimator):
         manifest = self.model_.manifest
         warn_about(self, manifest.schema, X)
         with resources.on_cluster_of(X):
-            rows = matrix_for(manifest.schema, inputs.dense(X), whole=True)
+            rows = matrix_for(manifest.schema, X, whole=True)
         settings = manifest.settings
         rows = settings.image.describe(rows) if settings.image else rows
         leaves = [
@@ -266,7 +266,7 @@ class TreeEstimator(Explaining, BaseEstimator):
             with resources.on_cluster_of(X):
                 return predict_lazily(model, X, output)
         threads = resources.thread_count(self.n_jobs)
-        return predict_table(model, inputs.dense(X), output, threads, whole=True)
+        return predict_table(model, X, output, threads, whole=True)
 
     def _score(self, metric: Any, X: Any, y: Any, weights: Any) -> float:
         with resources.on_cluster_of(X, y, weights):

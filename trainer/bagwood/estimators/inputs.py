@@ -15,7 +15,6 @@ from bagwood.data.memory import dataset_from
 from bagwood.data.names import find_names, tidy
 from bagwood.data.schema import Schema
 from bagwood.errors import BagwoodError
-from bagwood_cluster.machine import memory_limit
 
 _MOST_FRACTIONAL_CLASSES = 20
 
@@ -29,24 +28,10 @@ def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__") and not is_xarray(X)
 
 
-def dense(X: Any) -> Any:
-    """The trees read dense rows, so a sparse matrix is expanded, if there is room."""
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse is None or not sparse.issparse(X):
-        return X
-    size = int(np.prod(X.shape, dtype=object)) * X.dtype.itemsize
-    if size > memory_limit() // 2:
-        raise BagwoodError(
-            f"X is sparse, and would take {size / 1e9:,.1f} GB as the dense table that the trees "
-            "need. Keep fewer columns, or use a smaller dtype."
-        )
-    return X.toarray()
-
-
 def training_set(X: Any, y: Any, task: str, sample_weight: Any, groups: Any) -> Dataset:
     if isinstance(sample_weight, Real) and 0 < float(sample_weight) < np.inf:
         sample_weight = None  # The same weight for every row.
-    dataset = dataset_from(dense(X), y, task=task, sample_weight=sample_weight, groups=groups)
+    dataset = dataset_from(X, y, task=task, sample_weight=sample_weight, groups=groups)
     n_axes = np.ndim(y) if isinstance(y, list | tuple) else getattr(y, "ndim", 1)
     if n_axes == 2 and not dataset.schema.targets and not is_xarray(X):
         warnings.warn(

@@ -81,23 +81,27 @@ def find_random_split(
     cuts, kept, sides = splitter.room, splitter.codes, splitter.other_codes
     best = Split(-1, NO_GAIN, 0, NONE_MISSING, 0, FAR, kept, sides)
     n_drawn, n_wanted, any_varied = 0, splitter.limits.max_features, False
+    splitter.begin_search(rows)
     while n_drawn < n_wanted:
         n_drawn, n_cuts = _gather_features(splitter, rows, n_drawn, n_wanted)
         if not n_cuts:
             n_wanted = min(n_wanted + (not any_varied), len(splitter.order))
             continue
         any_varied = True
-        _draw_cuts(splitter, node, n_cuts)
-        _mark_sides(cuts, rows.size, n_cuts, sides)
-        left_weight = criterion.sum_sides(node, sides)
-        gains = criterion.gains(node, left_weight, best.gain)
-        gains = where(_is_allowed(splitter.limits, rows, sides, left_weight), gains, NO_GAIN)
-        gain, lane = best_lane(gains, count_from(0), best.gain)
+        part = splitter.node_of_codes(node, cuts.codes)
+        _draw_cuts(splitter, part, n_cuts)
+        _mark_sides(cuts, part.size, n_cuts, sides)
+        left_weight = criterion.sum_sides(part, sides)
+        gains = criterion.gains(part, left_weight, best.gain)
+        allowed = _is_allowed(splitter.limits, rows, part.size, sides, left_weight)
+        gain, lane = best_lane(where(allowed, gains, NO_GAIN), count_from(0), best.gain)
         if gain != NO_GAIN:
-            for i in range(0, rows.size, LANES):
-                store(kept, i, load(_codes_of(cuts, lane, rows.size), i))
+            for i in range(0, part.size, LANES):
+                store(kept, i, load(_codes_of(cuts, lane, part.size), i))
+            splitter.keep_node()
             feature, low, high = splitter.tried[lane], cuts.low[lane], cuts.high[lane]
             best = Split(feature, gain, cuts.cut[lane], cuts.missing[lane], low, high, kept, sides)
+    splitter.end_search(rows, best)
     return best
 
 
@@ -122,7 +126,7 @@ def _gather_features(
         if size > max(table.by_row_up_to, SMALL_NODE) and n_drawn < n_wanted:
             upcoming = peek_feature(splitter.random_state, order, n_drawn)
             table.prefetch_codes(upcoming, rows.ids, size)
-        low, high = table.gather_codes(feature, rows.ids, size, _codes_of(cuts, lane, size))
+        low, high = splitter.read_codes(feature, rows, _codes_of(cuts, lane, size))
         splitter.tried[lane], cuts.low[lane], cuts.high[lane] = feature, low, high
         prefetch(table.decoded, table.starts[feature] + low)
         prefetch(table.decoded, table.starts[feature] + high)
@@ -209,13 +213,15 @@ def _mark_sides(cuts: RandomCuts, size: int, n_cuts: int, sides: Span) -> None:
 
 
 @inline_once
-def _is_allowed(limits: SplitLimits, rows: NodeRows, sides: Span, left_weight: Lanes) -> Lanes:
+def _is_allowed(
+    limits: SplitLimits, rows: NodeRows, size: int, sides: Span, left_weight: Lanes
+) -> Lanes:
     """Which of eight cuts leave enough rows and enough weight on both sides."""
     n_right = fill(1)
     if limits.min_samples_leaf > 1:
         n_right = fill(0)
-        for i in range(rows.size):
+        for i in range(size):
             n_right += where(goes_right(sides, i), fill(1), 0)
-    has_rows = minimum(n_right, rows.size - n_right) > limits.min_samples_leaf - 1
+    has_rows = minimum(n_right, size - n_right) > limits.min_samples_leaf - 1
     lighter = minimum(left_weight, rows.weight - left_weight)
     return has_rows & (lighter > least_weight(limits, rows) - 1)

@@ -98,6 +98,30 @@ class Splitter(NamedTuple):
         """Where a threshold lies between the two values beside its cut, from 0 to 1."""
         return 0.5
 
+    # The rest is how a search reads the table. `kernels/sparse/splitters.py` overrides it.
+
+    @method
+    def begin_search(self, rows: NodeRows) -> None:
+        """Is called before a node's first feature is read."""
+
+    @method
+    def read_codes(self, feature: int, rows: NodeRows, codes: Span) -> tuple[int, int]:
+        """Returns the lowest and highest code. `codes` may stay unset until `node_of_codes`."""
+        return self.table.gather_codes(feature, rows.ids, rows.size, codes)
+
+    @method
+    def node_of_codes(self, node: NodeStats, codes: Span) -> NodeStats:
+        """The node to search the features just read in. It may have fewer rows, with equal sums."""
+        return node
+
+    @method
+    def keep_node(self) -> None:
+        """Is called when the features just read give the best split so far."""
+
+    @method
+    def end_search(self, rows: NodeRows, best: Split) -> None:
+        """Leaves the criterion and `best.codes` as those of the node's real rows."""
+
 
 @inline_once
 def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: NodeStats) -> Split:
@@ -109,6 +133,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
     table, limits, order, size = splitter.table, splitter.limits, splitter.order, rows.size
     best = Split(-1, 0.0, 0, NONE_MISSING, 0, FAR, splitter.codes, splitter.other_codes)
     merit, bucket_width, n_drawn, feature, side = NO_GAIN, 1, 0, 0, NONE_MISSING
+    splitter.begin_search(rows)
     while merit < node.max_gain * _AS_GOOD:
         if side == MISSING_RIGHT:  # A feature with missing values is tried once for each side.
             side = MISSING_LEFT
@@ -123,37 +148,40 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
             if rows.start < splitter.constant_until[feature]:
                 continue
         codes = best.spare
-        low, high = table.gather_codes(feature, rows.ids, size, codes)
+        low, high = splitter.read_codes(feature, rows, codes)
         if low == high:
             splitter.constant_until[feature] = rows.start + size
             continue
         if size > table.by_row_up_to and n_drawn < limits.max_features:
             upcoming = peek_feature(splitter.random_state, order, n_drawn)
             table.prefetch_codes(upcoming, rows.ids, size)
+        part = splitter.node_of_codes(node, codes)
         first, last, by_chance = low, high, 0.0
         if table.kind(feature) == CATEGORY:
-            first, last = 0, rank_levels(criterion, node, codes, splitter.levels) - 1
+            first, last = 0, rank_levels(criterion, part, codes, splitter.levels) - 1
             by_chance = chance_gain(node, last + 1)
         elif high == table.missing_code(feature):
             side = max(side, MISSING_RIGHT)
-            stand_in, high = place_missing(node, codes, low, high, side)
+            stand_in, high = place_missing(part, codes, low, high, side)
             first, last = min(low, stand_in), max(high, stand_in)
         if limits.min_samples_leaf > 1 or limits.min_leaf_weight:
-            by_rows = limits.min_samples_leaf, size, 1
+            by_rows = limits.min_samples_leaf, part.size, 1
             by_weight = least_weight(limits, rows), rows.weight, FAR
             for least, whole, most in (by_rows, by_weight):
                 if least > 1:
-                    first = nth_code(node, codes, first, last, least, most)
-                    last = nth_code(node, codes, first, last, whole - least + 1, most)
+                    first = nth_code(part, codes, first, last, least, most)
+                    last = nth_code(part, codes, first, last, whole - least + 1, most)
             if first == last:
                 continue
-            clamp(codes, size, first, last)
+            clamp(codes, part.size, first, last)
         store(splitter.tried, 0, fill(feature))
         candidate = Candidate(feature, codes, first, last, merit + by_chance)
-        gain, cut, width = splitter.choose_cut(criterion, node, candidate)
+        gain, cut, width = splitter.choose_cut(criterion, part, candidate)
         if gain != NO_GAIN:
             best = Split(feature, gain, cut, side, low, high, codes, best.codes)
             merit, bucket_width = gain - by_chance, width
+            splitter.keep_node()
+    splitter.end_search(rows, best)
     gain, cut = best.gain, best.cut
     # Where a split explains little, the exact place of its cut is noise.
     if bucket_width > 1 and gain > _WORTH_REFINING * node.max_gain:
