@@ -107,6 +107,21 @@ def test_quantities(n_levels, scale):
     assert_same_answers(forest(RandomForestRegressor, max_features=1.0).fit(X, y), X)
 
 
+@pytest.mark.slow
+def test_several_targets():
+    X, codes, random = table()
+    values = pd.DataFrame({"a": 1e6 * codes, "b": random.integers(2, size=len(X))})
+    assert_same_answers(forest(RandomForestRegressor).fit(X, values), X)
+    y = pd.DataFrame({"a": codes % 3 * 10, "b": random.choice(["no", "yes"], len(X))})
+    fitted = forest(min_samples_leaf=4).fit(X, y)
+    rows = matrix_for(fitted.model_.manifest.schema, X)
+    *labels, shares = served(model := fitted.to_onnx(), rows)
+    np.testing.assert_allclose(shares, np.hstack(fitted.predict_proba(X)), atol=1e-12)
+    assert [each.tolist() for each in labels] == fitted.predict(X).T.tolist()
+    assert metadata(model)["target"] == ["a", "b"]
+    assert metadata(model)["labels"] == [[0, 10, 20], ["no", "yes"]]
+
+
 def test_several_blocks_and_a_cart_tree():
     X, y = customers()
     assert_same_answers(forest(trees=120, min_samples_leaf=3).fit(X, y), X)

@@ -79,6 +79,19 @@ def test_the_nodes_are_those_of_scikit_learns_tree(criterion):
     assert drawn[0] == drawn[1]
 
 
+@pytest.mark.slow
+def test_the_nodes_of_several_targets():
+    X, y = arrays()
+    Y, given = np.column_stack([y, X[:, 1] > 0]), {"max_depth": 2, "max_features": None}
+    ours = forest(1, bootstrap=False, **given).fit(X, Y)[0]
+    theirs = DecisionTreeClassifier(random_state=0, **given).fit(X, Y)
+    for name in ("value", "impurity", "n_classes"):
+        np.testing.assert_allclose(
+            getattr(ours.tree_, name), getattr(theirs.tree_, name), atol=1e-6
+        )
+    assert (ours.decision_path(X) != theirs.decision_path(X)).nnz == 0
+
+
 def test_what_has_no_thresholds_or_no_nodes_says_so():
     X, y = customers()
     fitted = forest().fit(X, y)

@@ -13,6 +13,7 @@ from bagwood.errors import BagwoodError
 from bagwood.learners.structure import Structure
 from bagwood.predict.model import Model
 from bagwood.tasks import task_of
+from bagwood.trees import TreeBlock
 
 _NO_CHILD, _NO_TEST = -1, -2
 
@@ -23,7 +24,9 @@ def has_nodes(model: Model) -> bool:
 
 def node_numbers(model: Model, leaves: NDArray[np.intp]) -> NDArray[np.intp]:
     """Turns numbers among each tree's leaves, as (row, tree), into numbers among its nodes."""
-    return np.hstack([nodes - firsts[:-1] for _, nodes, firsts in _by_block(model, leaves)])
+    return np.hstack(
+        [nodes - trees.starts["feature"][:-1] for trees, nodes in _by_block(model, leaves)]
+    )
 
 
 def paths_to(model: Model, leaves: NDArray[np.intp]) -> tuple[csr_matrix, NDArray[np.int64]]:
@@ -31,18 +34,17 @@ def paths_to(model: Model, leaves: NDArray[np.intp]) -> tuple[csr_matrix, NDArra
     if not has_nodes(model):
         raise BagwoodError("decision_path needs binary trees. Of an OBSTree, apply gives the rule.")
     paths, counts = [], [np.zeros(1, np.int64)]
-    for structure, nodes, firsts in _by_block(model, leaves):
-        paths.append(_paths(structure, nodes))
-        counts.append(np.diff(firsts))
+    for trees, nodes in _by_block(model, leaves):
+        paths.append(_paths(Structure.of(trees.arrays["feature"]), nodes))
+        counts.append(np.diff(trees.starts["feature"]))
     return hstack(paths, "csr"), np.concatenate(counts).cumsum()
 
 
-def _by_block(model: Model, leaves: NDArray[np.intp]) -> Iterator[tuple[Structure, Any, Any]]:
-    """Each block's structure, the nodes in it that the rows reach, and each tree's first node."""
+def _by_block(model: Model, leaves: NDArray[np.intp]) -> Iterator[tuple[TreeBlock, NDArray[Any]]]:
+    """Each block, and the numbers within it of the nodes that the rows reach."""
     for trees in model.blocks():
         own, leaves = np.hsplit(leaves, [len(trees)])
-        structure = Structure.of(trees.arrays["feature"])
-        yield structure, structure.leaves[own + trees.first_leaves.T], trees.starts["feature"]
+        yield trees, np.flatnonzero(trees.arrays["feature"] < 0)[own + trees.first_leaves.T]
 
 
 def _paths(structure: Structure, reached: NDArray[np.intp]) -> csr_matrix:

@@ -91,7 +91,7 @@ def _without_marks(graph: Graph, schema: Schema) -> str:
 
 def _portable(labels: NDArray[Any]) -> NDArray[Any]:
     """Numbers and booleans as they are, and other labels as text."""
-    plain = labels if labels.dtype.kind in "mM" else np.array(labels.tolist())
+    plain = np.array(labels.tolist()) if labels.dtype == object else labels
     if plain.dtype.kind in "biuf" and plain.tolist() == labels.tolist():
         return plain
     return np.array([*map(str, labels.astype(str) if labels.dtype.kind == "S" else labels)], object)
