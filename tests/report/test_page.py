@@ -41,7 +41,7 @@ def test_in_a_browser_labels_are_text_and_nothing_collides_or_loads(run, tab):
     tab.on("request", lambda request: requests.append(request.url))
     tab.goto(address := (run / "report/index.html").as_uri())
     assert {url for url in requests if not url.startswith("data:")} == {address}
-    assert tab.locator("svg").count() == 9 and not tab.locator("script, b, i, u").count()
+    assert tab.locator("svg").count() == 16 and not tab.locator("script, b, i, u").count()
     assert tab.title() == "A random forest of 12 trees on <u>x</u>.csv"
     assert {*NAMES[:3], NAMES[4], *LABELS[:3]} <= {*tab.locator("svg text").all_text_contents()}
     assert tab.evaluate(TEXTS_THAT_COLLIDE) == []

@@ -109,10 +109,11 @@ def test_the_curve_ends_at_the_models_error(forest, frame):
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
-def test_the_most_disputed_rows_come_first(n_classes):
-    scores = inputs_of(toy(n_classes), 15).scores["test"]
+@pytest.mark.parametrize("side", ["test", "oob"])
+def test_the_most_disputed_of_all_the_rows_come_first(n_classes, side):
+    scores = inputs_of(toy(n_classes), 25).scores[side]
     dispute = -scores.tally.margin if n_classes else scores.tally.spread
-    assert dispute[most_disputed(scores, 5)].tolist() == sorted(dispute, reverse=True)[:5]
+    assert dispute[most_disputed(scores, 30)].tolist() == sorted(dispute, reverse=True)[:30]
 
 
 def test_a_rule_is_shown_beside_rows_that_it_matches():
@@ -143,6 +144,9 @@ def test_an_importance_map_has_each_pixel_in_its_place():
         (lambda model, X: report.plot_tree(model, 15), "0 to 14"),
         (lambda model, X: report.plot_surface(model), "pass X"),
         (lambda model, X: report.plot_rules(model), "needs an OBSTree"),
+        (lambda model, X: report.plot_residuals(model), "for regression"),
+        (lambda model, X: report.plot_roc(model), "Pass X and y"),
+        (lambda model, X: report.plot_roc(model, X, [LABELS[0]] * 200), "two classes"),
         (lambda model, X: report.plot_cp(model), "Only a CART"),
         (lambda model, X: report.plot_predictions(model), "for regression"),
         (lambda model, X: report.plot_confusion(model, X, [1, 2]), "y has 2"),

@@ -11,14 +11,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bagwood.data.arrays import encode_groups
-from bagwood.data.dataset import ChunkedMatrix, Dataset, Examples
+from bagwood.data.dataset import ChunkedMatrix, Dataset, Examples, RowPlaces
 from bagwood.data.encode import advice
 from bagwood.data.encode.encoder import Encoder, UnseenLevels
 from bagwood.data.encode.matching import match_columns
 from bagwood.data.encode.new_styles import styled
 from bagwood.data.infer.column_types import SpellingRules, category, choose_styles
 from bagwood.data.infer.features import Features, find_features
-from bagwood.data.infer.roles import assign_roles
+from bagwood.data.infer.roles import Roles, assign_roles
 from bagwood.data.infer.summary import ColumnSummary
 from bagwood.data.infer.target import read_test_target
 from bagwood.data.infer.targets import TargetReader, read_together, target_notes
@@ -65,7 +65,9 @@ def add_test_rows(
     given = [read_test_target(source, own, column, positions, at) for own, column, at in each]
     y, caveat = _test_targets(schema, given, X.shape[0])
     note = f"{source.name}: {counted(X.shape[0], 'row')} to test on{caveat}."
-    return replace(dataset, test=Examples(X, y), notes=(*dataset.notes, note, *remarks))
+    return replace(
+        dataset, test=Examples(X, y, places=_places(source)), notes=(*dataset.notes, note, *remarks)
+    )
 
 
 def _test_targets(
@@ -149,13 +151,34 @@ def training_set(source: TableSource, options: TrainingOptions) -> tuple[Dataset
         notes.append(f"Left out by --drop: {listed([source.names[p] for p in roles.drop])}.")
     if groups is not None:
         notes.append(f"Whole groups are sampled, of which there are {groups.max() + 1:,}.")
-    rows = Examples(X, _as_table([target.y for target in targets]), weights, groups)
+    rows = Examples(
+        X, _as_table([target.y for target in targets]), weights, groups, places=_places(kept)
+    )
     dataset = Dataset(source.name, schema, rows, notes=tuple(filter(None, notes)))
+    unused = _columns_left_out(source.names, roles, features)
+    dataset = replace(dataset, left_out=unused, rows_without_target=lacking)
     return dataset, [target.column for target in targets]
 
 
 def _as_table(targets: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return np.column_stack(targets) if len(targets) > 1 else targets[0]
+
+
+def _places(source: TableSource) -> RowPlaces:
+    return RowPlaces.of_pieces((batch.origin, batch.lines) for batch in source.batches([]))
+
+
+def _columns_left_out(names: list[str], roles: Roles, features: Features) -> dict[str, list[str]]:
+    def unless_kept(position: int | None) -> list[str]:
+        return [] if position is None or position in roles.keep else [names[position]]
+
+    return {
+        "Identifies the rows (--keep overrides)": features.identifiers,
+        "Empty": features.empty,
+        "Named by --drop": [names[position] for position in roles.drop],
+        "Holds the rows' weights": unless_kept(roles.weight),
+        "Holds the rows' groups": unless_kept(roles.group),
+    }
 
 
 def _first_infinity(X: Rows | ChunkedMatrix) -> tuple[int, ...] | None:

@@ -70,6 +70,11 @@ class ExplainedBlock:
         sums = np.bincount(cells, shares * table.values, len(block) * table.n_outputs)
         return sums.reshape(len(block), -1)
 
+    @property
+    def most_path_features(self) -> int:
+        """The most different features on a path. The work at each node grows with it."""
+        return int(self._paths.distinct.max())
+
     def add_shapley_values(self, cells: Floats, totals: Floats) -> None:
         """Adds to `totals` (column, output, row) for `cells` (column, row), in whole lanes."""
         self._check(len(cells), totals.shape[1])

@@ -5,8 +5,9 @@ A side is a set of rows that the trees voted on: "test", "oob", "training" or "g
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,19 +16,25 @@ from numpy.typing import NDArray
 from bagwood.data.dataset import Examples
 from bagwood.data.schema import Schema
 from bagwood.engine.reduce import reduce_votes
+from bagwood.ensemble.importance import Importances
 from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
 from bagwood.report.metrics import Probabilities
 from bagwood.report.summary import SIDE_WORDS
 from bagwood.store.manifest import Manifest
+from bagwood.store.one_target import OneTarget
 from bagwood.store.picture_data import PictureData, read_picture_data
+from bagwood.store.provenance import Provenance, read_provenance
+from bagwood.store.run import Run
 from bagwood.store.stored import StoredRun, open_run
 from bagwood.tasks.base import Task
 from bagwood_cluster.machine import usable_cores
 from bagwood_cluster.threads import ThreadRunner
 
 SIDES = {**SIDE_WORDS, "given": "given", "training": "training"}
+MOST_TARGETS_IN_FULL = 4
+_MOST_COLUMNS = 200
 _VOTE_BYTES = 2**24
 ImageShape = tuple[int, int]
 """The height and the width, in pixels."""
@@ -53,14 +60,31 @@ class ReportInputs:
     model: Model
     given: Examples | None = None
     declared_shape: ImageShape | None = None
+    target: int = 0
+    """Which of a run's targets the model is a view of."""
 
     @classmethod
     def of(
-        cls, source: Any, X: Any = None, y: Any = None, image_shape: ImageShape | None = None
+        cls,
+        source: Any,
+        X: Any = None,
+        y: Any = None,
+        image_shape: ImageShape | None = None,
+        target: str | int | None = None,
     ) -> "ReportInputs":
-        """Check the arguments of a public function. `source` may already be a `ReportInputs`."""
+        """Check the arguments of a picture, which is of one target. `source` may be inputs."""
         if isinstance(source, ReportInputs):
             return source
+        model = model_of(source)
+        place = _target_number(model.manifest.schema, target)
+        if model.manifest.schema.targets and np.ndim(y) == 2:
+            return cls.of_all_targets(model, X, y, image_shape).of_target(place)
+        return replace(cls.of_all_targets(model.of_target(place), X, y, image_shape), target=place)
+
+    @classmethod
+    def of_all_targets(
+        cls, source: Any, X: Any = None, y: Any = None, image_shape: ImageShape | None = None
+    ) -> "ReportInputs":
         model = model_of(source)
         schema = model.manifest.schema
         if image_shape and image_shape[0] * image_shape[1] != len(schema.columns):
@@ -71,6 +95,33 @@ class ReportInputs:
         if X is None and y is not None:
             raise BagwoodError("y needs the rows X that it belongs to.")
         return cls(model, None if X is None else _rows(model.manifest, X, y), image_shape)
+
+    def of_target(self, target: int) -> "ReportInputs":
+        if not self.schema.targets:
+            return self
+        view = ReportInputs(self.model.of_target(target), None, self.declared_shape, target)
+        if (rows := self.given) and rows.y is not None:
+            view.given = replace(rows, y=self.task.of_target(target, "truth", rows.y))
+        view.scores = {side: scores.of_target(target) for side, scores in self.scores.items()}
+        return view
+
+    @cached_property
+    def targets_in_full(self) -> list["ReportInputs"]:
+        """A view of each target that the page describes in full."""
+        count = min(len(self.schema.target_names), MOST_TARGETS_IN_FULL)
+        return [self.of_target(target) for target in range(count)]
+
+    @property
+    def is_one_of_several(self) -> bool:
+        return isinstance(self.model.run, OneTarget)
+
+    @property
+    def store(self) -> StoredRun | None:
+        return self._whole_run if isinstance(self._whole_run, StoredRun) else None
+
+    @property
+    def _whole_run(self) -> Run:
+        return self.model.run.whole if isinstance(self.model.run, OneTarget) else self.model.run
 
     @property
     def schema(self) -> Schema:
@@ -140,13 +191,17 @@ class ReportInputs:
 
     def groups(self, side: str) -> NDArray[Any] | None:
         """The group of each of a side's scored rows, or None if those are independent."""
-        groups = self.model.run.groups(side) if side in self.scored_sides else None
+        own = side != "given" and side in self.scored_sides
+        groups = self._whole_run.groups(side) if own else None
         return None if groups is None else groups[self.scores[side].scored]
 
     @cached_property
     def picture_data(self) -> PictureData:
-        run = self.model.run
-        return read_picture_data(run) if isinstance(run, StoredRun) else PictureData()
+        return read_picture_data(self.store, self.target) if self.store else PictureData()
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return read_provenance(self.store) if self.store else Provenance()
 
     def first_trees(self, trees: int | None) -> Model:
         if trees is None or trees >= self.model.n_trees:
@@ -159,7 +214,7 @@ class ReportInputs:
         for block, count in model.manifest.layout.blocks(min(trees, model.n_trees)):
             if block and (block >= blocks or size < 0):
                 break
-            size -= model.run.model_bytes(block) if isinstance(model.run, StoredRun) else 0
+            size -= self.store.model_bytes(block) if self.store else 0
             total += count
         return total
 
@@ -168,11 +223,32 @@ class ReportInputs:
         """How many trees the page takes its importances from."""
         return self.trees_within(trees=5000, blocks=100, size=2**26)
 
+    @cached_property
+    def importances(self) -> Importances:
+        return self.first_trees(self.importance_trees).importances()
+
+    @cached_property
+    def leading_columns(self) -> NDArray[np.int64]:
+        """The columns of a table that the page lists, with the most important first."""
+        return np.argsort(-self.importances.impurity, kind="stable")[:_MOST_COLUMNS]
+
     def first_trees_note(self, part: Model) -> str:
         """A sentence for a picture that was made from only some of the trees."""
         if part.n_trees == self.model.n_trees:
             return ""
         return f"From the first {part.n_trees:,} of {self.model.n_trees:,} trees."
+
+
+def _target_number(schema: Schema, target: str | int | None) -> int:
+    names = schema.target_names
+    if target is None and len(names) == 1:
+        return 0
+    if target in names:
+        return names.index(str(target))
+    if isinstance(target, Integral) and 0 <= int(target) < len(names):
+        return int(target)
+    shown = ", ".join(map(repr, names[:5])) + ", ..." * (len(names) > 5)
+    raise BagwoodError(f"Give target=, the name or the number of one of the targets: {shown}.")
 
 
 def _training_first(item: tuple[str, Scores]) -> tuple[bool, bool]:

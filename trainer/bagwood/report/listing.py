@@ -28,7 +28,9 @@ def vocabulary_of(inputs: ReportInputs) -> Vocabulary:
     return Vocabulary(names, levels, schema.classes, as_date, {*gaps.column} if gaps else ())
 
 
-def tree_text(model: Any, index: int = 0, depth: int | None = None) -> str:
+def tree_text(
+    model: Any, index: int = 0, depth: int | None = None, *, target: str | int | None = None
+) -> str:
     """Describe one of a model's trees in text, as ``bagwood show`` does.
 
     A CART tree is listed with its cp table, and an OBSTree as its rules.
@@ -42,6 +44,8 @@ def tree_text(model: Any, index: int = 0, depth: int | None = None) -> str:
     depth : int, optional
         How many levels to list, or how many of an OBSTree's rules. By default, a CART tree or an
         OBSTree is listed whole, and any other tree down to four levels.
+    target : str or int, optional
+        Which target, by name or number, if the model has several. By default it is the first.
 
     Returns
     -------
@@ -57,6 +61,6 @@ def tree_text(model: Any, index: int = 0, depth: int | None = None) -> str:
     >>> model = CartClassifier(random_state=0).fit(X, y)
     >>> listing = tree_text(model, depth=2)
     """
-    inputs = ReportInputs.of(model)
+    inputs = ReportInputs.of(model, target=target or 0)
     words, learner = vocabulary_of(inputs), inputs.model.manifest.settings.learner
     return describe_tree(inputs.model.tree(index), learner, inputs.task, words, depth)

@@ -6,12 +6,12 @@ from typing import Any
 from bagwood.report.drawing.canvas import BLUE, EDGE, FAINT, RULE, Picture, Style, label_axis
 from bagwood.report.drawing.text import ticks, widest
 from bagwood.report.inputs import ReportInputs
-from bagwood.report.picture_data import inputs_after_training
 from bagwood.report.plots.curves import plot_error_curve
 from bagwood.report.plots.disputed import plot_disputed
 from bagwood.report.plots.rules import plot_rules
 from bagwood.report.plots.surface import plot_surface
 from bagwood.report.plots.tree import plot_tree
+from bagwood.report.summaries.gather import inputs_after_training
 from bagwood.report.tasks.confusion import plot_confusion
 from bagwood.studies.figures import IMAGE_CAVEAT, Facts
 from bagwood.studies.schedule import StudyResults

@@ -44,7 +44,10 @@ def chart(
 ) -> tuple[Picture, Axes]:
     """Make a picture with empty axes, and the legend below them."""
     up = y.marks or ticks(y.low, y.high, 6, y.unit)
-    left, bottom = margin_for(up[1]), _BOTTOM + _ENTRY * len(legend) + 0.05 * bool(legend)
+    left, bottom = (
+        margin_for(up[1]) - 0.25 * (not y.label),
+        _BOTTOM + _ENTRY * len(legend) + 0.05 * bool(legend),
+    )
     across = x.marks or ticks_across(x.low, x.high, THIRD_PAGE - left - 0.2, x.unit)
     width = THIRD_PAGE - left - max(EDGE, widest(across[1]) / 2 + 0.02)
     picture = Picture(THIRD_PAGE, bottom + height, title, note, note_lines)

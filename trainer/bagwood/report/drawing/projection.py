@@ -12,20 +12,21 @@ from numpy.typing import NDArray
 
 from bagwood.data.dataset import ChunkedMatrix, Examples
 from bagwood.data.schema import Schema
+from bagwood.sparse import Rows, SparseRows
 from bagwood.store.picture_data import PcaPlane, PlanePoints
 
 _MOST_LEVELS, _MOST_INDICATORS = 8, 20_000
-_MOST_ROWS, _MOST_ROWS_IF_WIDE, _FEWEST_ROWS = 3000, 500, 60
+_MOST_ROWS, _MOST_ROWS_IF_WIDE, FEWEST_ROWS = 3000, 500, 60
 _WIDE = 400
 _MOST_CELLS = 2**22
 _MOST_CHUNKS = 8
 _OUTLIERS = 0.005
 
 
-def take_rows(X: NDArray[Any] | ChunkedMatrix, rows: NDArray[Any]) -> NDArray[Any]:
+def take_rows(X: Rows | ChunkedMatrix, rows: NDArray[Any]) -> NDArray[Any]:
     """Read the rows with these numbers, loading one chunk at a time."""
     if not isinstance(X, ChunkedMatrix):
-        return X[rows]
+        return np.asarray(X[rows])
     chunks = np.searchsorted(X.starts, rows, "right") - 1
     taken = np.empty((len(rows), X.n_columns))
     for chunk in np.unique(chunks):
@@ -38,7 +39,8 @@ def sample_of(rows: Examples) -> tuple[NDArray[Any], NDArray[Any]]:
     X, (n_rows, n_columns) = rows.X, rows.X.shape
     assert rows.y is not None
     most = _MOST_ROWS_IF_WIDE if n_columns > _WIDE else _MOST_ROWS
-    most = min(most, max(_FEWEST_ROWS, _MOST_CELLS // n_columns))
+    # A sparse table may have millions of columns, and the sample is dense.
+    most = min(most, max(1 if isinstance(X, SparseRows) else FEWEST_ROWS, _MOST_CELLS // n_columns))
     random = np.random.default_rng(0)
     if isinstance(X, ChunkedMatrix) and len(X.loaders) > _MOST_CHUNKS:
         filled = np.flatnonzero(np.diff(X.starts))

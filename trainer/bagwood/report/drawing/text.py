@@ -148,6 +148,11 @@ def number(value: float, step: float) -> str:
     return f"{value:.{min(17, max(1, digits))}g}"
 
 
+def as_day(days: float) -> str:
+    """Format a number of days since 1970 as a date."""
+    return str(np.datetime64(math.floor(days), "D"))
+
+
 def ticks(low: float, high: float, most: int = 6, unit: str = "") -> tuple[list[float], list[str]]:
     """Choose round values between `low` and `high`, and return them with their labels."""
     values = np.asarray(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))

@@ -31,7 +31,9 @@ def _errors_of(scores: Scores) -> tuple[NDArray[np.float64], float]:
     return error_from_loss(forest), error_from_loss(single)
 
 
-def plot_error_curve(model: Any, X: Any = None, y: Any = None) -> Picture:
+def plot_error_curve(
+    model: Any, X: Any = None, y: Any = None, *, target: str | int | None = None
+) -> Picture:
     """Draw the error against the number of trees.
 
     The error is the percentage of wrong classes, or the root mean squared error of a regression. A
@@ -45,6 +47,8 @@ def plot_error_curve(model: Any, X: Any = None, y: Any = None) -> Picture:
         The rows to score. By default, the run's test rows and out-of-bag rows each get a curve.
     y : array-like, optional
         The true targets of `X`.
+    target : str or int, optional
+        Which target, by name or number, if the model has several.
 
     Returns
     -------
@@ -60,7 +64,7 @@ def plot_error_curve(model: Any, X: Any = None, y: Any = None) -> Picture:
     >>> model = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
     >>> figure = plot_error_curve(model)
     """
-    inputs = ReportInputs.of(model, X, y)
+    inputs = ReportInputs.of(model, X, y, target=target)
     sides = inputs.curve_sides or [inputs.side(None)]  # With no sides, this raises the error.
     first, n_trees, view = sides[0], inputs.model.n_trees, view_of(inputs.task)
     counts = np.unique(np.geomspace(1, n_trees, _MOST_POINTS).round().astype(int))

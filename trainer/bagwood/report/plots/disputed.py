@@ -9,8 +9,11 @@ from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError
 from bagwood.report.drawing.canvas import Picture, greys
 from bagwood.report.drawing.projection import take_rows
+from bagwood.report.drawing.text import shortened, shortened_apart
 from bagwood.report.inputs import SIDES, ImageShape, ReportInputs, check_positive
 from bagwood.report.tasks import view_of
+from bagwood.report.tasks.base import RowLabels
+from bagwood.store.provenance import read_places
 
 SHOWN = 8
 
@@ -29,12 +32,16 @@ def plot_disputed(
     count: int = SHOWN,
     side: str | None = None,
     image_shape: ImageShape | None = None,
+    target: str | int | None = None,
 ) -> Picture:
     """Draw the rows on which the trees disagree most.
 
     For a classifier, these are the rows with the smallest margin between the two leading classes,
     and their votes are shown. For a regression, they are the rows with the widest spread of
-    predictions. Rows are numbered from 0. The model must have at least two trees.
+    predictions. The model must have at least two trees.
+
+    If ``bagwood train`` read the rows from a file, each is named by its line or row there. Other
+    rows are numbered from 0.
 
     Parameters
     ----------
@@ -52,6 +59,8 @@ def plot_disputed(
     image_shape : (int, int), optional
         The height and width of an image, if the columns are its pixels and the model does not
         record that.
+    target : str or int, optional
+        Which target, by name or number, if the model has several.
 
     Returns
     -------
@@ -67,7 +76,7 @@ def plot_disputed(
     >>> model = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
     >>> figure = plot_disputed(model, count=5)
     """
-    inputs = ReportInputs.of(model, X, y, image_shape)
+    inputs = ReportInputs.of(model, X, y, image_shape, target=target)
     if inputs.model.n_trees < 2:
         raise BagwoodError("One tree cannot disagree with itself; plot_disputed needs several.")
     check_positive("count", count)
@@ -75,7 +84,24 @@ def plot_disputed(
     places, view = most_disputed(scores, count), view_of(inputs.task)
     images = _images(inputs, side, scores.rows[places]) if view.shows_images else None
     title = f"The most disputed {SIDES[side]} rows"
-    return view.draw_disputed(inputs, scores, places, images, title)
+    names, note = _row_names(inputs, side, scores.rows[places])
+    return view.draw_disputed(inputs, scores, places, images, RowLabels(title, note, names))
+
+
+def _row_names(inputs: ReportInputs, side: str, rows: NDArray[Any]) -> tuple[list[str], str]:
+    """Name some rows so that the user can find them, and say how they are counted."""
+    store = inputs.store if side != "given" else None
+    if not store or not (places := read_places(store, side)):
+        passed_over = ", leaving out any header, empty row or row with no target" * bool(store)
+        return [f"row {row}" for row in rows], f"Rows count from 0{passed_over}."
+    origins, numbers = places.of(rows)
+    files, _, units = zip(*(origin.rpartition(", ") for origin in origins), strict=True)
+    names = [f"{unit} {number}" for unit, number in zip(units, numbers, strict=True)]
+    if len(known := sorted({*files})) == 1:
+        return names, f"The numbers are those of {shortened(known[0], 4)}, counting from 1."
+    short = dict(zip(known, shortened_apart(known, 1.2), strict=True))
+    names = [f"{short[file]}, {name}" for file, name in zip(files, names, strict=True)]
+    return names, "Each file's numbers count from 1."
 
 
 def _images(inputs: ReportInputs, side: str, rows: NDArray[Any]) -> NDArray[Any] | None:

@@ -14,7 +14,7 @@ from bagwood.report.inputs import ImageShape, ReportInputs
 from bagwood.report.tasks import view_of
 
 _MOST_BARS = 20
-_BAR, _BARS_WIDE, _MAP, _BOTTOM = 0.21, 3.2, 3.4, 0.5
+_BAR, _BARS_WIDE, _MAP, _BOTTOM = 0.21, 3.0, 3.4, 0.5
 _IMPURITY = "Share of the fall in impurity (%)"
 
 
@@ -50,9 +50,10 @@ def plot_importances(
     >>> model = RandomForestClassifier(random_state=0).fit(X, y)
     >>> figure = plot_importances(model)
     """
-    inputs = ReportInputs.of(model, image_shape=image_shape)
+    inputs = ReportInputs.of(model, image_shape=image_shape, target=0)  # The targets share them.
     part, view = inputs.first_trees(trees), view_of(inputs.task)
-    found, note, unit = part.importances(), inputs.first_trees_note(part), view.permutation_scale
+    found = inputs.importances if part.n_trees == inputs.importance_trees else part.importances()
+    note, unit = inputs.first_trees_note(part), view.permutation_scale
     measures = {_IMPURITY: 100 * found.impurity}
     if found.permutation is not None:
         loss = view.permutation_loss(part.manifest.algorithm)

@@ -22,7 +22,14 @@ _MOST_BINS, _LEAST_ROWS = 10, 10
 Curve = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
-def plot_roc(model: Any, X: Any = None, y: Any = None, *, side: str | None = None) -> Picture:
+def plot_roc(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    side: str | None = None,
+    target: str | int | None = None,
+) -> Picture:
     """Draw a classifier's ROC curve: its recall against its false alarms, at every threshold.
 
     Of two classes, the rarer is the positive one. With more, each class is set against the rest.
@@ -39,6 +46,8 @@ def plot_roc(model: Any, X: Any = None, y: Any = None, *, side: str | None = Non
     side : {"test", "oob"}, optional
         Which of the run's own rows to use when `X` is not given. The default is the test rows if
         there are any, and otherwise the out-of-bag rows.
+    target : str or int, optional
+        Which target, by name or number, if the model has several.
 
     Returns
     -------
@@ -54,7 +63,7 @@ def plot_roc(model: Any, X: Any = None, y: Any = None, *, side: str | None = Non
     >>> model = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
     >>> figure = plot_roc(model)
     """
-    inputs = ReportInputs.of(model, X, y)
+    inputs = ReportInputs.of(model, X, y, target=target)
     found, rows = _probabilities(inputs, side)
     ranks = _ranks(found)
 
@@ -67,7 +76,12 @@ def plot_roc(model: Any, X: Any = None, y: Any = None, *, side: str | None = Non
 
 
 def plot_precision_recall(
-    model: Any, X: Any = None, y: Any = None, *, side: str | None = None
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    side: str | None = None,
+    target: str | int | None = None,
 ) -> Picture:
     """Draw a classifier's precision against its recall, at every threshold.
 
@@ -84,6 +98,8 @@ def plot_precision_recall(
     side : {"test", "oob"}, optional
         Which of the run's own rows to use when `X` is not given. The default is the test rows if
         there are any, and otherwise the out-of-bag rows.
+    target : str or int, optional
+        Which target, by name or number, if the model has several.
 
     Returns
     -------
@@ -99,7 +115,7 @@ def plot_precision_recall(
     >>> model = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
     >>> figure = plot_precision_recall(model)
     """
-    inputs = ReportInputs.of(model, X, y)
+    inputs = ReportInputs.of(model, X, y, target=target)
     found, rows = _probabilities(inputs, side)
     areas = _ranks(found).precisions
 
@@ -113,7 +129,12 @@ def plot_precision_recall(
 
 
 def plot_calibration(
-    model: Any, X: Any = None, y: Any = None, *, side: str | None = None
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    side: str | None = None,
+    target: str | int | None = None,
 ) -> Picture:
     """Draw how often a classifier's probabilities come true.
 
@@ -131,6 +152,8 @@ def plot_calibration(
     side : {"test", "oob"}, optional
         Which of the run's own rows to use when `X` is not given. The default is the test rows if
         there are any, and otherwise the out-of-bag rows.
+    target : str or int, optional
+        Which target, by name or number, if the model has several.
 
     Returns
     -------
@@ -146,7 +169,7 @@ def plot_calibration(
     >>> model = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
     >>> figure = plot_calibration(model)
     """
-    inputs = ReportInputs.of(model, X, y)
+    inputs = ReportInputs.of(model, X, y, target=target)
     found, rows = _probabilities(inputs, side)
     claimed, happened = found.claims
     bins = equal_bins(claimed, _MOST_BINS, _LEAST_ROWS)

@@ -10,12 +10,20 @@ from bagwood.report.drawing.canvas import BLUE, Picture, Style
 from bagwood.report.drawing.chart import DOTTED, Scale, chart
 from bagwood.report.drawing.text import padded, shortened
 from bagwood.report.inputs import SIDES, ReportInputs
+from bagwood.report.intervals import proportion_among
 from bagwood.report.metrics import equal_bins
 
-_MOST_BINS, _LEAST_ROWS, _MOST_BARS = 15, 20, 41
+_MOST_BINS, _MOST_COVER_BINS, _LEAST_ROWS, _MOST_BARS = 15, 8, 20, 41
 
 
-def plot_residuals(model: Any, X: Any = None, y: Any = None, *, side: str | None = None) -> Picture:
+def plot_residuals(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    side: str | None = None,
+    target: str | int | None = None,
+) -> Picture:
     """Draw a regression's residuals against its predictions.
 
     A residual is the true value less the prediction. The rows are put into at most 15 bins of about
@@ -32,6 +40,8 @@ def plot_residuals(model: Any, X: Any = None, y: Any = None, *, side: str | None
     side : {"test", "oob"}, optional
         Which of the run's own rows to use when `X` is not given. The default is the test rows if
         there are any, and otherwise the out-of-bag rows.
+    target : str or int, optional
+        Which target, by name or number, if the model has several.
 
     Returns
     -------
@@ -47,7 +57,7 @@ def plot_residuals(model: Any, X: Any = None, y: Any = None, *, side: str | None
     >>> model = RandomForestRegressor(oob_score=True, random_state=0).fit(X, y)
     >>> figure = plot_residuals(model)
     """
-    inputs = ReportInputs.of(model, X, y)
+    inputs = ReportInputs.of(model, X, y, target=target)
     prediction, residual, rows = _residuals(inputs, side)
     bins = equal_bins(prediction, _MOST_BINS, _LEAST_ROWS)
     centres = np.bincount(bins, prediction) / np.bincount(bins)
@@ -58,7 +68,7 @@ def plot_residuals(model: Any, X: Any = None, y: Any = None, *, side: str | None
     picture, axes = chart(
         "Residuals by prediction",
         f"On {rows}, in bins. Above zero, the predictions are too low.",
-        Scale(f"Predicted {shortened(inputs.schema.target, 2)}", *padded(*centres[[0, -1]])),
+        _prediction_scale(inputs, centres),
         Scale("Residual", *padded(min(0, spreads.min()), max(0, spreads.max()))),
         [("Median", line), ("Middle 50% of the rows", bands[0]), ("Middle 90%", bands[1])],
     )
@@ -83,6 +93,31 @@ def plot_residual_counts(inputs: ReportInputs) -> Picture:
     axes.stairs(y, edges, fill=True, color=BLUE, alpha=0.75)
     axes.axvline(0, **DOTTED)
     return picture
+
+
+def plot_cover(inputs: ReportInputs, side: str, held: NDArray[np.bool_], level: float) -> Picture:
+    """`held` says of each scored row whether its interval of that level holds its true value."""
+    prediction, _, rows = _residuals(inputs, side)
+    bins = equal_bins(prediction, _MOST_COVER_BINS, 2 * _LEAST_ROWS)
+    centres, groups = np.bincount(bins, prediction) / np.bincount(bins), inputs.groups(side)
+    by_bin = [proportion_among(held, groups, bins == each) for each in range(len(centres))]
+    cover, low, high = 100 * np.array(by_bin).T
+    style: Style = {"color": BLUE, "marker": "o", "markersize": 4}
+    picture, axes = chart(
+        f"Cover of the {level:.0%} intervals",
+        f"On {rows}. The cover should hold for low and high predictions alike.",
+        _prediction_scale(inputs, centres),
+        Scale("Rows covered", max(0, min(low.min() - 2, 100 * level - 20)), 101, "%"),
+        [("A bin of rows, with its 95% interval", style), ("What was asked for", DOTTED)],
+    )
+    axes.plot(centres, cover, **style)
+    axes.vlines(centres, low, high, BLUE, linewidth=0.9)
+    axes.axhline(100 * level, **DOTTED)
+    return picture
+
+
+def _prediction_scale(inputs: ReportInputs, centres: NDArray[Any]) -> Scale:
+    return Scale(f"Predicted {shortened(inputs.schema.target, 2)}", *padded(*centres[[0, -1]]))
 
 
 def _residuals(inputs: ReportInputs, side: str | None) -> tuple[NDArray[Any], NDArray[Any], str]:

@@ -26,6 +26,7 @@ def plot_surface(
     trees: int | None = None,
     image_shape: ImageShape | None = None,
     title: str = "Decision surface",
+    target: str | int | None = None,
 ) -> Picture:
     """Draw the model's predictions over the first two principal components of the rows.
 
@@ -55,6 +56,8 @@ def plot_surface(
         record that.
     title : str, default="Decision surface"
         The title.
+    target : str or int, optional
+        Which target, by name or number, if the model has several.
 
     Returns
     -------
@@ -70,7 +73,7 @@ def plot_surface(
     >>> model = RandomForestClassifier(random_state=0).fit(X, y)
     >>> figure = plot_surface(model, X, y)
     """
-    inputs = ReportInputs.of(model, X, y, image_shape)
+    inputs = ReportInputs.of(model, X, y, image_shape, target=target)
     plane, points = _plane_and_points(inputs)
     if limits and not limits[0] < limits[1]:
         raise BagwoodError(f"limits are a low and a high value, such as (-5, 5), not {limits}.")
@@ -78,7 +81,7 @@ def plot_surface(
     part, view = inputs.first_trees(trees), view_of(inputs.task)
     note = f"The model's answer with all other components at zero. {inputs.first_trees_note(part)}"
     if len(points.truth):
-        rows = counted(len(points.truth), "row" if inputs.given else "training row")
+        rows = counted(len(points.truth), "row")
         note += f" Points: {rows}, by their true {view.truth_words}."
     picture, axes = view.draw_surface(SurfaceGrid(part, plane, bounds), points, title, note)
     axes.set(xlim=bounds[0], ylim=bounds[1])

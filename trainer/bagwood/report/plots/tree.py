@@ -40,7 +40,14 @@ class _NodeLabel:
         return max(self.box_width + _GAP, widest(self.below, SMALL) + _GAP * 1.4)
 
 
-def plot_tree(model: Any, index: int = 0, depth: int | None = None, *, title: str = "") -> Picture:
+def plot_tree(
+    model: Any,
+    index: int = 0,
+    depth: int | None = None,
+    *,
+    title: str = "",
+    target: str | int | None = None,
+) -> Picture:
     """Draw one of a model's trees.
 
     Each box shows the node's class and its probability, or its mean target, and the share of the
@@ -58,6 +65,8 @@ def plot_tree(model: Any, index: int = 0, depth: int | None = None, *, title: st
         fit across a page, or 10 rules.
     title : str, optional
         The title. By default it names the tree.
+    target : str or int, optional
+        Which target, by name or number, if the model has several. By default it is the first.
 
     Returns
     -------
@@ -73,7 +82,7 @@ def plot_tree(model: Any, index: int = 0, depth: int | None = None, *, title: st
     >>> model = CartClassifier(random_state=0).fit(X, y)
     >>> figure = plot_tree(model, depth=2)
     """
-    inputs = ReportInputs.of(model)
+    inputs = ReportInputs.of(model, target=target or 0)
     check_positive("depth", depth)
     tree, n_trees = inputs.model.tree(index), inputs.model.n_trees
     title = title or (f"Tree {index:,} (of 0 to {n_trees - 1:,})" if n_trees > 1 else "The tree")

@@ -1,11 +1,12 @@
 """What was trained on what, and how."""
 
 from collections import Counter
+from datetime import datetime
 
 from bagwood.learners.text.words import counted
 from bagwood.report.drawing.text import quoted
 from bagwood.report.inputs import ReportInputs
-from bagwood.report.sections.base import Section
+from bagwood.report.sections.base import Block, Listing, Section
 from bagwood.report.tasks import view_of
 
 _ONE = {"cart": "One CART tree", "obstree": "One OBSTree"}
@@ -27,13 +28,35 @@ def title_of(inputs: ReportInputs) -> str:
 
 def subtitle_of(inputs: ReportInputs) -> str:
     schema, rows = inputs.schema, counted(inputs.model.manifest.n_rows, "row")
-    kind = view_of(inputs.task).target_words.format(classes=counted(schema.n_classes, "class"))
     columns = counted(len(schema.columns), "pixel" if inputs.image_shape else "column")
-    return f"It predicts {quoted(schema.target)} ({kind}) from {columns}, and learnt from {rows}."
+    return f"It predicts {_predicted(inputs)} from {columns}, and learnt from {rows}."
+
+
+def _predicted(inputs: ReportInputs) -> str:
+    schema = inputs.schema
+    if schema.targets:
+        return counted(len(schema.targets), "target")
+    kind = view_of(inputs.task).target_words.format(classes=counted(schema.n_classes, "class"))
+    return f"{quoted(schema.target)} ({kind})"
 
 
 def section(inputs: ReportInputs) -> Section:
-    return Section("The run", [_settings(inputs)])
+    blocks: list[Block] = []
+    for command in inputs.provenance.commands:
+        finished = datetime.fromisoformat(command.finished)
+        versions = ", ".join(f"{name} {number}" for name, number in command.versions.items())
+        blocks += [
+            Listing([command.line]),
+            f"This command grew {command.trees_grown:,} of the trees. It took "
+            f"{_duration(command.seconds)}, until {finished:%Y-%m-%d %H:%M} UTC, with {versions}.",
+        ]
+    return Section("The run", [*blocks, _settings(inputs)])
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} seconds"
+    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
 
 
 def _settings(inputs: ReportInputs) -> dict[str, str]:
@@ -48,7 +71,6 @@ def _settings(inputs: ReportInputs) -> dict[str, str]:
     if tested := manifest.side_rows["test"]:
         rows += f" and {counted(tested, 'test row')}"
     given = [part for part in ("weights", "groups") if part in manifest.fingerprints]
-    task = view_of(inputs.task).target_words.format(classes=counted(schema.n_classes, "class"))
     vote = {"majority": "majority vote", "soft": "mean leaf probability"}[settings["voting"]]
     trees = f"{model.n_trees:,}"
     if model.n_trees < model.run.trees:
@@ -57,9 +79,10 @@ def _settings(inputs: ReportInputs) -> dict[str, str]:
         trees += f", combined by {vote if inputs.task.has_voting else 'their mean'}"
     lines = {
         "Data": f"{rows}; {columns}" + (f"; with row {' and '.join(given)}" if given else ""),
-        "Target": f"{schema.target}, {task}",
         "Trees": f"{trees}; seed {settings['seed']}",
     }
+    if lacking := inputs.provenance.rows_without_target:
+        lines["Left out"] = f"{counted(lacking, 'row')} with no target"
     for name, part in {"Learner": "learner", "Sampling": "sampling", "Images": "image"}.items():
         if chosen := settings[part]:
             lines[name] = ", ".join(

@@ -70,13 +70,19 @@ def _cautions(inputs: ReportInputs) -> list[str]:
             "No held-out rows were scored, and accuracy on training rows flatters a model. Train "
             "with test rows, or with several trees for an out-of-bag score."
         )
-    elif "groups" in manifest.fingerprints and inputs.groups("oob") is None:
+    elif (
+        "groups" in manifest.fingerprints
+        and inputs.groups("oob") is None
+        and "given" not in inputs.scores
+    ):
         lines.append("Rows of one group are not independent, so these intervals are too narrow.")
     if inputs.curve_sides and not inputs.scored_sides:
         lines.append(
             "This model keeps its overall score, but not each row's target and answer, so the "
             "scores and pictures that need those are left out."
         )
+    if "given" in inputs.scores and len(inputs.scores["given"].rows) == manifest.n_rows:
+        lines.append("If the given rows are the training rows, these scores flatter the model.")
     if inputs.curve_sides and "weights" in manifest.fingerprints:
         lines.append("The trees learnt from weighted rows; in these scores each row counts once.")
     if "oob" in inputs.scored_sides:

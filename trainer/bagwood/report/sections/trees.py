@@ -1,5 +1,6 @@
 """The model itself: whether it is large enough, its decision surface, and its first tree."""
 
+from bagwood.report.drawing.text import quoted
 from bagwood.report.inputs import ReportInputs
 from bagwood.report.listing import tree_text
 from bagwood.report.plots.curves import plot_cp, plot_error_curve
@@ -21,9 +22,11 @@ def section(inputs: ReportInputs) -> Section:
         trees = inputs.trees_within(trees=200, blocks=10, size=2**24)
         pictures.append(plot_surface(inputs, trees=trees))
     tree = plot_rules(inputs) if has_pixel_rules(inputs) else plot_tree(inputs)
+    target = quoted(inputs.schema.target)
+    blocks: list[Block] = [f"These pictures are of {target}."] * inputs.is_one_of_several
     if model.n_trees > 1:
-        return Section("The trees", [[*pictures, tree]])
-    blocks: list[Block] = [[tree, *pictures]]
+        return Section("The trees", [*blocks, [*pictures, tree]])
+    blocks.append([tree, *pictures])
     if len(model.tree(0)["leaf_value"]) <= _MOST_LEAVES_LISTED:
         blocks.append(Folded("The tree as text", [Listing(tree_text(inputs).splitlines())]))
     return Section("The tree", blocks)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
@@ -19,6 +19,14 @@ from bagwood.trees import Tree
 
 NodeAnswer = tuple[list[str], Any]
 """The two lines that a drawn node says of its prediction, and the colour of its box."""
+
+
+class RowLabels(NamedTuple):
+    """The words on a picture of some rows."""
+
+    title: str
+    note: str
+    names: list[str]
 
 
 @dataclass(frozen=True)
@@ -52,8 +60,8 @@ class TaskView:
     node_answers: Callable[[Tree, list[DrawnNode], Schema], list[NodeAnswer]]
     dispute_order: Callable[[Any, NDArray[Any]], NDArray[Any]]
     """Given a tally and some of its rows, sorts them so that the most disputed comes first."""
-    draw_disputed: Callable[[ReportInputs, Scores, NDArray[Any], Any, str], Picture]
-    """Takes the scores, the places of the rows among them, their images or None, and a title."""
+    draw_disputed: Callable[[ReportInputs, Scores, NDArray[Any], Any, RowLabels], Picture]
+    """Takes the scores, the places of the rows among them, their images or None, and the words."""
     draw_surface: Callable[[SurfaceGrid, PlanePoints, str, str], tuple[Picture, Axes]]
     """Takes the grid, the points to put on it, a title and a note."""
     round_targets: Callable[[NDArray[Any]], NDArray[Any]]

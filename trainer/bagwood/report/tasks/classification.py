@@ -23,7 +23,7 @@ from bagwood.report.drawing.canvas import (
 from bagwood.report.drawing.text import SMALL, percent, shortened, shortened_apart, ticks, widest
 from bagwood.report.drawing.tree_layout import DrawnNode
 from bagwood.report.inputs import ReportInputs
-from bagwood.report.tasks.base import NodeAnswer, TaskView
+from bagwood.report.tasks.base import NodeAnswer, RowLabels, TaskView
 from bagwood.report.tasks.class_scores import class_findings, class_measures, class_table
 from bagwood.report.tasks.class_surface import draw_class_surface
 from bagwood.report.tasks.confusion import plot_confusion, training_confusion
@@ -65,11 +65,11 @@ def _by_margin(tally: Any, rows: NDArray[Any]) -> NDArray[Any]:
 
 
 def _draw_votes(
-    inputs: ReportInputs, scores: Scores, places: NDArray[Any], images: Any, title: str
+    inputs: ReportInputs, scores: Scores, places: NDArray[Any], images: Any, labels: RowLabels
 ) -> Picture:
     classes, tally = [*shortened_apart(inputs.schema.classes, 1.15), "(new)"], scores.tally
     truths = scores.truth[places].tolist()
-    names = [f"row {row:,}" for row in scores.rows[places]]
+    title, note, names = labels
     answers = [f"true: {classes[t]}" if t >= 0 else "" for t in truths]
     text_left = EDGE + (0 if images is None else _THUMB + 0.1)
     left = text_left + widest([*names, *answers]) + 0.15
@@ -77,7 +77,7 @@ def _draw_votes(
     wide = max(HALF_PAGE - left - EDGE - 0.2, slot * min(_NAMED_CLASSES, len(classes) - 1))
     height = 0.5 + _STEP * len(places)
     soft = tally.task.soft
-    note = "The leading classes; the true one is blue and ticked. Rows count from 0."
+    note = f"The leading classes; the true one is blue and ticked. {note}"
     picture = Picture(left + wide + EDGE + 0.2, height, title, note)
     image_axes = None if images is None else picture.image_axes()
     boxes, colours = [], []

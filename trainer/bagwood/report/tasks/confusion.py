@@ -94,7 +94,14 @@ def confusion_table(
     return cells.reshape(-1, columns), right, labels
 
 
-def plot_confusion(model: Any, X: Any = None, y: Any = None, *, side: str | None = None) -> Picture:
+def plot_confusion(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    side: str | None = None,
+    target: str | int | None = None,
+) -> Picture:
     """Draw a classifier's confusion matrix, with the recall of each class.
 
     If there are more than 26 classes, those involved in the fewest errors are pooled.
@@ -111,6 +118,8 @@ def plot_confusion(model: Any, X: Any = None, y: Any = None, *, side: str | None
     side : {"test", "oob", "training"}, optional
         Which of the run's own rows to use when `X` is not given. The default is the first of these
         that the run has. Only a lone tree has scores for its training rows.
+    target : str or int, optional
+        Which target, by name or number, if the model has several.
 
     Returns
     -------
@@ -126,7 +135,7 @@ def plot_confusion(model: Any, X: Any = None, y: Any = None, *, side: str | None
     >>> model = RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
     >>> figure = plot_confusion(model)
     """
-    inputs = ReportInputs.of(model, X, y)
+    inputs = ReportInputs.of(model, X, y, target=target)
     if inputs.task.family != "classification":
         raise BagwoodError("A regression has no confusion matrix; use plot_predictions.")
     side, found = confusion_of(inputs, side)

@@ -22,7 +22,7 @@ from bagwood.report.drawing.tree_layout import DrawnNode
 from bagwood.report.inputs import SIDES, ReportInputs
 from bagwood.report.intervals import Estimate, Groups, regression_scores
 from bagwood.report.table import Measure
-from bagwood.report.tasks.base import NodeAnswer, TaskView
+from bagwood.report.tasks.base import NodeAnswer, RowLabels, TaskView
 from bagwood.store.picture_data import PlanePoints
 from bagwood.trees import Tree
 
@@ -37,7 +37,12 @@ _MOST_POINTS = 1500
 
 
 def plot_predictions(
-    model: Any, X: Any = None, y: Any = None, *, side: str | None = None
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    side: str | None = None,
+    target: str | int | None = None,
 ) -> Picture:
     """Draw a regression's true targets against its predictions.
 
@@ -55,6 +60,8 @@ def plot_predictions(
     side : {"test", "oob"}, optional
         Which of the run's own rows to use when `X` is not given. The default is the test rows if
         there are any, and otherwise the out-of-bag rows.
+    target : str or int, optional
+        Which target, by name or number, if the model has several.
 
     Returns
     -------
@@ -70,7 +77,7 @@ def plot_predictions(
     >>> model = RandomForestRegressor(oob_score=True, random_state=0).fit(X, y)
     >>> figure = plot_predictions(model)
     """
-    inputs = ReportInputs.of(model, X, y)
+    inputs = ReportInputs.of(model, X, y, target=target)
     if inputs.task.family != "regression":
         raise BagwoodError("plot_predictions is for regression; use plot_confusion.")
     scores = inputs.scores[side := inputs.side(side)]
@@ -141,20 +148,20 @@ def _node_answers(tree: Tree, nodes: list[DrawnNode], schema: Schema) -> list[No
 
 
 def _draw_spreads(
-    inputs: ReportInputs, scores: Scores, places: NDArray[Any], images: Any, title: str
+    inputs: ReportInputs, scores: Scores, places: NDArray[Any], images: Any, labels: RowLabels
 ) -> Picture:
     mean, spread = scores.tally.prediction[places], scores.tally.spread[places]
     truth, voters = scores.truth[places], scores.tally.voters[places]
     names = [
-        f"row {row:,} ({counted(int(count), 'tree')})"
-        for row, count in zip(scores.rows[places], voters, strict=True)
+        f"{name} ({counted(int(count), 'tree')})"
+        for name, count in zip(labels.names, voters, strict=True)
     ]
     reached = np.concatenate([mean - spread, mean + spread, truth[scores.task.is_known(truth)]])
     ends = padded(reached.min(), reached.max())
     left, tall = EDGE + 0.12 + widest(names), 0.36 * max(len(places), 3)
     room = widest(ticks(*ends)[1])
     wide = HALF_PAGE - left - EDGE - room / 2
-    picture = Picture(HALF_PAGE, 1.0 + tall, title, "Rows count from 0.")
+    picture = Picture(HALF_PAGE, 1.0 + tall, labels.title, labels.note)
     predicted: dict[str, Any] = {"color": BLUE, "marker": "o", "markersize": 5}
     actual: dict[str, Any] = {"color": RED, "marker": "D", "markersize": 5, "linestyle": "none"}
     entries = [("Mean of the trees ± their standard deviation", predicted), ("True value", actual)]
