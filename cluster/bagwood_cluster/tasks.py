@@ -36,6 +36,8 @@ class Batch:
 
     final: TaskCall
     parts: Sequence[TaskCall] = ()
+    chained: bool = False
+    """Whether the tasks run in order, each with a list of just the result of the one before."""
 
     @property
     def calls(self) -> tuple[TaskCall, ...]:

@@ -21,7 +21,7 @@ class _RunningBatch:
     """A batch whose parts are queued or running, with the results of those that have ended."""
 
     def __init__(self, batch: Batch) -> None:
-        self.batch, self.size = batch, max(1, len(batch.parts))
+        self.batch, self.size = batch, 1 if batch.chained else max(1, len(batch.parts))
         self.results: list[Any] = [None] * len(batch.parts)
         self.finished = itertools.count(1)  # `next` on it is atomic, so no lock is needed.
 
@@ -76,7 +76,14 @@ class _ThreadPool:
 
     def _run_part(self, running: _RunningBatch, position: int) -> None:
         final, args = running.batch.final, running.batch.final.args
-        if running.batch.parts:
+        if running.batch.chained:
+            before: tuple[Any, ...] = ()
+            for part in running.batch.parts:
+                before = ([part.function(self.shared, *part.args, *before)],)
+                if self.stopped:
+                    return
+            args = (*args, *before)
+        elif running.batch.parts:
             part = running.batch.parts[position]
             running.results[position] = part.function(self.shared, *part.args)
             if next(running.finished) < running.size or self.stopped:

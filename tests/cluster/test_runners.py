@@ -28,6 +28,16 @@ def test_every_batch_gets_its_parts_in_order(runner, batches, size):
     assert jobs.flatten(outcomes) == jobs.expected_squares(batches, size)
 
 
+@pytest.mark.parametrize("length", [1, 2, 6])
+def test_each_task_of_a_chain_gets_the_result_of_the_one_before(runner, length):
+    *parts, final = (TaskCall("echo", i, jobs.gather, (i,)) for i in range(length))
+    expected = (0,)
+    for i in range(1, length):
+        expected = (i, [expected])
+    outcomes = jobs.run_all(runner, [Batch(final, parts, chained=True)] * 3)
+    assert [result for _, result in outcomes] == [expected] * 3
+
+
 def test_arguments_arrive_as_they_were_given(runner):
     # Dask would take some of these for tasks or keys, and turn lists into tuples.
     args = ((len, "ab"), ["x", ("y", 1)], {"k": [1]}, None)

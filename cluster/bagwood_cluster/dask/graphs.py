@@ -52,11 +52,15 @@ class GraphSubmitter:
             options["references"] = Task(None, dict, **sent)
         finals, all_parts = [], []
         for batch in batches:
-            parts = [self._task(part, value, (), **options) for part in batch.parts]
-            finals.append(self._task(batch.final, value, parts, **options))
+            parts: list[Task] = []
+            for part in batch.parts:
+                parts.append(self._task(part, value, parts[-1:] * batch.chained, **options))
+            feeding = parts[-1:] if batch.chained else parts
+            finals.append(self._task(batch.final, value, feeding, **options))
             all_parts += parts
         calls = (call for batch in batches for call in batch.calls)
-        return self._compute(finals, all_parts, calls, rank)
+        with large_graphs_allowed():  # The first task of a chain carries its state.
+            return self._compute(finals, all_parts, calls, rank)
 
     def _send(self, shared: SharedValue) -> TaskRef:
         """Send a value, or the tasks that derive it, unless the scheduler has them already."""

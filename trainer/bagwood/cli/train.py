@@ -74,7 +74,7 @@ def _learner_options(function: Any) -> Any:
         "--method",
         type=choice(*METHODS),
         default="bagging",
-        help="The kind of model. [default: bagging]",
+        help="The kind of model. auto is the most accurate. [default: bagging]",
     ),
     option(
         "--trees", type=Count(), help="How many to grow. [default: 100, or 1 for cart and obstree]"
@@ -165,8 +165,8 @@ def command(
 
     trees = trees or METHODS[method].trees
     layer = ImageTransform(*image.pop("shape"), **image) if image else None
-    if out and (begun := stored_settings(out)):  # A run keeps the voting that it began with.
-        chosen.setdefault("voting", begun.voting)
+    if out and method != "auto" and (begun := stored_settings(out)):
+        chosen.setdefault("voting", begun.voting)  # A run keeps the voting that it began with.
     settings = settings_for(method, dataset.schema.family, trees, image=layer, **chosen)
     title, metric = f"{method} on {dataset.name}", task_for(dataset.schema.task).metric
     written: dict[str, str] = {}
@@ -183,7 +183,7 @@ def command(
                 dataset, settings, trees, out or default_address, write_report if report else None
             )
         page.finish(training)
-        facts = summary.facts(training.run, trees, training.scores) | written
+        facts = summary.facts(training.run, training.n_trees, training.scores) | written
         facts |= {"trees_grown": training.trees_grown, "seconds": time.perf_counter() - started}
         options.answer(facts, _listing(training) + summary.text(training.run, facts), as_json)
         if keep_dashboard and session.connection:
@@ -205,7 +205,7 @@ def _load(data: tuple[str, ...], fallback: str | None, reading: dict[str, Any]) 
 
 def _listing(training: "Training") -> str:
     """The tree itself, where one readable tree was asked for."""
-    if training.n_trees > 1 or training.run.manifest.settings.learner.name == "deep":
+    if training.n_trees > 1 or training.run.manifest.settings.learner.name in ("deep", "auto"):
         return ""
     from bagwood.predict.model import Model
     from bagwood.report.listing import tree_text

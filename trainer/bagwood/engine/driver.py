@@ -6,13 +6,14 @@ The command line and the estimators both come here, on threads or on a cluster.
 import os
 import re
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from glob import glob
 from typing import TYPE_CHECKING
 
 from bagwood.data.dataset import Dataset
 from bagwood.engine import plan, tasks
+from bagwood.engine.auto.training import AutoTraining
 from bagwood.engine.memory import check_run_fits
 from bagwood.engine.prepare import Prepared, prepare
 from bagwood.engine.progress import ProgressTracker, Watcher
@@ -39,6 +40,16 @@ def default_address(manifest: Manifest) -> str:
     return min(glob(f"runs/*{ending}"), default=f"runs/{name}{ending}")
 
 
+def _claim(
+    out: Address | Callable[[Manifest], Address], manifest: Manifest, check: Callable[[], None]
+) -> "AbstractContextManager[Claim]":
+    # A fit with no store does not pay to import zarr.
+    from bagwood.store.claim import claim
+    from bagwood.store.location import RunLocation
+
+    return claim(RunLocation(out(manifest) if callable(out) else out), manifest, check)
+
+
 @dataclass(frozen=True)
 class Training:
     """What one call of `Driver.train` leaves behind."""
@@ -63,7 +74,7 @@ class Driver:
         self,
         dataset: Dataset,
         settings: Settings,
-        n_trees: int,
+        n_trees: int | None,
         out: Address | Callable[[Manifest], Address] | None = None,
         on_finish: Callable[[Training], None] | None = None,
         earlier: tuple[Run, int] | None = None,
@@ -73,20 +84,36 @@ class Driver:
         `on_finish` gets the result, while its store is still ours.
         """
         for name, count in {"trees": n_trees, "trees per task": self.trees_per_task}.items():
-            if count < 1:
+            if count is not None and count < 1:
                 raise BagwoodError(f"The number of {name} must be at least 1, not {count}.")
         prepared = prepare(dataset, settings, self.runner, self.threads)
+        if settings.learner.adds_scores:
+            return self._train_automatically(prepared, dataset, out, on_finish)
+        assert n_trees is not None
         if out is None:
             return self._train_in_memory(prepared, n_trees, earlier)
-
-        # A fit with no store does not pay to import zarr.
-        from bagwood.store.claim import claim
-        from bagwood.store.location import RunLocation
-
-        location = RunLocation(out(prepared.manifest) if callable(out) else out)
-        with claim(location, prepared.manifest, lambda: self._check(prepared, True)) as held:
+        with _claim(out, prepared.manifest, lambda: self._check(prepared, True)) as held:
             training = self._train_stored(prepared, held, n_trees)
             if on_finish:
+                on_finish(training)
+            return training
+
+    def _train_automatically(
+        self,
+        prepared: Prepared,
+        dataset: Dataset,
+        out: Address | Callable[[Manifest], Address] | None,
+        on_finish: Callable[[Training], None] | None,
+    ) -> Training:
+        """The automatic forest decides for itself how many trees it has."""
+        auto = AutoTraining(prepared, dataset.train, self.runner, self.trees_per_task, self.watcher)
+        if out is None:
+            auto.check()
+        with nullcontext() if out is None else _claim(out, prepared.manifest, auto.check) as held:
+            run = auto.in_store(held) if held else auto.in_memory()
+            scores = run.kept_scores(run.finished)
+            training = Training(run, run.finished, auto.trees_grown, scores, prepared.job.sampler)
+            if held and on_finish:
                 on_finish(training)
             return training
 

@@ -16,6 +16,8 @@ _USABLE_MEMORY = 0.8
 """Above this share of its limit, a Dask worker pauses."""
 _TRAVELLING_VOTE_BYTES = 8
 """A regression's value, or at most a class and a leaf, for each target."""
+_TABLE_COPIES, _SCORE_COPIES = 3, 5
+"""Each recipe lays out the table for itself, and a round holds its scores before and after."""
 
 
 def check_run_fits(job: TreeJob, manifest: Manifest, runner: Runner, stored: bool) -> None:
@@ -34,6 +36,23 @@ def check_run_fits(job: TreeJob, manifest: Manifest, runner: Runner, stored: boo
         return worker_bytes(job, manifest, n_draws, threads, stored) + sums * (not runner.remote)
 
     check_memory(runner.capacity(), need, job.sampler.n_draws, runner.remote)
+
+
+def check_chains_fit(job: TreeJob, manifest: Manifest, runner: Runner, n_chains: int) -> None:
+    """The same for an automatic forest, whose driver holds each chain's scores of all the rows."""
+    n_rows, capacity = manifest.n_rows, runner.capacity()
+    per_task = job.settings.learner.tree_bytes(n_rows, manifest.n_features, manifest.task)
+    table = _TABLE_COPIES * job.source.worker_bytes(n_rows, capacity.worker_threads)
+    worker = table + min(capacity.worker_threads, n_chains) * per_task + _PROCESS_BYTES
+    driver = _SCORE_COPIES * n_chains * n_rows * manifest.task.bytes_per_tally
+    needs = [("This machine", driver + worker * (not runner.remote), memory_limit())]
+    for who, need, limit in [*needs, ("A worker", worker, capacity.worker_memory)]:
+        if limit and need > _USABLE_MEMORY * limit:
+            raise BagwoodError(
+                f"{who} would need {need / _USABLE_MEMORY / 1e9:.1f} GB for the automatic forest, "
+                f"and has {limit / 1e9:.1f} GB. Find more memory, or train a plain forest, which "
+                "can take a table of any size with max_samples (--max-samples)."
+            )
 
 
 def check_memory(

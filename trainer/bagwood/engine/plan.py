@@ -12,6 +12,7 @@ _BLOCK_BYTES = 2**24
 _TREE_BYTES_PER_ROW = 20
 """The size of a full-depth regression tree, which is the largest kind."""
 _MOST_BLOCK_TREES = 50
+_SUMMED_BLOCK_TREES = 100
 _LEAST_OOB_ROWS = 100_000
 
 
@@ -28,6 +29,8 @@ def plan_layout(
     settings: Settings, task: Task, rows_per_tree: int, n_features: int, voting_rows: int
 ) -> Layout:
     """Slow or large trees get small blocks, so that a crash costs seconds and a block is small."""
+    if settings.learner.adds_scores:  # Its trees are small, and are written when all are known.
+        return Layout(_SUMMED_BLOCK_TREES, 2**17, 2**16, settings.learner.fields(task))
     seconds = settings.learner.tree_seconds(rows_per_tree, n_features) * task.n_targets
     tree_bytes = (_TREE_BYTES_PER_ROW + 8 * (task.n_targets - 1)) * rows_per_tree
     size = voting_rows * task.bytes_per_vote + tree_bytes

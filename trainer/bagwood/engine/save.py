@@ -35,7 +35,8 @@ def save_run(source: Run, n_trees: int, address: Address, alone: bool = False) -
         scores = {} if alone else reduce_votes(source, n_trees, ThreadRunner(1))
         calibration = calibration_if_any(source, n_trees)
         run.saved, run.calibration = bool(manifest.sides), calibration and vars(calibration)
-        run.lay_out(n_trees, {}, for_votes=not alone)
+        run.choices = source.choices
+        run.lay_out(n_trees, {}, for_votes=not alone and not manifest.task.adds_scores)
         for block, count in manifest.layout.blocks(n_trees):
             run.write_block(block, VotedBlock(source.read_trees(block, count), {}))
         held.finish(n_trees, {"oob": scores["oob"]} if "oob" in scores else {})

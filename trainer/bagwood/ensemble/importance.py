@@ -95,13 +95,16 @@ class Importances:
     """The standard error of that mean over the trees."""
 
     @classmethod
-    def of(cls, blocks: Iterable[TreeBlock], n_features: int) -> "Importances":
+    def of(
+        cls, blocks: Iterable[TreeBlock], n_features: int, summed: bool = False
+    ) -> "Importances":
+        """Trees that are `summed` count by how much they gained, and others count equally."""
         impurity, total, norm = np.zeros((3, n_features))
         shuffled_trees = 0
         for tree in (tree for block in blocks for tree in block):
             used, gains = tree["used_feature"], tree["used_gain"].astype(np.float64)
             if gains.sum() > 0:
-                impurity[used] += gains / gains.sum()
+                impurity[used] += gains if summed else gains / gains.sum()
             losses = tree.get(PERMUTATION_FIELD)
             if losses is not None and not np.isnan(losses).any():
                 shuffled_trees += 1

@@ -12,8 +12,8 @@ from bagwood.learners.registry import LEARNERS
 @dataclass(frozen=True)
 class Method:
     learner: type[Learner]
-    trees: int
-    """The default number. A method of one tree grows it on all the rows."""
+    trees: int | None
+    """The default number, or None if the method decides it. One tree is grown on all the rows."""
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For each task, the learner's parameters that differ from its own defaults."""
     bootstrap: bool = True
@@ -21,6 +21,7 @@ class Method:
 
 
 METHODS = {
+    "auto": Method(LEARNERS["auto"], None),
     "bagging": Method(
         LEARNERS["deep"],
         100,
@@ -51,7 +52,7 @@ METHODS = {
 }
 
 
-def settings_for(method: str, task: str, trees: int, **options: Any) -> Settings:
+def settings_for(method: str, task: str, trees: int | None, **options: Any) -> Settings:
     """The command's settings. `options` are fields of `Settings`, `Sampling` or the learner."""
     given = {name: value for name, value in options.items() if value is not None}
     preset = METHODS[method]
@@ -59,6 +60,9 @@ def settings_for(method: str, task: str, trees: int, **options: Any) -> Settings
         raise BagwoodError(
             f"The method {method} needs classes; use bagging or forest, or --task classification."
         )
+
+    if preset.learner.adds_scores:
+        return _automatic(method, task, given | ({} if trees is None else {"trees": trees}))
 
     def take(kind: Any) -> dict[str, Any]:
         return {f.name: given.pop(f.name) for f in fields(kind) if f.name in given}
@@ -76,3 +80,14 @@ def settings_for(method: str, task: str, trees: int, **options: Any) -> Settings
     soft = task == "classification" and (alone or tree.stops_before(make(**usual)))
     rest = {"oob": sampling.leaves_rows_out, "voting": "soft" if soft else "majority", **rest}
     return Settings(method, tree, sampling, **rest)
+
+
+def _automatic(method: str, task: str, given: dict[str, Any]) -> Settings:
+    sampling, seed = Sampling(class_weight=given.pop("class_weight", None)), given.pop("seed", 0)
+    if given:
+        flag = next(iter(given)).replace("_", "-")
+        raise BagwoodError(
+            f"--{flag} does not apply to the method {method}, which chooses its own settings."
+        )
+    voting = "soft" if task == "classification" else "majority"
+    return Settings(method, METHODS[method].learner(), sampling, seed, voting)

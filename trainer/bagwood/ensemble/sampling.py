@@ -87,7 +87,7 @@ class Sampler:
         if n_classes and y.ndim == 2:  # Several targets' classes are numbered one after another.
             counts = y.max(axis=0) + 1
             y = y + (np.cumsum(counts) - counts).astype(y.dtype)
-        weights = _row_weights(sampling, y, n_classes, weights)
+        weights = row_weights(sampling, y, n_classes, weights)
         self._sampling, self._y, self._groups, self._weights = sampling, y, groups, weights
         self.n_units = len(y) if groups is None else int(groups.max()) + 1
         members = self._members(n_classes, weights)
@@ -206,7 +206,7 @@ class Sampler:
         return list(np.split(units, np.flatnonzero(np.diff(labels[units])) + 1))
 
 
-def _row_weights(
+def row_weights(
     sampling: Sampling, y: NDArray[Any], n_classes: int, weights: NDArray[np.float64] | None
 ) -> NDArray[np.float64] | None:
     """Sample weight times class weight; None where all rows weigh the same."""

@@ -120,8 +120,9 @@ class TreeEstimator(Explaining, BaseEstimator):
         ):
             driver = Driver(runner, threads, trees_per_task, watcher)
             training = driver.train(dataset, settings, n_trees, out, earlier=begun)
-        fitted = Fitted(Model(training.run, n_trees), training.scores, sampler=training.sampler)
-        if "oob" in training.scores:
+        fitted = Fitted(Model(training.run, training.n_trees), training.scores)
+        fitted.sampler = training.sampler
+        if "oob" in training.scores and not settings.learner.adds_scores:
             warn_of_unscored_rows(training.scores["oob"])
         return self._adopt(fitted, X)
 
@@ -215,8 +216,8 @@ class TreeEstimator(Explaining, BaseEstimator):
     def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
         raise NotImplementedError
 
-    def _counts(self) -> tuple[int, int]:
-        """The number of trees, and of trees in each task."""
+    def _counts(self) -> tuple[int | None, int]:
+        """The number of trees, unless the engine decides it, and of trees in each task."""
         return 1, 1
 
     def _earlier(self) -> Model | None:

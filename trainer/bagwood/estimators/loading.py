@@ -6,7 +6,7 @@ from typing import Any
 
 from bagwood.engine.driver import Address
 from bagwood.errors import BagwoodError
-from bagwood.estimators import ensembles
+from bagwood.estimators import automatic, ensembles
 from bagwood.estimators.base import TreeEstimator
 from bagwood.estimators.fitted import Fitted, whole_if_small
 from bagwood.estimators.pickles.reading import read_pickle
@@ -18,8 +18,8 @@ from bagwood.store.stored import open_run
 _SINGLE_TREES = {kind._method: kind for kind in (CartClassifier, OBSTreeClassifier)}
 _ENSEMBLES = {
     (kind._method, kind._task): kind
-    for kind in vars(ensembles).values()
-    if isinstance(kind, type) and "_declared" in vars(kind) and issubclass(kind, ensembles.Ensemble)
+    for kind in (vars(ensembles) | vars(automatic)).values()
+    if isinstance(kind, type) and "_declared" in vars(kind)
 }
 
 

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from bagwood.explain.blocks import Axis, Floats, summed_curves
 from bagwood.explain.exact_sums import ExactSum, joined
 from bagwood.explain.forest import (
+    answers_from,
     explained_blocks,
     explained_output,
     has_binary_trees,
+    n_sums,
     output_shape,
 )
 from bagwood.predict.model import Model
@@ -53,13 +55,13 @@ def curve_sums(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int
 
 
 def _slabs(model: Model, X: NDArray[Any], axes: Sequence[Axis], threads: int) -> Iterator[Floats]:
-    shape, n_outputs = curve_shape(model, axes), prod(output_shape(model))
+    shape = curve_shape(model, axes)
     step = max(threads, _SLAB_CELLS // (prod(shape) + X.shape[1]))
     for first in range(0, len(X), step):
         rows = np.asarray(X[first : first + step])
         if has_binary_trees(model) and not model.manifest.settings.image:
-            slab = summed_curves(explained_blocks(model), rows, axes, n_outputs, threads)
-            slab /= model.n_trees
+            sums = summed_curves(explained_blocks(model), rows, axes, n_sums(model), threads)
+            slab = answers_from(model, sums)
         else:
             slab = _predicted(model, rows, axes, threads)
         yield slab.reshape(len(rows), *shape)

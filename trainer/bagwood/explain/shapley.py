@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 
 from bagwood.errors import BagwoodError
 from bagwood.explain.blocks import Floats, summed_shapley_values
-from bagwood.explain.forest import explained_blocks, has_binary_trees, output_shape
+from bagwood.explain.forest import (
+    answers_from,
+    explained_blocks,
+    has_binary_trees,
+    n_sums,
+    output_shape,
+)
+from bagwood.explain.probabilities import in_probabilities
 from bagwood.kernels.simd.lanes import LANES
 from bagwood.predict.model import Model
 
@@ -44,11 +51,15 @@ def shapley_values(model: Model, X: NDArray[Any], threads: int = 1) -> tuple[Flo
     """
     check_explainable(model)
     shape, image = output_shape(model), model.manifest.settings.image
+    task, count = model.manifest.task, n_sums(model)
     values = np.empty((*X.shape, prod(shape)))
     step = LANES * threads * max(1, _SLAB_CELLS // (LANES * threads * prod(values.shape[1:])))
     for first in range(0, len(X) or 1, step):
         rows = np.asarray(X[first : first + step])
         rows = image.describe(rows, threads) if image else rows
-        sums, expected = summed_shapley_values(explained_blocks(model), rows, prod(shape), threads)
-        np.divide(sums, model.n_trees, out=values[first : first + step])
-    return values.reshape(*X.shape, *shape), (expected / model.n_trees).reshape(shape)
+        sums, expected = summed_shapley_values(explained_blocks(model), rows, count, threads)
+        if task.adds_scores and task.n_classes:
+            values[first : first + step] = in_probabilities(sums, expected, task.n_classes)
+        else:
+            values[first : first + step] = answers_from(model, sums)
+    return values.reshape(*X.shape, *shape), answers_from(model, expected).reshape(shape)

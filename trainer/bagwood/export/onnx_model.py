@@ -13,6 +13,7 @@ from bagwood.errors import BagwoodError
 from bagwood.export.graph import Graph
 from bagwood.export.tree_operator import shifted_levels, tree_operator
 from bagwood.predict.model import Model
+from bagwood.tasks.summed import class_scores
 from bagwood.trees import TreeBlock
 
 _DESCRIPTION = (
@@ -27,7 +28,9 @@ def onnx_model(model: Model) -> ModelProto:
     manifest = model.manifest
     schema, graph = manifest.schema, Graph(len(manifest.schema.columns))
     rows = shifted_levels(graph, _without_marks(graph, schema), schema.n_levels > 0)
-    means = _mean_of_trees(graph, model, rows)
+    means = (_answers_of_scores if manifest.task.adds_scores else _mean_of_trees)(
+        graph, model, rows
+    )
     if schema.n_classes:
         _add_labels(graph, schema, means)
         graph.output("probabilities", means, np.float64, (schema.n_classes,))
@@ -65,6 +68,20 @@ def _mean_of_trees(graph: Graph, model: Model, rows: str) -> str:
     blocks = ((trees, answers(trees)) for trees in model.blocks())
     sums = graph.add(tree_operator(blocks, task.n_classes or task.n_targets, rows, "sums"))
     return graph.apply("Div", sums, np.array(float(model.n_trees)))
+
+
+def _answers_of_scores(graph: Graph, model: Model, rows: str) -> str:
+    """The automatic forest's sum, or its softmax. The score that is for intervals is left out."""
+    task = model.manifest.task
+    width = task.n_classes or 1
+
+    def scores(trees: TreeBlock) -> csr_array:
+        each = task.leaf_answers(trees)
+        return csr_array(class_scores(each, width) if task.n_classes else each[:, :1])
+
+    blocks = ((trees, scores(trees)) for trees in model.blocks())
+    sums = graph.add(tree_operator(blocks, width, rows, "sums"))
+    return graph.apply("Softmax", sums, axis=1) if task.n_classes else sums
 
 
 def _add_labels(graph: Graph, schema: Schema, shares: str) -> None:

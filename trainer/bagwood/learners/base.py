@@ -31,6 +31,8 @@ class Learner(CheckedParameters, ABC):
     takes_several_targets: ClassVar[bool] = False
     takes_sparse: ClassVar[bool] = False
     """Whether its grower takes a `SparseEncoded` table. If not, a sparse table is made dense."""
+    adds_scores: ClassVar[bool] = False
+    """Whether its trees add up scores, as `tasks.summed` describes, and do not vote."""
     feature_field: ClassVar[str] = "feature"
     """The array of a tree that names the columns which its router reads."""
 

@@ -68,7 +68,9 @@ class Model:
         return self.run.read_trees(block, place + 1)[place]
 
     def importances(self) -> Importances:
-        return Importances.of(self.blocks(), self.manifest.n_features)
+        return Importances.of(
+            self.blocks(), self.manifest.n_features, self.manifest.task.adds_scores
+        )
 
     @cached_property
     def calibration(self) -> Calibration:

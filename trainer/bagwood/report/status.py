@@ -5,12 +5,18 @@ from typing import Any
 from bagwood.report.summary import labelled_lines
 from bagwood.store.audit import audit
 from bagwood.store.lease import live_holders
+from bagwood.store.rounds import trees_in_rounds
 from bagwood.store.stored import StoredRun
 
 
 def status_facts(run: StoredRun) -> dict[str, Any]:
     found, manifest = audit(run), run.manifest
     drivers = live_holders(run.location)
+    done = sum(
+        min(count, found.sound.get(block) or found.unvoted.get(block, 0))
+        for block, count in manifest.layout.blocks(run.trees)
+    )
+    is_choosing = manifest.task.adds_scores and not run.finished
     return {
         "run": run.name,
         "dataset": manifest.dataset,
@@ -19,12 +25,9 @@ def status_facts(run: StoredRun) -> dict[str, Any]:
         "target": manifest.schema.target,
         "settings": manifest.header["settings"],
         "algorithm": manifest.algorithm,
-        "trees": run.trees,
-        "trees_done": sum(
-            min(count, found.sound.get(block) or found.unvoted.get(block, 0))
-            for block, count in manifest.layout.blocks(run.trees)
-        ),
-        "finished": run.finished == run.trees,
+        "trees": None if is_choosing else run.trees,
+        "trees_done": trees_in_rounds(run) if is_choosing else done,
+        "finished": run.finished == run.trees and not is_choosing,
         "drivers": [f"process {h['pid']} on {h['machine'].split()[0]}" for h in drivers],
         "damage": found.damage,
     }
@@ -38,13 +41,14 @@ def status_text(facts: dict[str, Any]) -> str:
     else:
         state = "finished" if facts["finished"] else "unfinished; the same command carries on"
     damage = f"DAMAGED: {'; '.join(facts['damage'])}. The same train command mends it."
+    wanted = "so far" if facts["trees"] is None else f"of {facts['trees']:,}"
     lines = {
         "Run": facts["run"],
         "Data": f"{facts['dataset']}, {facts['rows']:,} rows x {facts['columns']:,} columns, "
         f"target {facts['target']}",
         "Settings": _listed(settings | {"algorithm": facts["algorithm"]}),
         **{name.capitalize(): _listed(part) for name, part in parts.items() if part},
-        "Trees": f"{facts['trees_done']:,} of {facts['trees']:,} ({state})",
+        "Trees": f"{facts['trees_done']:,} {wanted} ({state})",
         "Integrity": damage if facts["damage"] else "every checksum holds",
     }
     return labelled_lines(lines)

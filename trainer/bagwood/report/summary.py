@@ -22,6 +22,8 @@ def facts(run: Run, n_trees: int, scores: dict[str, Scores]) -> dict[str, Any]:
         own = {side: scored.of_target(index) for side, scored in scores.items()}
         by_name = found.setdefault("targets", {})
         by_name[target.name] = _score_facts(task.per_target[index], target.classes, own)
+    if run.choices:
+        found |= {name: run.choices[name] for name in ("oob_loss", "base_loss")}
     return found | {"run": run.name}
 
 
@@ -51,6 +53,11 @@ def text(run: Run, found: dict[str, Any]) -> str:
         for name, own in scored.items():
             if own[f"{side}_rows"]:
                 lines[f"{words.capitalize()} {name}"] = _score(own, side, task.metric_key, trees)
+    if "oob_loss" in found:
+        guess = "the classes' shares" if task.n_classes else "the mean"
+        lines[f"Out-of-bag {'log loss' if task.n_classes else 'RMS error'}"] = (
+            f"{found['oob_loss']:,.4g} ({found['base_loss']:,.4g} for {guess} alone)"
+        )
     for name, own in {"": found, **by_target}.items():
         if unscored := own.get("oob_unscored_classes"):
             more = f" and {len(unscored) - 5:,} more" * (len(unscored) > 5)

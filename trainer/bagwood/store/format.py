@@ -27,7 +27,7 @@ def side_path(side: str, name: str) -> str:
 
 def row_dimensions(name: str) -> tuple[str, str]:
     """The dimensions of an array that has one number for each row, or several."""
-    return "sample", "class" if name in BY_CLASS else "target"
+    return "sample", "class" if name in BY_CLASS else "score" if name == "scores" else "target"
 
 
 def block_arrays(manifest: Manifest, n_trees: int) -> list[ArraySpec]:

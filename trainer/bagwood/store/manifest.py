@@ -12,6 +12,7 @@ from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
 from bagwood.tasks import task_of
 from bagwood.tasks.base import Task
+from bagwood.tasks.summed import summed
 
 
 def digest_of(value: object) -> str:
@@ -53,7 +54,8 @@ class Manifest:
 
     @cached_property
     def task(self) -> Task:
-        return task_of(self.schema, self.settings.voting == "soft")
+        task = task_of(self.schema, self.settings.voting == "soft")
+        return summed(task) if self.settings.learner.adds_scores else task
 
     @property
     def sides(self) -> list[str]:

@@ -55,6 +55,8 @@ class Run(ABC):
     """The number of trees that are grown, and whose votes are counted."""
     calibration: dict[str, Any] | None = None
     """Of the finished trees' intervals. Only a run that has lost its targets keeps one."""
+    choices: dict[str, Any] | None = None
+    """What an automatic forest chose, and its out-of-bag loss."""
 
     @abstractmethod
     def read_trees(self, block: int, count: int) -> TreeBlock:
@@ -106,6 +108,13 @@ class Run(ABC):
 
     def usable_trees(self, wanted: int | None = None) -> int:
         """The number of trees to answer with: the `wanted`, or all that the run last finished."""
+        if self.manifest.task.adds_scores and not self.finished:
+            raise BagwoodError(f"{self.name} is unfinished. Train again with the same command.")
+        if self.manifest.task.adds_scores and wanted not in (None, self.finished):
+            raise BagwoodError(
+                f"{self.name} is an automatic forest, whose {self.finished:,} trees answer only "
+                "together. Leave out the number of trees."
+            )
         if wanted is None and not self.finished:
             raise BagwoodError(
                 f"{self.name} is unfinished. Train again with the same command to finish its "
@@ -135,9 +144,16 @@ class MemoryRun(Run):
         self._counted = 0
 
     @classmethod
-    def of_trees(cls, manifest: Manifest, blocks: Iterable[TreeBlock]) -> "MemoryRun":
+    def of_trees(
+        cls,
+        manifest: Manifest,
+        blocks: Iterable[TreeBlock],
+        scores: dict[str, Scores] | None = None,
+        weighting: dict[str, NDArray[Any]] | None = None,
+    ) -> "MemoryRun":
         run = cls(manifest, {}, 0)
-        run._trees = dict(enumerate(blocks))
+        run._trees, run._scores = dict(enumerate(blocks)), scores or {}
+        run._weighting = weighting or {}
         run.trees = run.finished = run._counted = sum(map(len, run._trees.values()))
         return run
 
@@ -145,8 +161,9 @@ class MemoryRun(Run):
     def copy_of(cls, run: Run, n_trees: int) -> "MemoryRun":
         blocks = list(run.manifest.layout.blocks(n_trees))
         if not run.needs_counting(n_trees):
-            copy = cls.of_trees(run.manifest, (run.read_trees(*block) for block in blocks))
-            copy._scores, copy._weighting = run.kept_scores(n_trees), run.oob_weighting()
+            trees = (run.read_trees(*block) for block in blocks)
+            copy = cls.of_trees(run.manifest, trees, run.kept_scores(n_trees), run.oob_weighting())
+            copy.choices = run.choices
             copy.calibration = run.calibration if n_trees == run.finished else None
             return copy
         rows = {side: run.scored_rows(side) for side in run.manifest.sides}
@@ -175,7 +192,7 @@ class MemoryRun(Run):
         named: dict[str, Any] = {
             "model": [{"arrays": b.arrays, "starts": b.starts} for b in blocks]
         }
-        named["calibration"] = self.calibration
+        named |= {"calibration": self.calibration, "choices": self.choices}
         if oob := self._scores.get("oob"):
             named["oob"] = {
                 "sample": None if len(oob.rows) == self.manifest.n_rows else oob.rows,
@@ -188,7 +205,7 @@ class MemoryRun(Run):
     @classmethod
     def from_arrays(cls, manifest: Manifest, named: dict[str, Any]) -> "MemoryRun":
         run = cls.of_trees(manifest, (TreeBlock(b["arrays"], b["starts"]) for b in named["model"]))
-        run.calibration = named.get("calibration")
+        run.calibration, run.choices = named.get("calibration"), named.get("choices")
         if oob := named.get("oob"):
             n_rows = len(oob["totals"])
             run._scores["oob"] = Scores(

@@ -21,6 +21,8 @@ from bagwood.trees import Tree, TreeBlock
 Named = dict[str, tuple[tuple[str, ...], np.ndarray]]
 """Arrays by path, each with its dimensions."""
 
+_OPTIONAL_STATE = ("saved", "calibration", "choices")
+
 
 def open_run(address: str | os.PathLike[str]) -> "StoredRun":
     location = RunLocation(address)
@@ -61,7 +63,7 @@ class StoredRun(Run):
         """A checksum of each array that is written whole, and not a block at a time."""
         self.saved: bool = state.get("saved", False)
         """Whether the finished trees were written without their votes."""
-        self.calibration = state.get("calibration")
+        self.calibration, self.choices = state.get("calibration"), state.get("choices")
         self._arrays: dict[str, zarr.Array[Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -73,6 +75,10 @@ class StoredRun(Run):
 
     @property
     def has_votes(self) -> bool:
+        return self._has_targets and not self.manifest.task.adds_scores
+
+    @property
+    def _has_targets(self) -> bool:
         """A saved model has neither votes nor targets, until an extension of it has finished."""
         sides = self.manifest.sides
         return not self.saved and all(fmt.side_path(s, "truth") in self.checksums for s in sides)
@@ -95,7 +101,7 @@ class StoredRun(Run):
         task, voters = self.manifest.task, read("voters")
         tally = task.tally(len(voters))
         tally.restore(tally.stored_totals(read), voters)
-        truth = read("truth") if self.has_votes else task.unknown_targets(len(voters))
+        truth = read("truth") if self._has_targets else task.unknown_targets(len(voters))
         return Scores(tally, truth, read("sample"), read("losses"))
 
     def committed(self, block: int) -> np.ndarray:
@@ -268,7 +274,7 @@ class StoredRun(Run):
 
     def _write_state(self) -> None:
         state = {n: getattr(self, n) for n in ("trees", "finished", "capacity", "checksums")}
-        state |= {name: kept for name in ("saved", "calibration") if (kept := getattr(self, name))}
+        state |= {name: kept for name in _OPTIONAL_STATE if (kept := getattr(self, name))}
         self.location.put_group("", {**self._header(), **state})
 
     def _array(self, path: str) -> "zarr.Array[Any]":

@@ -1,7 +1,7 @@
 """Kinds of target. A task says what a leaf holds, how trees combine, and how they are scored.
 
 Each is a module of its name, with a subclass of `base.Task` of the same name. The module
-`several` joins the tasks of several targets into one.
+`several` joins the tasks of several targets into one, and `summed` is for the automatic forest.
 """
 
 from importlib import import_module
@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bagwood.tasks.base import Task
 
-TASKS = [module.name for module in iter_modules(__path__) if module.name not in ("base", "several")]
+_OTHER_MODULES = ("base", "several", "summed")
+TASKS = [module.name for module in iter_modules(__path__) if module.name not in _OTHER_MODULES]
 
 
 def task_for(name: str, n_classes: int = 0, soft: bool = False) -> "Task":

@@ -44,6 +44,9 @@ class Task(ABC):
     has_voting: ClassVar[bool] = False
     """Whether the setting `voting` affects how the trees are combined."""
 
+    adds_scores: ClassVar[bool] = False
+    """Whether the answer follows from the trees' sum. No part of the forest then has a vote."""
+
     n_classes: int = 0
     soft: bool = False
     """Whether trees vote with their leaves' probabilities."""

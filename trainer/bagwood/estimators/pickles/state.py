@@ -29,7 +29,7 @@ def to_state(fitted: Fitted) -> dict[str, Any]:
     if run.in_memory:
         calibration = calibration_if_any(run, model.n_trees)
         return state | run.to_arrays() | {"calibration": calibration and vars(calibration)}
-    counts = ("trees", "finished", "capacity", "checksums", "saved", "calibration")
+    counts = ("trees", "finished", "capacity", "checksums", "saved", "calibration", "choices")
     return state | {"address": run.location.url, **{name: getattr(run, name) for name in counts}}
 
 

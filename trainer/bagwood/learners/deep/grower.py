@@ -1,8 +1,9 @@
 """Hands a sample to the kernel that grows a deep tree, and collects the tree."""
 
+import copy
 import math
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -56,6 +57,12 @@ class DeepGrower:
         values = _parameter_values(learner, data)
         self._stop_limits = _filled(StopLimits, values)
         self._split_limits = _filled(SplitLimits, values)
+
+    def with_targets(self, y: Any) -> Self:
+        """A grower of other targets of the same kind, which shares this one's table."""
+        other = copy.copy(self)
+        other._y = self._criterion.checked_targets(y, self._n_classes)
+        return other
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         """Returns the tree for this sample and seed. Several threads may call this at once."""

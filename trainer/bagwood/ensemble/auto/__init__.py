@@ -1,0 +1,1 @@
+"""The automatic forest. docs/background/automatic.md explains the method."""

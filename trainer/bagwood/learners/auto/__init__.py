@@ -1,0 +1,1 @@
+"""The trees of the automatic forest, which `ensemble/auto/` grows."""
