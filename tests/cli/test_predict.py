@@ -135,7 +135,7 @@ def test_a_cube_gives_a_map(bagwood, data, out, labels):
     assert "7 x 8 pixels" in bagwood(f"predict run.zarr {data} --out {out}")
 
     written, shares = open_map(out), forest.predict_proba(cube)
-    xr.testing.assert_allclose(written.shares, shares)
+    xr.testing.assert_allclose(written.shares, shares.transpose("class", "y", "x"))
     assert written.prediction.encoding["dtype"].kind == "i"
     assert written.prediction.encoding["grid_mapping"] == "spatial_ref"
     assert written.spatial_ref.crs_wkt == written.prediction.crs == "EPSG:32633"

@@ -91,7 +91,9 @@ def _without_answers(
         return cube
     if cube.sizes["band"] == 1:
         raise BagwoodError(f"{labels.name} has no band to learn from beside its labels.")
-    return cube.drop_sel(band=label_band(labels, options.target).number)
+    cube = cube.drop_sel(band=label_band(labels, options.target).number)
+    cube.encoding = {**cube.encoding, "cut": True}
+    return cube
 
 
 def _table(
@@ -112,7 +114,8 @@ def _table(
     source.options, source.is_map = options, True
     source.ordered = cube.encoding.get("ordered", len(sample.data_vars) == len(beside) + 1)
     # Bands with only numbers are matched by position, so that a scene with more is refused.
-    if bands == list(map(str, range(1, n_bands + 1))) and not (options.drop or options.categorical):
+    by_number = options.drop or options.categorical or cube.encoding.get("cut")
+    if bands == list(map(str, range(1, n_bands + 1))) and not by_number:
         source.names[:n_bands], source.named = made_up_names(n_bands), False
     elif bands == made_up_names(n_bands):
         source.named = False

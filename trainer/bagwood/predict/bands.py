@@ -11,7 +11,9 @@ from bagwood.data.encode.matching import match_columns
 from bagwood.data.names import find_names, listed
 from bagwood.data.options import ReadOptions
 from bagwood.data.raster import cf, variables
+from bagwood.data.raster.descriptions import described
 from bagwood.data.schema import Schema
+from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
 from bagwood.predict.outputs import Output, last_axis
 from bagwood.predict.pixels import BandsToColumns
@@ -39,6 +41,8 @@ class Bands:
     coords: xr.Coordinates
     attrs: dict[Any, Any]
     encoding: dict[str, Any]
+    guess: str = ""
+    """A sentence for the user, if only one side has names and so positions had to decide."""
 
     @property
     def may_have_gaps(self) -> bool:
@@ -61,16 +65,12 @@ def is_one_pixel(schema: Schema, cube: Cube) -> bool:
     return cube.ndim == 0 or (cube.ndim == 1 and schema.names != [cube.name])
 
 
-def find_bands(schema: Schema, cube: Cube) -> Bands:
+def find_bands(schema: Schema, cube: Cube, name: str = "The cube") -> Bands:
     """Finds the model's columns without reading a pixel, and refuses a cube that lacks one."""
     arrays = _candidates(schema, cube)
     dims = _sample_dimensions(schema, arrays)
-    layout = variables.xarray_source("The cube", arrays, ReadOptions(), dims=dims)
-    if not (layout.named or schema.ordered):
-        raise BagwoodError(
-            "The cube's bands have no names, and the model's had no order in their zarr store. "
-            f"Give the band dimension a coordinate that holds {listed(schema.names, 20)}."
-        )
+    layout = variables.xarray_source(name, arrays, ReadOptions(), dims=dims)
+    guess = _check_order(schema, cube, layout)
     positions = np.array(match_columns(schema, layout)[0])
     fitting = [a.transpose(*dims, ...) for a in variables.column_variables(arrays, dims).values()]
     used, layers, first = [], [], 0
@@ -90,7 +90,33 @@ def find_bands(schema: Schema, cube: Cube) -> Bands:
         arrays.drop_vars(set(arrays.coords) - set(kept)).coords,
         _shared_attributes(arrays, used),
         {key: value for key, value in used[0].encoding.items() if key == "grid_mapping"},
+        guess,
     )
+
+
+def _check_order(schema: Schema, cube: Cube, layout: TableSource) -> str:
+    """Refuses to match by position where nobody chose the order, and otherwise says if it must."""
+    names, lacking = layout.names, None in find_names(schema.names, layout.names)
+    numbered = names == list(map(str, range(1, len(names) + 1)))
+    if numbered and lacking and "spatial_ref" in cube.coords:
+        layout.named = False  # These are the numbers that GDAL gives to bands with no description.
+    if not (layout.named or schema.ordered):
+        raise BagwoodError(
+            f"{layout.name}'s bands have no names, and the model's came from a zarr store or from "
+            f"files in no chosen order. Name or describe them as {listed(schema.names, 20)}."
+        )
+    by_position = lacking and not (layout.named and schema.named)
+    if (by_position or numbered) and not cube.encoding.get("ordered", True):
+        raise BagwoodError(
+            f"The model's bands have no names, and the files of {layout.name} have no order. "
+            "Give them one by one, in the order of the bands that it was trained on."
+        )
+    if not (by_position and "spatial_ref" in cube.coords):
+        return ""
+    if layout.named:
+        return f"The model's bands have no names, so these go by position: {listed(names, 20)}."
+    trained = listed(schema.names, 20)
+    return f"The bands have no descriptions, so they are taken to be {trained}." * schema.named
 
 
 def _candidates(schema: Schema, cube: Cube) -> xr.Dataset:
@@ -102,7 +128,7 @@ def _candidates(schema: Schema, cube: Cube) -> xr.Dataset:
         arrays = cube.set_coords([key for key, array in cube.data_vars.items() if not array.ndim])
         if schema.target not in schema.names and schema.target in arrays.data_vars:
             arrays = arrays.drop_vars(schema.target)
-    arrays = variables.in_numpy_types(arrays)
+    arrays = described(variables.in_numpy_types(arrays), schema.names)
     keys = list(arrays.data_vars)
     if not keys or not any(array.ndim for array in arrays.data_vars.values()):
         raise BagwoodError("The cube has no bands to predict from.")

@@ -1,6 +1,6 @@
 """Predicts from a file into a file. The driver reads and writes, and tasks do the voting."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Any, TypeVar
@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 
 from bagwood.data.io.opening import open_cube
 from bagwood.data.io.output import TableWriter, table_writer
+from bagwood.data.io.scenes import Paths, listed_paths, scene_name
 from bagwood.data.names import counted, find_names, listed
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.stream import stream_table
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
 from bagwood.predict.outputs import Output, interval_bounds
-from bagwood.predict.pixels import predict_pixels
 from bagwood.predict.tables import Outputs, SharedModel, predict_rows, room_for_trees, trees_fit
+from bagwood.store.map_summary import MapSummary
 from bagwood.store.stored import open_run
 from bagwood.tasks.base import Task
 from bagwood_cluster.tasks import Batch, Runner, TaskCall
@@ -32,39 +33,56 @@ _STREAMING_TASK_ROWS = 2**16
 _SMALL_FOREST_BYTES = 2**26
 _TASK_CELLS = 2**21
 _TASKS_PER_THREAD = 4
+ON_REQUEST = {"shares": "--probabilities", "margin": "--margin", "spread": "--spread"}
+"""The outputs that a GeoTIFF lacks unless these options ask for them."""
 
 
 @contextmanager
 def prediction_into(
     out: str,
     run: str,
-    data: str,
+    data: Paths,
     n_trees: int | None = None,
     tell: Callable[[str], object] = str,
     interval: float | None = None,
     target: str | None = None,
+    asked: Collection[str] = (),
+    on_map: Callable[[Model, MapSummary], object] = lambda *_: None,
     **options: Any,
 ) -> Iterator[Write]:
     """Checks what it can before any cluster starts, and gives a function that does the work.
 
     That function takes a runner, writes `out`, and says what it wrote. `interval` is the coverage
     of the bounds to add, `target` picks one of several, and `options` are those of `stream_table`.
+    A GeoTIFF has only the outputs that are `asked` for, and its summary goes to `on_map`.
     """
     model = open_model(run, n_trees, tell)
     schema, wanted = model.manifest.schema, list[Output](model.manifest.task.outputs)
     if target is not None:
         model = model.of_target(_place_of(target, schema.target_names))
+    for name in set(asked) - set(wanted):
+        raise BagwoodError(f"{ON_REQUEST[name]} does not apply to a model for {schema.family}.")
     if interval is not None:
         wanted += interval_bounds(model.calibration, interval)
     rows = _TASK_ROWS if trees_fit(model, _SMALL_FOREST_BYTES) else _STREAMING_TASK_ROWS
     rows = min(rows, _TASK_CELLS // (schema.n_classes or 1))
-    if (cube := open_cube(data)) is not None:
+    if (cube := open_cube(data, schema.names)) is not None:
+        from bagwood.predict.cubes import MapJob
+
         model.manifest.schema.check_one_target("A map", "Choose one with --target.")
         if options.get("carry"):
             raise BagwoodError("--id is for tables; a map keeps the cube's coordinates.")
         marks = MissingMarks.of([*schema.missing, *options.get("missing", ())])
-        yield _map_writer(model, wanted, cube, out, [run, data], rows, marks)
+        job = MapJob.of(model, cube, scene_name(data), [run, *listed_paths(data)], 4 * rows, marks)
+        for line in filter(None, (*cube.encoding.get("notes", ()), job.bands.guess)):
+            tell(line)
+        if out.lower().endswith((".tif", ".tiff")):
+            wanted = [each for each in wanted if each not in ON_REQUEST or each in asked]
+            yield job.into_geotiff(out, wanted, tell, on_map)
+        else:
+            yield job.into_arrays(out, wanted)
         return
+    (data,) = listed_paths(data)
     with table_writer(out, inputs=[run, data]) as writer:
         pieces = stream_table(data, schema, batch_rows=rows, tell=tell, **options)
         yield lambda runner: _write_table(model, wanted, pieces, writer, runner)
@@ -125,42 +143,6 @@ def _columns(labels: NDArray[Any], task: Task, outputs: Outputs) -> Iterator[tup
             yield from ((f"share_{c}", each) for c, each in zip(labels, values.T, strict=True))
         else:
             yield name, task.labelled(values, in_arrow_types) if name == "prediction" else values
-
-
-def _map_writer(
-    model: Model,
-    wanted: list[Output],
-    cube: Any,
-    out: str,
-    inputs: list[str],
-    rows: int,
-    marks: MissingMarks,
-) -> Write:
-    from bagwood.data.io.failures import reporting_errors
-    from bagwood.predict.bands import find_bands
-    from bagwood.predict.maps import MapFile, pixel_windows
-
-    file, schema = MapFile(out, inputs), model.manifest.schema
-    bands = find_bands(schema, cube)
-    if len(bands.layers) > 1 and not schema.named:
-        raise BagwoodError(
-            "The model's columns have no names, and the variables of a file have no fixed order. "
-            "Stack them along one band dimension."
-        )
-
-    def work() -> Iterator[tuple[Any, tuple[Any, ...]]]:
-        with reporting_errors("The cube"):
-            for window, blocks in pixel_windows(bands, 4 * rows):
-                if marks:
-                    blocks = [marks.blank_array(block) for block in blocks]
-                yield window, (bands.to_columns, blocks, wanted)
-
-    def write(runner: Runner) -> str:
-        with closing(in_order(model, runner, predict_pixels, work())) as parts:
-            file.write(schema, bands, wanted, 4 * rows, parts)
-        return f"a map of {' x '.join(f'{size:,}' for size in bands.layers[0].shape[:-1])} pixels"
-
-    return write
 
 
 def in_order(

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -35,7 +36,8 @@ def lazy_map(model: Model, cube: Cube, output: Output) -> xr.DataArray:
     schema, task = model.manifest.schema, model.manifest.task
     if is_one_pixel(schema, cube):
         return lazy_map(model, cube.expand_dims("pixel"), output).isel(pixel=0)
-    bands = find_bands(schema, cube)
+    if (bands := find_bands(schema, cube)).guess:
+        warnings.warn(bands.guess, stacklevel=4)
     legend = _with_gap(schema.labels) if bands.may_have_gaps or schema.missing else schema.labels
     dtype = gapless = np.dtype(np.float64)
     if output == "prediction":
@@ -50,8 +52,20 @@ def lazy_map(model: Model, cube: Cube, output: Output) -> xr.DataArray:
             return result.astype(gapless)
     if dtype.kind == "f" and gapless.kind in "biu":
         stored = _stored_legend(schema)
-        result.encoding.update(dtype=stored.dtype, _FillValue=stored[-1])
+        result.encoding.update(_with_no_data(stored[-1]))
+    elif dtype.kind in "iu" and schema.classes:
+        result.encoding["fill_value"] = _unused(schema.labels)
     return result
+
+
+def _with_no_data(gap: Any) -> dict[str, Any]:
+    """GDAL takes a zarr array's own fill value for NoData, and by default that is 0."""
+    return {"dtype": gap.dtype, "_FillValue": gap, "fill_value": gap}
+
+
+def _unused(labels: NDArray[Any]) -> Any:
+    limits = np.iinfo(labels.dtype)
+    return next((gap for gap in (limits.min, limits.max) if gap not in labels), 0)
 
 
 def _with_gap(labels: NDArray[Any]) -> NDArray[Any]:
@@ -94,7 +108,9 @@ class MapFile:
         self._name = path = os.path.expanduser(path).rstrip("/")
         self._is_zarr = path.lower().endswith(".zarr")
         if not self._is_zarr and not path.lower().endswith((".nc", ".nc4")):
-            raise BagwoodError("A cube gives a map, so end the name of --out in .zarr or .nc.")
+            raise BagwoodError(
+                "A cube gives a map, so end the name of --out in .tif, .zarr or .nc."
+            )
         if self._is_zarr and os.path.lexists(path):  # Replacing a folder could delete anything.
             raise BagwoodError(f"{path} already exists. Remove it, or choose another output.")
         self._path = check_output(path, inputs)
@@ -114,7 +130,9 @@ class MapFile:
             for window, outputs in parts:
                 outputs["prediction"] = task.labelled(outputs["prediction"], legend)
                 for name, values in outputs.items():
-                    arrays[name][window] = values.astype(arrays[name].dtype)
+                    if values.ndim > len(window):
+                        values = np.moveaxis(values, -1, 0)
+                    arrays[name][..., *window] = values.astype(arrays[name].dtype)
 
     @contextmanager
     def _created(self, path: Path, template: xr.Dataset) -> Iterator[Any]:
@@ -122,7 +140,9 @@ class MapFile:
         if self._is_zarr:
             import zarr
 
-            template.to_zarr(path, mode="w-", consolidated=False, compute=False)
+            _for_gdal(template).to_zarr(
+                path, mode="w-", consolidated=False, compute=False, zarr_format=2
+            )
             group = zarr.open_group(path, mode="r+")
             yield {name: group[str(name)] for name in template.data_vars}
             return
@@ -137,6 +157,20 @@ class MapFile:
             store = xr.backends.H5NetCDFStore(file, mode="w")
             template.dump_to_store(store)
             yield file.variables
+
+
+def _for_gdal(template: xr.Dataset) -> xr.Dataset:
+    """GDAL up to 3.10 reads only zarr's format 2, with zlib and with text of a fixed width."""
+    if "class" in template.coords and template["class"].dtype == object:
+        template = template.assign_coords({"class": template["class"].astype(str)})
+    for variable in template.variables.values():
+        variable.encoding["compressors"] = [{"id": "zlib", "level": 1}]
+    systems = [
+        each.attrs["crs_wkt"] for each in template.coords.values() if "crs_wkt" in each.attrs
+    ]
+    for array in template.data_vars.values() if systems else ():
+        array.attrs["_CRS"] = {"wkt": systems[0]}
+    return template
 
 
 def _netcdf_value(value: Any) -> Any:
@@ -158,12 +192,13 @@ def _template(
     for output in wanted:
         row = row_shape(task, output)
         values = da.empty(shape + row, dtype=dtype, chunks=chunks + row)
-        arrays[str(output)] = bands.on_grid(values, output, schema)
+        # GDAL reads the last two dimensions as rows and columns, and any others as bands.
+        arrays[str(output)] = bands.on_grid(values, output, schema).transpose(..., *bands.dims)
     attributes = {key: value for key, value in bands.attrs.items() if key != "grid_mapping"}
     template = xr.Dataset(arrays, attrs=attributes)
     if schema.classes:  # The CF conventions' legend.
         legend, prediction = _stored_legend(schema), template.variables["prediction"]
-        prediction.encoding.update(dtype=legend.dtype, _FillValue=legend[-1])
+        prediction.encoding.update(_with_no_data(legend[-1]))
         meanings = (re.sub(r"\s+", "_", str(label)) or "_" for label in schema.labels)
         prediction.attrs.update(flag_values=legend[:-1], flag_meanings=" ".join(meanings))
         if schema.labels.dtype.kind in "OSUT":

@@ -23,6 +23,8 @@ class BandsToColumns:
     decodings: tuple[Decoding, ...]
     order: NDArray[np.intp]
     """Per column, its place among all the layers' bands."""
+    marks: MissingMarks | None = None
+    """Of missing values, if not only the model's."""
 
 
 def predict_pixels(
@@ -30,7 +32,7 @@ def predict_pixels(
 ) -> Outputs:
     """The `wanted` outputs. Where every band is missing, a class is -1 and all else is NaN."""
     layers = [_rows(*layer) for layer in zip(blocks, to_columns.decodings, strict=True)]
-    if marks := MissingMarks.of(model.manifest.schema.missing):
+    if marks := to_columns.marks or MissingMarks.of(model.manifest.schema.missing):
         layers = [unmasked(marks.blank_array(layer)) for layer in layers]
     present = ~np.logical_and.reduce([absent(layer).all(axis=1) for layer in layers])
     if not present.all():

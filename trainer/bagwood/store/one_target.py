@@ -34,6 +34,9 @@ class OneTarget(Run):
     def most_trees(self) -> int:
         return self.whole.most_trees
 
+    def groups(self, side: str) -> Any:
+        return self.whole.groups(side)
+
     def needs_counting(self, n_trees: int) -> bool:
         return self.whole.needs_counting(n_trees)
 

@@ -15,6 +15,13 @@ def write_page(run: StoredRun, page: bytes, n_trees: int) -> str:
     return f"{run.name}/{PAGE}"
 
 
+def trees_on_page(run: StoredRun) -> int | None:
+    """None if the run has no page."""
+    if _NAME not in run.location.below(GROUP):
+        return None
+    return (run.location.attributes(GROUP) or {}).get("trees", run.finished)
+
+
 def remove_stale_page(run: StoredRun, n_trees: int) -> None:
     """Leaves the page only if it is known to show the first `n_trees`."""
     place = run.location

@@ -43,6 +43,13 @@ def decoding_of(array: Array) -> Decoding:
     """How to turn an array's numbers into values, whether or not xarray has decoded it already."""
     if array.dtype.kind not in "iuf":
         return Decoding(np.dtype("M8[us]") if _holds_cftime(array) else array.dtype)
+    by_band = (set(_numbers(array.attrs, key)) for key in ("scales", "offsets"))
+    if array.dtype.kind != "f" and any(len(numbers) > 1 for numbers in by_band):
+        warnings.warn(
+            "The bands differ in scale or offset, which are not applied here. Open the scene with "
+            "rioxarray.open_rasterio(..., mask_and_scale=True).",
+            stacklevel=2,
+        )
     view = _view(array)
     dtype = given = view or array.dtype.newbyteorder("=")
     no_data, (low, high) = _no_data(array, given), _valid_range(array, given)

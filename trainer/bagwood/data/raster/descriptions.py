@@ -90,7 +90,7 @@ def _stems(files: Sequence[str], trained: Sequence[str]) -> list[str]:
     """What tells each file from the others, without the date and place that they share."""
     whole = [os.path.splitext(name)[0] for name in files]
     words = [_SEPARATOR.split(stem.replace("/", "_")) for stem in whole]
-    for end in (0, -1):
+    for end in (-1, 0):
         while min(map(len, words)) > 2 and len({each[end] for each in words}) == 1:
             words = [each[2:] if end == 0 else each[:-2] for each in words]
     stems = ["".join(each) for each in words]

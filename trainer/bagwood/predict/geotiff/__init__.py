@@ -1,0 +1,1 @@
+"""A map as a GeoTIFF: its files, its legend, and the summary that a report shows."""
