@@ -16,6 +16,7 @@ from tests.support import contents
 
 AS_A_SCRIPT = "docs/guides/dask.md"
 BEGIN_IN_THE_SHELL = {"docs/tutorial.md", "docs/background/store.md"}
+COMPILE_MORE = {"docs/guides/targets.md"}
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +68,7 @@ def ways_to_run():
     """Commands take seconds to start, so the quick tests run only the Python."""
     for page in PAGES:
         languages = {language for language, _ in blocks(page)}
-        if "python" in languages and page not in {AS_A_SCRIPT, *BEGIN_IN_THE_SHELL}:
+        if "python" in languages and page not in {AS_A_SCRIPT, *BEGIN_IN_THE_SHELL, *COMPILE_MORE}:
             yield pytest.param(page, False, id=f"{page}-python")
         if "sh" in languages:
             yield pytest.param(page, True, id=f"{page}-whole", marks=pytest.mark.slow)

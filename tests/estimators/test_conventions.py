@@ -37,6 +37,25 @@ AS_SCIKIT_LEARNS_FORESTS = dict.fromkeys(
 )
 
 
+class OneTarget:
+    """Leaves out the checks of several targets, which compile further kernels."""
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = False
+        return tags
+
+
+class OneTargetClassifier(OneTarget, RandomForestClassifier):
+    pass
+
+
+class OneTargetRegressor(OneTarget, RandomForestRegressor):
+    pass
+
+
 def forest(trees=10, **parameters):
     return RandomForestClassifier(trees, **{"random_state": 0, **parameters})
 
@@ -44,8 +63,10 @@ def forest(trees=10, **parameters):
 @pytest.mark.parametrize(
     "estimator",
     [
-        RandomForestClassifier(5),
-        RandomForestRegressor(5),
+        OneTargetClassifier(5),
+        OneTargetRegressor(5),
+        pytest.param(RandomForestClassifier(5), marks=pytest.mark.slow),
+        pytest.param(RandomForestRegressor(5), marks=pytest.mark.slow),
         pytest.param(BaggedTreesClassifier(5), marks=pytest.mark.slow),
         pytest.param(BaggedTreesRegressor(5), marks=pytest.mark.slow),
         pytest.param(BaggedTreesClassifier(5, estimator=CartClassifier()), marks=pytest.mark.slow),

@@ -27,7 +27,8 @@ def dataset_from(
     X : array, DataFrame, sparse matrix, Dask collection or xarray object
         Of an xarray object, only the pixels that have a label and some data are kept.
     y, sample_weight, groups : array-like
-        One value for each row or pixel. Beside a scene, `y` may be a GeoDataFrame.
+        One value for each row or pixel. Beside a table, `y` may have a column for each of several
+        targets. Beside a scene, it may be a GeoDataFrame.
     task : str
         The name of a task in `bagwood.tasks`.
     name : str
@@ -37,6 +38,11 @@ def dataset_from(
         raise BagwoodError(f"The task is {' or '.join(TASKS)}, not {task!r}.")
     if y is None:
         raise BagwoodError("Training requires y to be passed, but the target y is None.")
+    if hasattr(y, "data_vars"):
+        raise BagwoodError(
+            "y is an xarray Dataset, and a cube takes one target. Give one of its variables, or "
+            "give X and several targets as tables."
+        )
     if has_geometry(y):
         return _under_shapes(X, y, task, sample_weight, groups, name)
     if has_geometry(X) and hasattr(X, "columns"):  # Where a sample lies is no measurement of it.

@@ -164,7 +164,7 @@ class TreeEstimator(Explaining, BaseEstimator):
         settings = manifest.settings
         rows = settings.image.describe(rows) if settings.image else rows
         leaves = [
-            settings.learner.router(trees).leaves(rows).T - trees.starts["leaf_value"][:-1]
+            settings.learner.router(trees).leaves(rows).T - trees.first_leaves.T
             for trees in self.model_.blocks()
         ]
         return np.concatenate(leaves, axis=1)
