@@ -43,11 +43,13 @@ def test_columns_are_the_models_whatever_else_the_frame_has(forest):
     assert_adds_up(found, forest.predict_proba(X))
 
 
-def test_a_sparse_matrix_is_explained_as_a_dense_one():
-    rows = sparse.random(60, 8, density=0.3, format="csr", random_state=0)
-    model = RandomForestRegressor(3, random_state=0).fit(rows, Y[:60])
-    assert np.array_equal(model.explain(rows).values, model.explain(rows.toarray()).values)
-    assert_adds_up(model.explain(rows), model.predict(rows))
+def test_a_sparse_matrix_is_explained_as_a_dense_one(monkeypatch):
+    rows = sparse.random(60, 30, density=0.08, format="csr", random_state=0)
+    model = RandomForestRegressor(3, random_state=0).fit(dense := rows.toarray(), Y[:60])
+    monkeypatch.setattr("bagwood.sparse.SMALL_CELLS", 0)  # Or it would be made dense at once.
+    assert np.array_equal(model.explain(rows).values, model.explain(dense).values)
+    found, expected = (model.partial_dependence(each, 3).average for each in (rows, dense))
+    assert np.array_equal(found, expected) and np.ptp(found)
 
 
 @pytest.mark.parametrize("name", ["forest", "weighted", "regression", "cart"])
@@ -162,3 +164,25 @@ def test_the_command_refuses_and_writes_nothing(command):
     RandomForestClassifier(1).fit(alike, np.where(Y > 4, "c", "b_c")).save("alike.zarr")
     assert "'shapley_a_b_c'" in command("alike.zarr new.csv --out why.csv", 1)
     assert not Path("why.csv").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("classes", [False, True])
+def test_several_targets_lie_along_the_last_axis(command, classes):
+    y = pd.DataFrame({"p": Y, "q": X.joined.dt.month * 1.0 + Y})
+    if classes:
+        y = y.assign(p=classes_of(y.p, 2), q=classes_of(y.q, 3))
+    kind = RandomForestClassifier if classes else RandomForestRegressor
+    model = kind(3, min_samples_leaf=3, random_state=0).fit(X, y)
+    answer = (lambda rows: np.hstack(model.predict_proba(rows))) if classes else model.predict
+    assert_adds_up(found := model.explain(X), answer(X))
+    assert found.output_names[-1] == ("q_c02" if classes else "q")
+    curve = model.partial_dependence(X, "age", grid=[30]).average[0]
+    np.testing.assert_allclose(curve, answer(X.assign(age=30)).mean(axis=0))
+
+    model.save("both.zarr")
+    command("both.zarr new.csv --out both.parquet")
+    command("both.zarr new.csv --out one.parquet --target q")
+    both = pd.read_parquet("both.parquet")[f"shapley_age_{found.output_names[-1]}"]
+    one = pd.read_parquet("one.parquet")["shapley_age_c02" if classes else "shapley_age"]
+    assert both.tolist() == one.tolist() == found.values[:, 0, -1].tolist()

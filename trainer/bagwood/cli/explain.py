@@ -11,6 +11,7 @@ from bagwood.cli.predict import READING
 @click.argument("run")
 @click.argument("data")
 @click.option("--out", required=True, metavar="FILE", help="A table (.csv, .tsv, .parquet).")
+@click.option("--target", metavar="NAME", help="Explain only this one of the model's targets.")
 @options.first_trees
 @READING
 @options.cluster("threads")
@@ -18,6 +19,7 @@ def command(
     run: str,
     data: str,
     out: str,
+    target: str | None,
     trees: int | None,
     reading: dict[str, Any],
     cluster: dict[str, Any],
@@ -27,7 +29,7 @@ def command(
     from bagwood.explain.files import explanation_into
 
     with (
-        explanation_into(out, run, data, trees, tell=say, **reading) as write,
+        explanation_into(out, run, data, trees, say, target, **reading) as write,
         open_session(**cluster) as on,
     ):
         written = write(on.runner)

@@ -98,7 +98,8 @@ class Explaining:
 
         options = grid, grid_resolution, individual, resources.thread_count(self.n_jobs)
         with resources.on_cluster_of(X):
-            return dependence(self.model_, *self._named_matrix(X), columns, *options)
+            rows, names = self._named_matrix(X)
+            return dependence(self.model_, rows, names, columns, *options)
 
     def _named_matrix(self, X: Any) -> tuple[Any, list[str]]:
         """The encoded rows, which are lazy if `X` is, and the columns' names as `fit` saw them."""

@@ -68,7 +68,7 @@ class ExplainedBlock:
         shares = np.repeat(weights / np.bincount(tree, weights)[tree], entries)
         cells = np.repeat(tree * table.n_outputs, entries) + table.outputs
         sums = np.bincount(cells, shares * table.values, len(block) * table.n_outputs)
-        return sums.reshape(len(block), -1)
+        return np.asarray(sums, np.float64).reshape(len(block), -1)
 
     @property
     def most_path_features(self) -> int:
@@ -104,8 +104,9 @@ class ExplainedBlock:
         n_splits, most_nodes = len(thresholds), np.diff(starts).max()
         shares, per_tree = np.empty((2, n_splits)), np.zeros((2, len(self._block)), np.int64)
         paths = Paths(shares[0], np.empty(n_splits, np.int32), shares[1], *per_tree)
-        last_branch, stacks = np.zeros(self._n_columns, int), np.empty((2, most_nodes), int)
-        memory = PathMemory(last_branch, *stacks, np.empty(most_nodes + len(self._block)))
+        splits, tested = np.empty((2, most_nodes), int)
+        reals = np.empty(most_nodes + len(self._block))
+        memory = PathMemory(np.zeros(self._n_columns, int), splits, tested, reals)
         weights = frozen(self._block.arrays["leaf_weight"], np.float32)
         trace_paths(features, starts, weights, paths, memory)
         return paths
@@ -125,7 +126,7 @@ def summed_shapley_values(
     blocks: Iterable[ExplainedBlock], X: NDArray[Any], n_outputs: int, threads: int = 1
 ) -> tuple[Floats, Floats]:
     """The values of the trees' sum, as (row, column, output), and the sum that they start from."""
-    parts = _parts(len(X), whole_lanes(min(_SHAPLEY_TILE_ROWS, len(X) / threads)))
+    parts = _parts(len(X), whole_lanes(min(_SHAPLEY_TILE_ROWS, -(-len(X) // threads))))
     tiles, expected = [_padded_tile(X[rows], n_outputs) for rows in parts], np.zeros(n_outputs)
     with ThreadPoolExecutor(threads) as pool:
         for block in blocks:

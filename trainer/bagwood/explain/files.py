@@ -34,12 +34,13 @@ def explanation_into(
     data: str,
     n_trees: int | None = None,
     tell: Callable[[str], object] = str,
+    target: str | None = None,
     **options: Any,
 ) -> Iterator[Write]:
     """As `prediction_into`. The table also has each row's base value and Shapley values."""
-    model = open_model(run, n_trees, tell)
+    model = open_model(run, n_trees, tell, target)
     check_explainable(model)
-    if open_cube(data) is not None:
+    if open_cube(data, model.manifest.schema.names) is not None:
         raise BagwoodError(f"explain takes tables, and {data} is a raster. Tabulate its pixels.")
     names = _column_names(model)
     with table_writer(out, inputs=[run, data]) as writer:
@@ -78,8 +79,8 @@ def _write_table(
         for _, piece in groupby(results, lambda result: result[0][0]):
             tags, parts = zip(*piece, strict=True)
             outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            outputs |= zip(names, outputs.pop("explained").T, strict=True)
-            writer.write(output_table(model, tags[0][1], outputs))
+            explained = dict(zip(names, outputs.pop("explained").T, strict=True))
+            writer.write(output_table(model, tags[0][1], outputs, explained))
             n_rows += len(outputs["prediction"])
     return counted(n_rows, "row")
 

@@ -46,7 +46,9 @@ def default_grid(column: Column, values: NDArray[Any], resolution: int) -> Float
         return distinct
     # Cunnane's percentiles, which scikit-learn's grid has too.
     low, high = np.interp((len(values) + 0.2) * _ENDS - 0.6, np.arange(len(values)), values)
-    grid = np.linspace(*((low, high) if low < high else distinct[[0, -1]]), resolution)
+    if low == high:
+        low, high = distinct[0], distinct[-1]
+    grid = np.linspace(low, high, resolution)
     if column.kind == "date":
         per_day = _DAY if (distinct % 1).any() else 1
         return np.unique(np.rint(grid * per_day) / per_day)

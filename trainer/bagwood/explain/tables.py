@@ -28,7 +28,8 @@ def explanation(model: Model, X: Any, names: list[str], threads: int) -> Any:
     if _is_lazy(X):
         from bagwood.explain.lazy import lazy_shapley_values
 
-        return Explanation(*lazy_shapley_values(model, X), X, *described)
+        lazy_values, lazy_bases = lazy_shapley_values(model, X)
+        return Explanation(lazy_values, lazy_bases, X, *described)
     _check_room("Shapley values", X.shape[0], X.shape[1], *output_shape(model))
     values, base = shapley_values(model, X, threads)
     bases = np.full((len(values), *base.shape), base)
@@ -50,6 +51,8 @@ def dependence(
     if X.shape[0] == 0:
         raise BagwoodError("Partial dependence is a mean over the rows of X, which has none.")
     axes = _axes(schema, X, columns, grid, resolution)
+    average: Any
+    each: Any
     if _is_lazy(X):
         from bagwood.explain.lazy import lazy_average_curve, lazy_curves
 

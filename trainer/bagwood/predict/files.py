@@ -56,10 +56,8 @@ def prediction_into(
     of the bounds to add, `target` picks one of several, and `options` are those of `stream_table`.
     A GeoTIFF has only the outputs that are `asked` for, and its summary goes to `on_map`.
     """
-    model = open_model(run, n_trees, tell)
+    model = open_model(run, n_trees, tell, target)
     schema, wanted = model.manifest.schema, list[Output](model.manifest.task.outputs)
-    if target is not None:
-        model = model.of_target(_place_of(target, schema.target_names))
     for name in set(asked) - set(wanted):
         raise BagwoodError(f"{ON_REQUEST[name]} does not apply to a model for {schema.family}.")
     if interval is not None:
@@ -88,14 +86,19 @@ def prediction_into(
         yield lambda runner: _write_table(model, wanted, pieces, writer, runner)
 
 
-def open_model(run: str, n_trees: int | None, tell: Callable[[str], object]) -> Model:
+def open_model(
+    run: str, n_trees: int | None, tell: Callable[[str], object], target: str | None
+) -> Model:
+    """The first trees of a stored run, for all its targets or for the one that is named."""
     model = Model(open_run(run), n_trees, kept_bytes=room_for_trees())
     if n_trees is None and model.n_trees < model.run.trees:
         tell(
             f"The extension to {model.run.trees:,} trees is unfinished, so the "
             f"{model.n_trees:,} that were last finished vote."
         )
-    return model
+    if target is None:
+        return model
+    return model.of_target(_place_of(target, model.manifest.schema.target_names))
 
 
 def _place_of(target: str, names: list[str]) -> int:
@@ -119,7 +122,10 @@ def _write_table(
     return counted(n_rows, "row")
 
 
-def output_table(model: Model, carried: pa.Table, outputs: Outputs) -> pa.Table:
+def output_table(
+    model: Model, carried: pa.Table, outputs: Outputs, more: Outputs | None = None
+) -> pa.Table:
+    """The `carried` columns, then those of the model's `outputs`, then any `more`."""
     schema, task, columns = model.manifest.schema, model.manifest.task, dict[str, Any]()
     for target, (own, part) in enumerate(zip(schema.per_target, task.per_target, strict=True)):
         prefix = f"{own.target}_" * bool(schema.targets)
@@ -127,6 +133,7 @@ def output_table(model: Model, carried: pa.Table, outputs: Outputs) -> pa.Table:
             if prefix + name in columns:
                 raise BagwoodError(f"Two targets have a column {prefix + name!r}. Use --target.")
             columns[prefix + name] = values
+    columns |= more or {}
     if clashes := [name for name in carried.column_names if name in columns]:
         raise BagwoodError(
             f"--id cannot copy {clashes[0]!r}, since the output has its own column of that name. "

@@ -81,11 +81,11 @@ def predict_lazily(model: Model, X: Any, output: Output) -> Any:
 def lazy_matrix(model: Model, X: Any) -> da.Array:
     """What `matrix_for` makes of each chunk of an array or a frame, with a chunk's rows whole."""
     schema = model.manifest.schema
+    meta = np.empty((0, len(schema.columns)))
     if isinstance(X, da.Array):
         X = _with_known_width(X)
-        meta = matrix_for(schema, np.empty((0, *X.shape[1:]), X.dtype))  # Refuses a wrong shape.
-        return X.rechunk({1: -1}).map_blocks(_encode, in_graph(model), meta=meta.astype(float))
-    meta = np.empty((0, len(schema.columns)))
+        matrix_for(schema, np.empty((0, *X.shape[1:]), X.dtype))  # Refuses a wrong shape now.
+        return X.rechunk({1: -1}).map_blocks(_encode, in_graph(model), meta=meta)
     return _needed_columns(model, X).map_partitions(_encode, in_graph(model), meta=meta)
 
 
