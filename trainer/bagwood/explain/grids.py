@@ -45,7 +45,9 @@ def default_grid(column: Column, values: NDArray[Any], resolution: int) -> Float
     if len(distinct) < resolution:
         return distinct
     # Cunnane's percentiles, which scikit-learn's grid has too.
-    low, high = np.interp((len(values) + 0.2) * _ENDS - 0.6, np.arange(len(values)), values)
+    places = np.clip((len(values) + 0.2) * _ENDS - 0.6, 0, len(values) - 1)
+    below, above = values[np.floor(places).astype(int)], values[np.ceil(places).astype(int)]
+    low, high = below + (above - below) * (places % 1)
     if low == high:
         low, high = distinct[0], distinct[-1]
     grid = np.linspace(low, high, resolution)
