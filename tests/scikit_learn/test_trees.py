@@ -18,6 +18,7 @@ from bagwood import (
     RandomForestRegressor,
     load,
 )
+from bagwood.estimators.fitted import Fitted
 from tests.estimators.tables import arrays, customers, trees_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
@@ -117,6 +118,12 @@ def test_an_ensemble_is_a_sequence_of_its_trees():
     assert np.array_equal(fitted[-1].predict_proba(X), shares[3]) and len(fitted[1:3]) == 2
     with pytest.raises(IndexError):
         fitted[4]
+
+
+def test_showing_a_forest_draws_no_samples(monkeypatch):
+    fitted = forest().fit(*arrays())
+    monkeypatch.setattr(Fitted, "samples", lambda _: pytest.fail("The samples were drawn."))
+    assert "estimators_" in dir(fitted) and "RandomForestClassifier" in fitted._repr_html_()
 
 
 def test_a_tree_can_be_pickled_cloned_and_refitted(tmp_path):

@@ -98,6 +98,11 @@ class Ensemble(TreeEstimator):
         """Python would otherwise ask for the length, which an unfitted ensemble lacks."""
         return True
 
+    def __dir__(self) -> list[str]:
+        """A notebook reads all that is listed, and every tree's sample may not fit in memory."""
+        names = set(object.__dir__(self)) - {"estimators_samples_"}
+        return [name for name in names if hasattr(self, name)]
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if vars(self).pop("_is_member", False):
@@ -114,7 +119,7 @@ class Ensemble(TreeEstimator):
     @property
     def estimator_(self) -> Self:
         """An unfitted tree with the parameters of `estimators_`. It learns from all its rows."""
-        return unfitted_member(self)
+        return unfitted_member(self, self.model_.manifest.settings.seed)
 
     @property
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
@@ -147,7 +152,7 @@ class Ensemble(TreeEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = getattr(self, "estimator", None) is None
+        tags.target_tags.multi_output = vars(self).get("estimator") is None
         return tags
 
     def _counts(self) -> tuple[int, int]:

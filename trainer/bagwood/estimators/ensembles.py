@@ -10,6 +10,7 @@ from bagwood.ensemble.settings import Sampling
 from bagwood.errors import BagwoodError
 from bagwood.estimators import inputs
 from bagwood.estimators.bagging import ClassifierEnsemble, Ensemble, RegressorEnsemble
+from bagwood.estimators.members import unfitted_member
 from bagwood.estimators.signature import with_parameters
 from bagwood.estimators.single import SingleTree
 from bagwood.learners.base import Learner
@@ -114,6 +115,11 @@ class _Forest(Ensemble):
     min_impurity_decrease: float = _unsupported(0.0)
     ccp_alpha: float = _unsupported(0.0)
     monotonic_cst: None = _unsupported(None)
+
+    @property
+    def estimator(self) -> Any:
+        """The unfitted tree that the forest is made of. Changing it does not change the forest."""
+        return unfitted_member(self, self.random_state)
 
     def _learner(self) -> tuple[str, Learner]:
         method, tree = super()._learner()

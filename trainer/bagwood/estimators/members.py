@@ -78,10 +78,10 @@ def member_class(ensemble: Any) -> Any:
     return (DecisionTreeClassifier if is_classifier else DecisionTreeRegressor).register(made)
 
 
-def unfitted_member(ensemble: Any) -> Any:
+def unfitted_member(ensemble: Any, random_state: Any) -> Any:
     member = ensemble.__sklearn_clone__()
     member.__class__ = member_class(type(ensemble))
-    changes = _ONE_TREE_ON_ALL_ROWS | {"random_state": ensemble.model_.manifest.settings.seed}
+    changes = _ONE_TREE_ON_ALL_ROWS | {"random_state": random_state}
     vars(member).update({name: new for name, new in changes.items() if name in member._declared})
     return member
 
@@ -90,7 +90,7 @@ class Members(Sequence[Any]):
     """They are made on demand, since a forest need not fit in memory."""
 
     def __init__(self, ensemble: Any) -> None:
-        self._model, self._unfitted = ensemble.model_, unfitted_member(ensemble)
+        self._model, self._unfitted = ensemble.model_, ensemble.estimator_
 
     def __len__(self) -> int:
         return self._model.n_trees
