@@ -65,10 +65,10 @@ def test_the_bins_hold_the_shapley_values_of_many_rows_and_are_drawn(n_classes):
 def test_the_work_is_cut_by_rows_then_by_trees_and_then_left_out(monkeypatch):
     model = Model(train(toy(0, 1200), 25).run)
     nodes, plans = len(model.tree(0)["feature"]), []
-    for visits in (10**6, 10_000, 1000, 500):
+    for visits in (10**6, 10_000, 1500, 800):
         monkeypatch.setattr(summaries, "_MOST_STEPS", visits * nodes)
         plans.append(affordable(model, 1200))
-    assert plans == [(1000, 25), (500, 20), (200, 5), None]
+    assert plans == [(1000, 25), (400, 25), (300, 5), None]
 
 
 def test_a_table_too_small_to_hide_its_rows_is_not_explained():
@@ -108,6 +108,6 @@ def test_each_of_several_targets_has_its_own_scores_and_effects(tmp_path):
 def test_a_very_wide_sparse_table_has_a_small_report(tmp_path):
     X = sparse.random_array((300, 200_000), density=1e-4, rng=0).tolil()
     X[:, 77] = (y := np.arange(300) % 2)[:, None]
-    model = RandomForestClassifier(5, max_features=None, oob_score=True).fit(X.tocsr(), y)
+    model = RandomForestClassifier(5, max_features=None, random_state=0).fit(X.tocsr(), y)
     write_report(model, out := tmp_path / "page.html", X=X.tocsr())
     assert "200 most important of 200,000" in out.read_text() and out.stat().st_size < 500_000

@@ -31,13 +31,15 @@ INKS = """() => [...document.querySelectorAll('svg text, td, p')]
 
 @pytest.fixture(scope="module")
 def pages(tmp_path_factory):
-    """A regression with large numbers, and a lone OBSTree with long rules."""
+    """A regression with large numbers, two classes, and a lone OBSTree with long rules."""
     folder, large = tmp_path_factory.mktemp("pages"), hostile(0)
     large = replace(large, train=replace(large.train, y=large.train.y * 1e7))
     rules = reported(hostile(), 1, folder / "rules", "obstree", xval=0)
-    return reported(large, 8, folder / "large").as_uri(), rules.as_uri()
+    forests = reported(large, 8, folder / "large"), reported(hostile(2), 8, folder / "two")
+    return [page.as_uri() for page in (*forests, rules)]
 
 
+@pytest.mark.slow
 def test_nothing_is_hidden_on_a_phone_or_on_paper_or_in_the_dark(pages, tab):
     tab.set_viewport_size({"width": 360, "height": 700})
     for page in pages:

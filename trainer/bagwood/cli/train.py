@@ -55,7 +55,15 @@ def _learner_options(function: Any) -> Any:
     return function
 
 
-@click.command("train", cls=options.GroupedCommand)
+class _RecordedCommand(options.GroupedCommand):
+    """Keeps its arguments as they were typed, for the run's record."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["arguments"] = list(args)
+        return super().parse_args(ctx, args)
+
+
+@click.command("train", cls=_RecordedCommand)
 @click.argument("data", nargs=-1, required=True)
 @OptionGroup(
     "reading",
@@ -156,6 +164,7 @@ def command(
     for note in dataset.notes:
         say(note)
 
+    from bagwood.cli.provenance import record_command
     from bagwood.cli.session import open_session
     from bagwood.cli.watching import live_page, terminal_progress
     from bagwood.engine.driver import Driver, default_address
@@ -171,17 +180,17 @@ def command(
     title, metric = f"{method} on {dataset.name}", task_for(dataset.schema.task).metric
     written: dict[str, str] = {}
 
-    def write_report(training: "Training") -> None:
-        from bagwood.report.html.page import finish_with_report
+    def describe(training: "Training") -> None:
+        record_command(dataset, training, time.perf_counter() - started)
+        if report:
+            from bagwood.report.html.page import finish_with_report
 
-        written["report"] = finish_with_report(dataset, training)
+            written["report"] = finish_with_report(dataset, training)
 
     with open_session(**cluster) as session, live_page(session, title, metric) as page:
         with terminal_progress(page.show) as watcher:
             driver = Driver(session.runner, session.threads, trees_per_task, watcher)
-            training = driver.train(
-                dataset, settings, trees, out or default_address, write_report if report else None
-            )
+            training = driver.train(dataset, settings, trees, out or default_address, describe)
         page.finish(training)
         facts = summary.facts(training.run, training.n_trees, training.scores) | written
         facts |= {"trees_grown": training.trees_grown, "seconds": time.perf_counter() - started}

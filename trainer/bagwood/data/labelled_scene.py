@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from bagwood.data.arrays import encode_groups
-from bagwood.data.dataset import Dataset
+from bagwood.data.dataset import Dataset, Examples, RowPlaces
 from bagwood.data.io.failures import reporting_errors
 from bagwood.data.io.location import FileLocation, locate
 from bagwood.data.io.opening import open_grids
@@ -27,6 +27,7 @@ from bagwood.data.training import add_test_rows, training_set
 from bagwood.errors import BagwoodError
 
 _GROUP, _WEIGHT = "group of the pixel", "weight of the pixel"
+_OURS = {_GROUP, _WEIGHT}
 
 
 def read_labelled_scene(data: Paths, test: str | None, options: TrainingOptions) -> Dataset:
@@ -43,6 +44,8 @@ def read_labelled_scene(data: Paths, test: str | None, options: TrainingOptions)
     reading = replace(options, task=found.task, **roles)
     with reporting_errors(name):
         dataset, target = training_set(_table(name, cube, found, weights, reading), reading)
+    unused = {why: names for why, names in dataset.left_out.items() if not _OURS & {*names}}
+    dataset = replace(dataset, train=_placed(dataset.train, name, found), left_out=unused)
     dataset, lone = with_lone_classes(dataset, found.group_noun)
 
     notes = [*cube.encoding.get("notes", ()), *found.notes, *_lost_classes(found, dataset), *lone]
@@ -68,8 +71,21 @@ def read_labelled_scene(data: Paths, test: str | None, options: TrainingOptions)
     notes = [f"{files[1].name}: {note}" for note in held_out.notes]
     if seen.any():
         notes.append(f"Left out {counted(int(seen.sum()), 'test pixel')} that training has too.")
-    test_rows = replace(dataset.test, groups=encode_groups(held_out.groups))
+    test_rows = replace(
+        _placed(dataset.test, name, held_out), groups=encode_groups(held_out.groups)
+    )
     return replace(dataset, test=test_rows, notes=(*dataset.notes, *notes))
+
+
+def _placed(pixels: Examples, name: str, found: LabelledPixels) -> Examples:
+    """Places the pixels by their row and column in the scene, and not among the labelled ones."""
+    assert pixels.places
+    kept = pixels.places.of(np.arange(pixels.X.shape[0]))[1] - 1
+    down, across = np.divmod(found.places[kept], found.grid.shape[1])
+    rows, firsts = np.unique(down, return_index=True)
+    origins = (f"{name}, row {row + 1} column" for row in rows)
+    pieces = zip(origins, np.split(across + 1, firsts[1:]), strict=True)
+    return replace(pixels, places=RowPlaces.of_pieces(pieces))
 
 
 def _one_file(path: str) -> FileLocation:

@@ -278,9 +278,14 @@ def _rows(manifest: Manifest, X: Any, y: Any) -> Examples:
     matrix = matrix_for(manifest.schema, X, whole=True)
     if not len(matrix):
         raise BagwoodError("X has no rows.")
-    answers = np.full(len(matrix), np.nan) if y is None else np.asarray(y).ravel()
+    if y is None:
+        return Examples(matrix, manifest.task.unknown_targets(len(matrix)))
+    n_targets = len(manifest.schema.targets)
+    answers = np.asarray(y, object) if n_targets else np.asarray(y).ravel()
     if len(answers) != len(matrix):
         raise BagwoodError(f"X has {len(matrix):,} rows, and y has {len(answers):,}.")
+    if n_targets and answers.shape[1:] != (n_targets,):
+        raise BagwoodError(f"y needs a column for each of the model's {n_targets} targets.")
     import pandas as pd
 
     return Examples(matrix, manifest.task.encoded(answers, pd.isna(answers), manifest.schema))

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 Groups = NDArray[Any] | None
 """The group of each row. Only groups are then taken to be independent of each other."""
@@ -31,8 +30,14 @@ class Statistic(NamedTuple):
         sums = self.influence if groups is None else _by_group(groups, self.influence)
         if (count := len(sums)) < 2:
             return math.nan
-        quantile = _Z if groups is None else stdtrit(count - 1, 0.975)
+        quantile = _Z if groups is None else _student(count - 1)
         return quantile * math.sqrt(float(sums @ sums) * count / (count - 1))
+
+
+def _student(freedom: int) -> float:
+    from scipy.special import stdtrit  # It is slow to import, and most runs have no groups.
+
+    return float(stdtrit(freedom, 0.975))
 
 
 def _by_group(groups: NDArray[Any], values: NDArray[Any] | None = None) -> NDArray[Any]:

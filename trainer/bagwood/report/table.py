@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_PHONE_CHARACTERS = 52
+_PHONE_CHARACTERS = 56
 _CELL_GAP = 2
 
 

@@ -48,7 +48,7 @@ def chart(
         margin_for(up[1]) - 0.25 * (not y.label),
         _BOTTOM + _ENTRY * len(legend) + 0.05 * bool(legend),
     )
-    across = x.marks or ticks_across(x.low, x.high, THIRD_PAGE - left - 0.2, x.unit)
+    across = x.marks or ticks_across(x.low, x.high, THIRD_PAGE - left - 0.35, x.unit)
     width = THIRD_PAGE - left - max(EDGE, widest(across[1]) / 2 + 0.02)
     picture = Picture(THIRD_PAGE, bottom + height, title, note, note_lines)
     picture.draw_legend(EDGE, _ENTRY * len(legend) + 0.03, legend)
@@ -56,5 +56,8 @@ def chart(
     axes.grid(axis="y", color=RULE, linewidth=0.5)
     label_axis(axes.xaxis, shortened(x.label, width), across)
     label_axis(axes.yaxis, shortened(y.label, height + 0.3), up)
+    # Matplotlib would measure every tick's label again to place these.
+    axes.xaxis.set_label_coords(left + width / 2, bottom - 0.27, picture.inches)
+    axes.yaxis.set_label_coords(EDGE + 0.17, bottom + height / 2, picture.inches)
     axes.set(xlim=(x.low, x.high), ylim=(y.low, y.high), axisbelow=True)
     return picture, axes

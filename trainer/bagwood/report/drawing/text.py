@@ -148,6 +148,11 @@ def number(value: float, step: float) -> str:
     return f"{value:.{min(17, max(1, digits))}g}"
 
 
+def as_cell(value: float) -> str:
+    """Format a column's value. One of four digits may be a year, so it gets no comma."""
+    return f"{value:z{',' * (abs(float(value)) >= 10_000)}.13g}"
+
+
 def as_day(days: float) -> str:
     """Format a number of days since 1970 as a date."""
     return str(np.datetime64(math.floor(days), "D"))
@@ -165,8 +170,14 @@ def ticks_across(
     low: float, high: float, inches: float, unit: str = ""
 ) -> tuple[list[float], list[str]]:
     """Choose as many ticks as fit side by side on a horizontal axis of that length."""
-    each = widest(ticks(low, high, unit=unit)[1]) + 0.2
-    return ticks(low, high, int(np.clip(inches / each, 2, 6)), unit)
+    for most in range(7, 1, -1):
+        values, labels = ticks(low, high, most, unit)
+        if (
+            len(values) < 2
+            or inches * (values[1] - values[0]) / (high - low) > widest(labels) + 0.15
+        ):
+            break
+    return values, labels
 
 
 def padded(low: float, high: float, share: float = 0.05) -> tuple[float, float]:

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from bagwood.data.schema import Column
 from bagwood.report.drawing import canvas
-from bagwood.report.drawing.canvas import BLUE, EDGE, FAINT, HALF_PAGE, RED, Picture, Style
+from bagwood.report.drawing.canvas import BLUE, EDGE, FAINT, RED, Picture, Style
 from bagwood.report.drawing.chart import DOTTED, Scale, chart
 from bagwood.report.drawing.text import (
+    as_cell,
     as_day,
     number,
     padded,
@@ -23,7 +24,7 @@ from bagwood.report.drawing.text import (
 from bagwood.report.inputs import ReportInputs
 from bagwood.store.picture_data import ColumnEffects
 
-_ROW, _BOTTOM, _HEIGHT = 0.32, 0.5, 2.0
+_WIDTH, _ROW, _BOTTOM, _HEIGHT = 4.6, 0.32, 0.5, 2.0
 _LOW, _UNORDERED = "#2a8fd4", "#858585"
 _LOW_TO_HIGH = LinearSegmentedColormap.from_list("value", [_LOW, "#c79fd0", RED])
 
@@ -71,16 +72,16 @@ def effect_words(inputs: ReportInputs, columns: list[BinnedColumn], inches: floa
 
 
 def plot_shapley_summary(inputs: ReportInputs, columns: list[BinnedColumn]) -> Picture:
-    names = shortened_apart((each.column.name for each in columns), 1.6)
+    names = shortened_apart((each.column.name for each in columns), 1.4)
     several = inputs.schema.n_classes > 2
     sizes = [number(each.size, columns[0].size / 100) for each in columns]
-    left, right = EDGE + 0.1 + widest(names), HALF_PAGE - EDGE
+    left, right = EDGE + 0.1 + widest(names), _WIDTH - EDGE
     wide, tall = right - left - max(widest(sizes), 0.4) - 0.3, _ROW * max(len(columns), 3)
     note = "A dot is the mean effect in a bin of rows. Size is the mean of the absolute effects."
     if several:
         note = "How much probability a column moves between the classes, on an average row."
     above = 0.2 if several else 0.4
-    picture = Picture(HALF_PAGE, _BOTTOM + tall + above, "Shapley summary", note)
+    picture = Picture(_WIDTH, _BOTTOM + tall + above, "Shapley summary", note)
     axes = picture.panel(left, _BOTTOM, wide, tall)
     if several:
         ends, label = (0.0, 1.05 * columns[0].size), "Mean probability moved"
@@ -88,12 +89,12 @@ def plot_shapley_summary(inputs: ReportInputs, columns: list[BinnedColumn]) -> P
     else:
         means = np.concatenate([[0], *(each.effects[:, 0, 0] for each in columns)])
         ends = padded(means.min(), means.max())
-        label = f"Effect on {effect_words(inputs, columns, 1.1)}"
+        label = f"Effect on {effect_words(inputs, columns, 0.9)}"
         lines = np.repeat(range(len(columns)), [len(each.values) for each in columns])
         colours = np.concatenate([_colours(each) for each in columns])
         axes.scatter(means[1:], lines, 42, colours, alpha=0.85, linewidths=0, zorder=3)
         axes.axvline(0, **DOTTED)
-        keys = {"Low value": _LOW, "High value": RED, "Category, or missing": _UNORDERED}
+        keys = {"Low value": _LOW, "High value": RED, "Category or missing": _UNORDERED}
         for place, (word, colour) in enumerate(keys.items()):
             key = word, {"marker": "o", "color": colour}
             picture.draw_legend(EDGE + 1.15 * place, _BOTTOM + tall + above, [key])
@@ -160,13 +161,14 @@ def _number_scale(binned: BinnedColumn) -> tuple[NDArray[np.float64], Scale]:
     known = binned.values[np.isfinite(binned.values)]
     low, high = padded(known[0], known[-1])
     has_gaps = len(known) < len(binned.values)
-    marks, labels = ticks_across(low, high, 1.5 if has_gaps else 2.4)
+    marks, labels = ticks_across(low, high, 1.6 if has_gaps else 2.4)
     if binned.column.kind == "date":
         days = {as_day(mark): mark for mark in known[[0, -1]].tolist()}
         marks, labels = [*days.values()], [*days]
     elif len(known) <= 2:
-        marks = known.tolist()
-        labels = [f"{mark:,.12g}" for mark in marks]
+        marks, labels = known.tolist(), [*map(as_cell, known)]
+    elif 1000 <= high < 10_000:
+        labels = [label.replace(",", "") for label in labels]  # They may be years.
     gap = high + (high - low) * 0.45
     if has_gaps:
         marks, labels, high = [*marks, gap], [*labels, "missing"], gap + (high - low) * 0.08

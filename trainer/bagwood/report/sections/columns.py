@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from bagwood.data.schema import Column
 from bagwood.learners.text.words import counted
-from bagwood.report.drawing.text import as_day, percent, quoted, shortened
+from bagwood.report.drawing.text import as_cell, as_day, percent, quoted, shortened
 from bagwood.report.inputs import ReportInputs
 from bagwood.report.sections.base import Block, Folded, Section
 from bagwood.report.table import ReportTable
@@ -67,7 +67,7 @@ def _usual(column: Column, usual: NDArray[np.float64]) -> str:
         return ""
     if column.levels:
         return f"{quoted(column.levels[int(usual[0])], 4)} in {percent(usual[1])}"
-    shown = as_day if column.kind == "date" else "{:z,.13g}".format
+    shown = as_day if column.kind == "date" else as_cell
     low, middle, high = map(shown, usual)
     return f"{middle} in most rows" if low == high else f"{middle} ({low} to {high})"
 

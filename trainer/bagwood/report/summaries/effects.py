@@ -15,8 +15,8 @@ from bagwood.store.picture_data import ColumnEffects
 
 LEAST_BIN_ROWS = 10
 _MOST_COLUMNS, _MOST_BINS, _MOST_OUTPUTS = 12, 10, 3
-_FEWEST_ROWS, _FAIR_ROWS, _MOST_ROWS = 100, 200, 1000
-_FEWEST_TREES, _FAIR_TREES, _MOST_TREES = 3, 20, 100
+_FEWEST_ROWS, _FAIR_ROWS, _MOST_ROWS = 100, 300, 1000
+_FEWEST_TREES, _FAIR_TREES, _MOST_TREES = 3, 50, 100
 _MOST_VALUES = 2**24
 # A step is one row at one node of a shallow regression tree, which takes a nanosecond or two.
 _LEAST_STEPS, _STEPS_PER_NODE, _MOST_STEPS = 10**8, 60, 2 * 10**9

@@ -13,7 +13,6 @@ from bagwood.report.drawing.canvas import (
     BLUE,
     EDGE,
     FAINT,
-    HALF_PAGE,
     ORANGE,
     PALE,
     PAPER,
@@ -74,7 +73,7 @@ def _draw_votes(
     text_left = EDGE + (0 if images is None else _THUMB + 0.1)
     left = text_left + widest([*names, *answers]) + 0.15
     slot = min(widest(classes[:200]) + 0.95, 2.25)
-    wide = max(HALF_PAGE - left - EDGE - 0.2, slot * min(_NAMED_CLASSES, len(classes) - 1))
+    wide = max(2.8, slot * min(_NAMED_CLASSES, len(classes) - 1))
     height = 0.5 + _STEP * len(places)
     soft = tally.task.soft
     note = f"The leading classes; the true one is blue and ticked. {note}"
