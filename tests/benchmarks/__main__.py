@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import click
 
-SECTIONS = ("threads", "on_dask", "start", "scaling", "limits", "explaining")
+SECTIONS = ("threads", "on_dask", "start", "scaling", "limits", "sparse", "explaining")
 
 
 def _cell(value):

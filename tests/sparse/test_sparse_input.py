@@ -24,11 +24,11 @@ def training_rows(X):
 
 
 def test_only_a_large_and_nearly_empty_matrix_stays_sparse(monkeypatch):
-    full = sparse.csr_array(np.tile(np.uint8([1, 0, 0]), (2100, 700)))
-    assert isinstance(training_rows(sparse.eye_array(2100)), SparseRows)
-    assert isinstance(training_rows(sparse.eye_array(2000)), np.ndarray)
+    full = sparse.csr_array(np.tile(np.uint8([1, 0, 0]), (600, 200)))
+    assert isinstance(training_rows(sparse.eye_array(600)), SparseRows)
+    assert isinstance(training_rows(sparse.eye_array(500)), np.ndarray)
     assert isinstance(training_rows(full), np.ndarray)
-    monkeypatch.setattr("bagwood.sparse.memory_limit", lambda: 10**6)
+    monkeypatch.setattr("bagwood.sparse.memory_limit", lambda: 10**5)
     assert isinstance(training_rows(full), SparseRows)
     with pytest.raises(BagwoodError, match="as the dense table"):
         np.asarray(training_rows(full))

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from bagwood.errors import BagwoodError
 from bagwood_cluster.machine import memory_limit
 
-SMALL_CELLS = 2**22
+SMALL_CELLS = 2**18
 """A table of this many cells is made dense however empty it is, which saves a compilation."""
 FAIRLY_FULL = 0.1
 """The share of non-zero cells from which the dense kernel is the quicker one."""

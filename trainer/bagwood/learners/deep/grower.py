@@ -16,6 +16,9 @@ from bagwood.kernels.grow.node import LARGEST, SampleRows, new_sample
 from bagwood.kernels.grow.random_splitter import RandomSplitter
 from bagwood.kernels.grow.splitter import SplitLimits, Splitter
 from bagwood.kernels.grow.tree import LEVELS, TreeArrays, new_tree
+from bagwood.kernels.sparse.encoded import SparseEncoded
+from bagwood.kernels.sparse.splitters import SPARSE_SPLITTERS
+from bagwood.kernels.sparse.table import SharedTable
 from bagwood.learners.contract import Sample, TrainingSet
 from bagwood.learners.deep.learner import DeepTree
 from bagwood.trees import Tree, stored_gains
@@ -52,7 +55,13 @@ class DeepGrower:
         self._splitter = splitter or _SPLITTERS[learner.splitter]
         self._n_classes = max(task.n_classes for task in data.task.per_target)
         self._y = self._criterion.checked_targets(data.y, self._n_classes)
-        self._table = table_to_grow_on(data.table)
+        self._sparse = None
+        if isinstance(data.table, SparseEncoded):
+            self._sparse = SharedTable(data.table)
+            self._table = self._sparse.outline
+            self._splitter = SPARSE_SPLITTERS.get(self._splitter, self._splitter)
+        else:
+            self._table = table_to_grow_on(data.table)
         self._new_room = self._splitter.room_maker(self._table)
         values = _parameter_values(learner, data)
         self._stop_limits = _filled(StopLimits, values)
@@ -74,6 +83,8 @@ class DeepGrower:
             splitter = self._splitter.for_sample(table, self._split_limits, size, seed)
             splitter = splitter._replace(room=self._new_room(size))
             criterion = self._criterion.for_sample(self._y, self._n_classes, size)
+            if self._sparse:
+                splitter = splitter._replace(table=self._sparse.for_tree(criterion, size))
             builder(self._splitter)(tree, rows, splitter, criterion, self._stop_limits)
             if tree.filled[LEVELS] <= level_room:
                 return _stored_fields(tree)

@@ -20,6 +20,8 @@ class DeepTree(Learner):
     name, title, tasks = "deep", "Deep trees (bagging, forest and extra)", tuple(CRITERIA)
     takes_several_targets = True
 
+    takes_sparse = True
+
     criterion: str = parameter(
         "gini",
         "How a split is scored. squared_error is for regression, and the others for classes.",
