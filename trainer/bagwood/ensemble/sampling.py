@@ -246,7 +246,7 @@ def _by_row(class_weights: NDArray[np.float64], y: NDArray[Any]) -> NDArray[np.f
     return reduce(np.multiply, (class_weights[column] for column in y.reshape(len(y), -1).T))
 
 
-def _sum_by_class(y: NDArray[Any], by_row: NDArray[Any]) -> NDArray[np.float64]:
+def _sum_by_class(y: NDArray[Any], by_row: NDArray[Any]) -> NDArray[Any]:
     return np.bincount(y.ravel(), np.repeat(by_row, y[0].size))
 
 

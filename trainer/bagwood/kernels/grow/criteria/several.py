@@ -32,12 +32,13 @@ class ForEachTarget:
     def for_sample(self, y: Span, n_classes: int, n_rows: int) -> "Several":
         n_targets, first = y.shape[1], y[:, 0]
         one = self.kind.for_sample(first, n_classes, n_rows)
+        mixed, n_sums, n_buckets = np.empty((3, n_targets), np.int64)
+        impurity, max_gain, gain_scale = np.empty((3, n_targets))
         return Several(
             first_of_copies(one, n_targets, already_copied=first),
             n_targets,
             np.zeros(1, np.int64),
-            *np.empty((3, n_targets), np.int64),
-            *np.empty((3, n_targets)),
+            *(mixed, n_sums, n_buckets, impurity, max_gain, gain_scale),
             shares=np.empty(n_targets, np.float32),
             sides=np.zeros(n_rows + LANES, np.int32),
         )
