@@ -26,7 +26,7 @@ def hard_rows(model):
     ("forest", "rows"),
     [
         (RandomForestClassifier(64, voting="majority"), 900),
-        (RandomForestClassifier(7, voting="majority", max_depth=2), 900),
+        (RandomForestClassifier(9, voting="majority", max_depth=2), 900),
         (RandomForestClassifier(15, voting="majority", max_features=None), 300),
         (RandomForestClassifier(31, voting="soft"), 4),  # Some trees are a single leaf.
     ],
@@ -47,9 +47,9 @@ def test_the_tally_is_the_same(forest, rows, monkeypatch):
 def test_other_trees_are_left_to_the_usual_way():
     with_levels = pd.DataFrame({"soil": np.array(list("abcd"))[Y]})
     for forest, table in (
-        (RandomForestClassifier(5, voting="soft", max_depth=2), X),
-        (RandomForestClassifier(5), with_levels),
-        (RandomForestRegressor(5), X),
+        (RandomForestClassifier(9, voting="soft", max_depth=2), X),
+        (RandomForestClassifier(9), with_levels),
+        (RandomForestRegressor(9), X),
     ):
         model = forest.fit(table, Y).model_
         assert SmallTrees.of(model.manifest, model.n_trees, model.blocks()) is None

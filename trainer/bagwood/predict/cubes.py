@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any
 
 from bagwood.data.io.failures import reporting_errors
@@ -19,6 +20,8 @@ from bagwood.predict.pixels import predict_pixels
 from bagwood.predict.tables import Outputs, SharedModel
 from bagwood.store.map_summary import MapSummary
 from bagwood_cluster.tasks import Batch, Runner, TaskCall
+
+_LEAST_ROUND, _TASKS_PER_THREAD = 64, 6
 
 
 @dataclass(frozen=True)
@@ -127,12 +130,14 @@ class MapJob:
                     arguments = self.bands.to_columns, blocks, wanted
                     yield Batch(TaskCall("predict-pixels", index, _predict_window, arguments))
 
-        with (
-            runner.share(SharedModel(self.model, runner.capacity().worker_memory)) as shared,
-            closing(runner.run(shared, tasks())) as results,
-        ):
-            for batch, outputs in results:
-                yield places.pop(batch.final.index), outputs
+        capacity, waiting = runner.capacity(), tasks()
+        with runner.share(SharedModel(self.model, capacity.worker_memory)) as shared:
+            for first in waiting:
+                # In rounds, since a cluster that adapts would take every window into memory.
+                more = max(_LEAST_ROUND, _TASKS_PER_THREAD * runner.capacity().threads) - 1
+                with closing(runner.run(shared, chain([first], islice(waiting, more)))) as results:
+                    for batch, outputs in results:
+                        yield places.pop(batch.final.index), outputs
 
 
 def _predict_window(shared: SharedModel, *arguments: Any) -> Outputs:

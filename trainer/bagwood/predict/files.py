@@ -71,7 +71,8 @@ def prediction_into(
         if options.get("carry"):
             raise BagwoodError("--id is for tables; a map keeps the cube's coordinates.")
         marks = MissingMarks.of([*schema.missing, *options.get("missing", ())])
-        job = MapJob.of(model, cube, scene_name(data), [run, *listed_paths(data)], 4 * rows, marks)
+        pixels = min(16 * rows, 4 * _TASK_CELLS // max(schema.n_classes, len(schema.columns)))
+        job = MapJob.of(model, cube, scene_name(data), [run, *listed_paths(data)], pixels, marks)
         for line in filter(None, (*cube.encoding.get("notes", ()), job.bands.guess)):
             tell(line)
         if out.lower().endswith((".tif", ".tiff")):

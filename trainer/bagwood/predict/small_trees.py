@@ -8,46 +8,48 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.kernels.predict import row_sets
-from bagwood.kernels.predict.row_sets import BATCH, LOW_RANKS, WORDS
+from bagwood.kernels.predict.row_sets import BATCH, BATCHES, LOW_RANKS, WORDS
 from bagwood.kernels.simd.moves import aligned_zeros
 from bagwood.kernels.simd.span import frozen
+from bagwood.learners.binary import BinaryRouter
 from bagwood.store.manifest import Manifest
 from bagwood.tasks.base import Task
 from bagwood.trees import TreeBlock
 
 # Beyond these, it is quicker to follow each row down each tree.
-_MOST_SPLITS_PER_TREE = 3000
-_MOST_COLUMNS = 64
+_MOST_SPLITS_PER_TREE = 6000
+_MOST_COLUMNS = 32
+_LEAST_TREES_PER_COLUMN = 3
 _MOST_CLASSES = 64
 _MOST_SPLITS = 2**20
-_SLAB_ROWS = 8 * BATCH
+_SLAB_ROWS = BATCHES * BATCH
 
 
 class SmallTrees:
     """Binary trees that split only on numbers, and each cast one whole vote for a class."""
 
     def __init__(self, trees: TreeBlock, n_columns: int, task: Task) -> None:
-        arrays, self._task, n_classes = trees.arrays, task, task.n_classes
+        arrays, self._task = trees.arrays, task
         nodes = frozen(arrays["feature"], np.int32)
         features = nodes[nodes >= 0]
-        steps = np.zeros((len(features), row_sets.FIELDS), np.int32)
+        splits = np.zeros((len(features), row_sets.FIELDS), np.int16)
         roots, pending = np.empty(len(trees), np.int32), np.zeros(len(nodes) + 1, np.int32)
         classes = frozen(arrays["leaf_value"], np.int32)
-        self._n_sets = row_sets.place_nodes(
-            nodes, classes, n_classes, steps.reshape(-1), roots, pending
-        )
-        thresholds, tables = [], [WORDS]  # The first set stays empty.
+        row_sets.link_splits(nodes, classes, splits.reshape(-1), roots, pending)
+        self._most_nodes = int(np.diff(trees.starts["feature"]).max())
+        self._first_tree = BinaryRouter(trees.first(1))
+        thresholds, tables = [], [1]  # The first set stays empty.
         for column in range(n_columns):
             own = np.flatnonzero(features == column)
             distinct, ranks = np.unique(arrays["threshold"][own], return_inverse=True)
-            gaps = tables[-1] + WORDS * LOW_RANKS
-            steps[own, row_sets.LOW] = tables[-1] + WORDS * (ranks % LOW_RANKS)
-            steps[own, row_sets.HIGH] = gaps + WORDS * (1 + ranks // LOW_RANKS)
-            steps[own, row_sets.GAPS] = np.where(arrays["missing_left"][own], gaps, 0)
+            gaps = tables[-1] + LOW_RANKS
+            splits[own, row_sets.LOW] = tables[-1] + ranks % LOW_RANKS
+            splits[own, row_sets.HIGH] = gaps + 1 + ranks // LOW_RANKS
+            splits[own, row_sets.GAPS] = np.where(arrays["missing_left"][own], gaps, 0)
             thresholds.append(distinct)
-            tables.append(gaps + WORDS * (3 + len(distinct) // LOW_RANKS))
+            tables.append(gaps + 3 + len(distinct) // LOW_RANKS)
         self._forest = row_sets.SetForest(
-            steps.reshape(-1),
+            splits.reshape(-1),
             np.array(trees.starts["threshold"], np.int64),
             roots,
             np.concatenate(thresholds),
@@ -66,17 +68,17 @@ class SmallTrees:
             and not manifest.schema.targets
             and manifest.settings.image is None
             and "missing_left" in manifest.layout.fields
-            and n_columns <= min(_MOST_COLUMNS, n_trees)
+            and n_columns <= min(_MOST_COLUMNS, n_trees // _LEAST_TREES_PER_COLUMN)
             and n_classes <= _MOST_CLASSES
         ):
             return None
         trees, room = [], _MOST_SPLITS
         for block in blocks:
-            n_splits = len(block.arrays["threshold"])
-            room -= n_splits
+            n_splits = np.diff(block.starts["threshold"])
+            room -= n_splits.sum()
             if (
                 room < 0
-                or n_splits > _MOST_SPLITS_PER_TREE * len(block)
+                or n_splits.max() > _MOST_SPLITS_PER_TREE
                 or len(block.arrays["level_count"])
                 or (manifest.task.soft and len(block.arrays["mixed_leaf"]))
             ):
@@ -97,12 +99,17 @@ class SmallTrees:
 
     def _count(self, X: NDArray[Any], totals: NDArray[Any]) -> None:
         n_digits, n_classes = len(self._forest.roots).bit_length(), self._task.n_classes
-        sizes = self._n_sets * WORDS, n_digits * n_classes * WORDS
-        scratch = tuple(aligned_zeros(BATCH, self._forest.first_tables[-1], *sizes))
+        nodes, classes = self._most_nodes, WORDS * n_classes
+        by_batch = BATCHES * WORDS * self._forest.first_sets[-1], BATCHES * classes * n_digits
+        sizes = BATCH, nodes, WORDS * nodes, nodes, nodes, classes, *by_batch
+        scratch = row_sets.Scratch(*aligned_zeros(*sizes))
+        # Rows that one tree puts near each other reach few splits of the others too.
+        leaves = self._first_tree.leaves(X)[0]
+        order = np.argsort(leaves.astype(np.uint16), kind="stable")
         for first in range(0, len(X), _SLAB_ROWS):
-            rows = X[first : first + _SLAB_ROWS]
+            rows = order[first : first + _SLAB_ROWS]
             columns = np.zeros((X.shape[1], len(rows) + -len(rows) % BATCH))
-            columns[:, : len(rows)] = rows.T
+            columns[:, : len(rows)] = X.take(rows, axis=0).T
             counts = np.empty((n_classes, columns.shape[1]), np.int32)
-            row_sets.count_votes(self._forest, columns, *scratch, counts)
-            totals[first : first + len(rows)] = counts[:, : len(rows)].T
+            row_sets.count_votes(self._forest, columns, scratch, counts)
+            totals[rows] = counts[:, : len(rows)].T
