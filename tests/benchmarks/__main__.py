@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import click
 
-SECTIONS = ("threads", "on_dask", "start", "scaling", "limits", "sparse", "explaining")
+SECTIONS = ("threads", "on_dask", "start", "scaling", "limits", "sparse", "explaining", "maps")
 
 
 def _cell(value):

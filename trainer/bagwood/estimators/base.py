@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import bagwood
 from bagwood.data.arrays import for_scoring
-from bagwood.data.memory import matrix_for
+from bagwood.data.memory import has_geometry, matrix_for
 from bagwood.data.schema import Schema
 from bagwood.engine.driver import Address, Driver
 from bagwood.ensemble.intervals.levels import checked_levels, interval_levels
@@ -94,6 +94,7 @@ class TreeEstimator(Explaining, BaseEstimator):
             The training rows. Text, dates and gaps need no preprocessing.
         y : array-like
             Each row's target. An ensemble also takes a table with a column for each of several.
+            Beside a scene, it may be a map, or a GeoDataFrame with one column of labels.
         sample_weight : array-like, optional
             How much each row counts. A row of no weight is neither drawn nor scored.
         groups : array-like, optional
@@ -271,7 +272,14 @@ class TreeEstimator(Explaining, BaseEstimator):
 
     def _score(self, metric: Any, X: Any, y: Any, weights: Any) -> float:
         with resources.on_cluster_of(X, y, weights):
-            answers, y, weights = map(resources.computed, (self.predict(X), y, weights))
+            answers = self.predict(X)
+            if has_geometry(y):
+                from bagwood.data.labels.frames import labelled_sample
+
+                scene = answers.rename(None) if inputs.is_xarray(X) else X
+                sample, y, weights, _ = labelled_sample(scene, y, self._task, weights)
+                answers = sample["values"]
+            answers, y, weights = map(resources.computed, (answers, y, weights))
         if inputs.is_xarray(X):
             from bagwood.data.raster.cubes import scored_pixels
 

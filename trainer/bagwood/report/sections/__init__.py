@@ -11,6 +11,7 @@ from bagwood.report.sections.base import Section
 
 _SECTIONS = [
     "scores",
+    "map",
     "probabilities",
     "residuals",
     "effects",
