@@ -10,7 +10,7 @@ THREADS = 2
 
 class Estimator:
     def __init__(self, module, workload, trees, n_features):
-        kind = "RandomForestRegressor" if workload.regression else "RandomForestClassifier"
+        kind = workload.family + ("Regressor" if workload.regression else "Classifier")
         self.forest = getattr(importlib.import_module(module), kind)(
             n_estimators=trees,
             criterion=workload.criterion,

@@ -20,6 +20,7 @@ class Workload:
     criterion: str = "gini"
     min_samples_split: int = 2
     peers: tuple = ("scikit-learn", "intelex", "YDF")
+    family: str = "RandomForest"
 
     @property
     def regression(self):
@@ -88,5 +89,6 @@ WORKLOADS = {
     "1M x 28": Workload(tall, 6),
     "regression": Workload(_friedman, 50, 1 / 3, "squared_error"),
     "genotypes": Workload(_genotypes, 500),
+    "usps extra": Workload(_named("usps"), 1000, peers=("scikit-learn",), family="ExtraTrees"),
     "usps bagging": Workload(_named("usps"), 100, None, "entropy", 3, ("scikit-learn",)),
 }

@@ -75,6 +75,8 @@ class Parameter:
     bagged: Any = None
     """Its default for a tree that is one of many, if that differs."""
     needs_classes: bool = False
+    from_text: Callable[[str], Any] | None = None
+    """Reads the option's text, if that is more than a number or a word."""
 
     @property
     def words(self) -> str:

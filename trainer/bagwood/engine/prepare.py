@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bagwood.data.dataset import ChunkedMatrix, Dataset
 from bagwood.engine import memory, plan
 from bagwood.engine.chunked import gathered, summarise_chunks
+from bagwood.engine.constraints import matched_to
 from bagwood.engine.fingerprints import fingerprint
 from bagwood.engine.job import TreeJob, seed_for
 from bagwood.engine.sources import EncodedSource, ImageSource, MatrixSource, TrainingSpec
@@ -47,6 +48,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     """Encodes the table and chooses the scored rows, on that many of the driver's own `threads`."""
     schema, train = dataset.schema, dataset.train
     _check(dataset, settings)
+    settings = matched_to(dataset, settings)
     assert train.y is not None
     n_rows = len(train.y)
     task = task_of(schema, settings.voting == "soft")

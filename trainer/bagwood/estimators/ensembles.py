@@ -1,5 +1,6 @@
 """The ensembles. Their trees are those of the methods of `bagwood train`."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -15,16 +16,22 @@ from bagwood.estimators.signature import with_parameters
 from bagwood.estimators.single import SingleTree
 from bagwood.learners.base import Learner
 from bagwood.learners.deep.learner import DeepTree
-from bagwood.parameters import Allowed, declared, number, parameter
+from bagwood.parameters import Allowed, declared, parameter
 
 _OUR_TREE = Allowed("a CartClassifier, an OBSTreeClassifier", lambda t: isinstance(t, SingleTree))
 
 
-def _unsupported(off: float | None) -> Any:
-    """One of scikit-learn's parameters, which we take only at the value that turns it off."""
-    words = "its default (it is not supported; max_depth and min_samples_leaf limit a tree's size)"
-    is_off = Allowed(words, lambda value: np.isscalar(value) and value == off)
-    return parameter(off, "It is there so that scikit-learn's arguments can be passed on.", is_off)
+class _DeepRegressor(RegressorEnsemble):
+    criterion: str
+
+    def __post_init__(self) -> None:
+        if isinstance(self.criterion, str) and self.criterion == "friedman_mse":
+            warnings.warn(
+                'criterion="friedman_mse" is another name for "squared_error", and scikit-learn '
+                'has deprecated it. Pass "squared_error".',
+                FutureWarning,
+                stacklevel=3,
+            )
 
 
 @with_parameters
@@ -65,7 +72,7 @@ class BaggedTreesClassifier(ClassifierEnsemble):
         if self.estimator is None:
             return super()._learner()
         for name in declared(DeepTree):
-            if getattr(self, name) != self._declared[name].default:
+            if not np.array_equal(getattr(self, name), self._declared[name].default):
                 raise BagwoodError(f"{name} is for deep trees. Set the estimator's parameters.")
         return self.estimator._method, self.estimator._learner(self.bootstrap)
 
@@ -80,7 +87,7 @@ class BaggedTreesClassifier(ClassifierEnsemble):
 
 
 @with_parameters
-class BaggedTreesRegressor(RegressorEnsemble):
+class BaggedTreesRegressor(_DeepRegressor):
     """The mean of deep trees, each grown on a bootstrap sample and trying every column.
 
     Attributes
@@ -104,31 +111,12 @@ class BaggedTreesRegressor(RegressorEnsemble):
 
 
 class _Forest(Ensemble):
-    """Takes the rest of scikit-learn's parameters."""
-
     _method = "forest"
-
-    min_weight_fraction_leaf: float = parameter(
-        0.0, "The same as a share for `min_samples_leaf`: it counts rows.", number(0, 0.5)
-    )
-    max_leaf_nodes: None = _unsupported(None)
-    min_impurity_decrease: float = _unsupported(0.0)
-    ccp_alpha: float = _unsupported(0.0)
-    monotonic_cst: None = _unsupported(None)
 
     @property
     def estimator(self) -> Any:
         """The unfitted tree that the forest is made of. Changing it does not change the forest."""
         return unfitted_member(self, self.random_state)
-
-    def _learner(self) -> tuple[str, Learner]:
-        method, tree = super()._learner()
-        if not (share := float(self.min_weight_fraction_leaf)):
-            return method, tree
-        if not isinstance(tree, DeepTree) or tree.min_samples_leaf != 1:
-            raise BagwoodError("Give min_weight_fraction_leaf or min_samples_leaf, not both.")
-        # A bootstrap turns weights into draws, so a share of the rows stands in for one of weight.
-        return method, replace(tree, min_samples_leaf=share)
 
 
 @with_parameters
@@ -159,7 +147,7 @@ class RandomForestClassifier(ClassifierEnsemble, _Forest):
 
 
 @with_parameters
-class RandomForestRegressor(RegressorEnsemble, _Forest):
+class RandomForestRegressor(_DeepRegressor, _Forest):
     """A random forest for a quantity.
 
     Each tree is grown on a bootstrap sample, and tries some of the columns at each split.
@@ -213,7 +201,7 @@ class ExtraTreesClassifier(ClassifierEnsemble, _Forest):
 
 
 @with_parameters
-class ExtraTreesRegressor(RegressorEnsemble, _Forest):
+class ExtraTreesRegressor(_DeepRegressor, _Forest):
     """Extremely randomised trees for a quantity.
 
     Each split is the best of one random cut for each column. By default every tree is grown on

@@ -8,6 +8,8 @@ Three parts work together, as in scikit-learn:
 - The criterion (`criterion.py`, with one file for each in `criteria/`) scores cuts and says what a
   leaf holds. It is the only part that knows the targets.
 
+`pruning.py` and `monotonic.py` add limits that some trees have, at no cost to the others.
+
 `record.py` writes the chosen splits into the arrays of `tree.py`. Python allocates every array
 beforehand, and the tree is then grown in one call that does not hold the GIL.
 """

@@ -8,14 +8,16 @@ from functools import cache
 from typing import NamedTuple
 
 from bagwood.kernels.grow.criterion import Criterion
+from bagwood.kernels.grow.monotonic import bound_children, with_values_left
 from bagwood.kernels.grow.node import SampleRows, node_rows
+from bagwood.kernels.grow.pruning import SplitLog, admits, note_split
 from bagwood.kernels.grow.random_splitter import RandomSplitter, find_random_split
 from bagwood.kernels.grow.record import add_leaf, add_split, finish_tree
 from bagwood.kernels.grow.splitter import Splitter, find_split
 from bagwood.kernels.grow.tree import TreeArrays
 from bagwood.kernels.jit import kernel
 from bagwood.kernels.simd.partition import partition
-from bagwood.kernels.simd.span import spans, tail
+from bagwood.kernels.simd.span import Span, spans, tail
 
 
 class StopLimits(NamedTuple):
@@ -23,6 +25,8 @@ class StopLimits(NamedTuple):
 
     max_depth: int
     min_samples_split: int
+    min_split_weight: float
+    """This one is twice the least weight of a leaf."""
 
 
 @cache
@@ -38,8 +42,13 @@ def builder(kind: type[Splitter]) -> Callable[..., None]:
         splitter: Splitter,
         criterion: Criterion,
         limits: StopLimits,
+        pruning: SplitLog | None,
+        directions: Span | None,
     ) -> None:
-        """Fills `tree`. It is compiled once for each class of criterion."""
+        """Fills `tree`. With `directions`, the criterion must be a `Monotonic`.
+
+        It is compiled once for each class of criterion, without the lines for what is None.
+        """
         tree, sample = spans(tree), spans(sample)
         splitter, criterion = spans(splitter), spans(criterion)
         # Each waiting node is its size and depth. It starts where the last leaf ended.
@@ -51,13 +60,24 @@ def builder(kind: type[Splitter]) -> Callable[..., None]:
             size, depth = top[0], top[1]
             rows = node_rows(sample, start, size)
             is_mixed, summary = criterion.summarise(rows)
-            if is_mixed and size >= limits.min_samples_split and depth < limits.max_depth:
+            is_large = size >= limits.min_samples_split
+            is_large &= rows.real_weight >= limits.min_split_weight
+            if is_mixed and is_large and depth < limits.max_depth:
                 node = criterion.prepare(rows, summary)
                 split = search(splitter, criterion, rows, node)
-                if split.feature >= 0:
-                    add_split(tree, splitter, rows, split, split.gain * node.gain_scale)
+                gain, is_split = split.gain * node.gain_scale, split.feature >= 0
+                if pruning is not None:
+                    is_split = is_split and admits(spans(pruning), depth, gain)
+                if is_split:
+                    if directions is not None:
+                        split = with_values_left(split, size)
+                    add_split(tree, splitter, rows, split, gain)
                     lists = (rows.ids, rows.counts) + criterion.row_lists(rows)  # noqa: RUF005
                     n_left = partition(lists, size, split.codes, split.cut, sample.moved)
+                    if pruning is not None:
+                        note_split(spans(pruning), tree, gain, start + n_left)
+                    if directions is not None:
+                        bound_children(criterion, sample, rows, split, n_left)
                     top[0], top[1] = size - n_left, depth + 1
                     top[2], top[3] = n_left, depth + 1
                     n_waiting += 2

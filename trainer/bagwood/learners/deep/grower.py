@@ -6,13 +6,16 @@ from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.gather import table_to_grow_on
 from bagwood.kernels.grow import criteria
 from bagwood.kernels.grow.builder import StopLimits, builder
 from bagwood.kernels.grow.criteria.several import ForEachTarget
+from bagwood.kernels.grow.monotonic import constrained
 from bagwood.kernels.grow.node import LARGEST, SampleRows, new_sample
+from bagwood.kernels.grow.pruning import SplitLog, new_log
 from bagwood.kernels.grow.random_splitter import RandomSplitter
 from bagwood.kernels.grow.splitter import SplitLimits, Splitter
 from bagwood.kernels.grow.tree import LEVELS, TreeArrays, new_tree
@@ -21,11 +24,13 @@ from bagwood.kernels.sparse.splitters import SPARSE_SPLITTERS
 from bagwood.kernels.sparse.table import SharedTable
 from bagwood.learners.contract import Sample, TrainingSet
 from bagwood.learners.deep.learner import DeepTree
+from bagwood.learners.deep.pruning import clipped, prune
 from bagwood.trees import Tree, stored_gains
 
 MAX_SAMPLE_ROWS = 2**29
 
 _SPLITTERS = {"best": Splitter, "random": RandomSplitter}
+_AS_MUCH = 1 - 1e-6  # Gains have float32's precision.
 _LEVELS_PER_ROW = 8  # A tree that lists more is grown again, with the room that it needs.
 
 
@@ -64,7 +69,7 @@ class DeepGrower:
             self._table = table_to_grow_on(data.table)
         self._new_room = self._splitter.room_maker(self._table)
         values = _parameter_values(learner, data)
-        self._stop_limits = _filled(StopLimits, values)
+        self._learner, self._stop_limits = learner, _filled(StopLimits, values)
         self._split_limits = _filled(SplitLimits, values)
 
     def with_targets(self, y: Any) -> Self:
@@ -75,20 +80,56 @@ class DeepGrower:
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         """Returns the tree for this sample and seed. Several threads may call this at once."""
-        table, size = self._table, len(sample.rows)
+        learner, table, size = self._learner, self._table, len(sample.rows)
         level_room = _LEVELS_PER_ROW * size if table.most_levels else 0
+        directions = _directions(learner, len(table.facts))
         while True:
             rows = _sample_rows(sample, table.n_rows)
+            weight = _total_weight(rows)
+            min_leaf = learner.min_weight_fraction_leaf * weight
+            split_limits = self._split_limits._replace(min_leaf_weight=min_leaf)
+            stop_limits = self._stop_limits._replace(min_split_weight=2 * min_leaf)
             tree = new_tree(size, len(table.facts), level_room, self._y)
-            splitter = self._splitter.for_sample(table, self._split_limits, size, seed)
+            splitter = self._splitter.for_sample(table, split_limits, size, seed)
             splitter = splitter._replace(room=self._new_room(size))
             criterion = self._criterion.for_sample(self._y, self._n_classes, size)
             if self._sparse:
                 splitter = splitter._replace(table=self._sparse.for_tree(criterion, size))
-            builder(self._splitter)(tree, rows, splitter, criterion, self._stop_limits)
+            log, bounded = _log(learner, size, weight), None
+            if directions is not None:
+                bounded = constrained(criterion, directions, splitter.tried, size)
+            grow_tree = builder(self._splitter)
+            grow_tree(tree, rows, splitter, bounded or criterion, stop_limits, log, directions)
             if tree.filled[LEVELS] <= level_room:
-                return _stored_fields(tree)
+                break
             level_room = tree.filled[LEVELS]
+        if log is None:
+            return _stored_fields(tree)
+        starts = prune(tree, rows, criterion, log, learner.ccp_alpha * weight)
+        return clipped(_stored_fields(tree), bounded, starts) if bounded else _stored_fields(tree)
+
+
+def _directions(learner: DeepTree, n_features: int) -> NDArray[np.int32] | None:
+    if learner.monotonic_cst is None:
+        return None
+    if not isinstance(learner.monotonic_cst, tuple) or len(learner.monotonic_cst) != n_features:
+        raise ValueError(f"monotonic_cst must list a direction for each of {n_features} features")
+    return np.array(learner.monotonic_cst, np.int32)
+
+
+def _total_weight(rows: SampleRows) -> float:
+    if len(rows.real_weights):  # In order, as the kernel adds them. `sum` rounds by processor.
+        return float(np.cumsum(rows.real_weights)[-1])
+    return float(rows.counts.sum())
+
+
+def _log(learner: DeepTree, size: int, weight: float) -> SplitLog | None:
+    """Only a tree that may be pruned or clipped needs one."""
+    by_gain = learner.min_impurity_decrease or learner.max_leaf_nodes or learner.ccp_alpha
+    if not by_gain and learner.monotonic_cst is None:
+        return None
+    least_gain = learner.min_impurity_decrease * weight * _AS_MUCH
+    return new_log(size, least_gain, min(learner.max_leaf_nodes or size, size) - 1)
 
 
 def _parameter_values(learner: DeepTree, data: TrainingSet) -> dict[str, Any]:
@@ -104,7 +145,8 @@ def _parameter_values(learner: DeepTree, data: TrainingSet) -> dict[str, Any]:
         "max_depth": rows(learner.max_depth or MAX_SAMPLE_ROWS),
         "min_samples_split": max(rows(learner.min_samples_split), 2 * min_leaf),
         "min_samples_leaf": min_leaf,
-        "min_leaf_weight": 0.0,
+        "min_leaf_weight": 0.0,  # These two are set for each sample.
+        "min_split_weight": 0.0,
     }
 
 

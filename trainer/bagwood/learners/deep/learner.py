@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bagwood.kernels.grow.criteria import CRITERIA
 from bagwood.learners.base import Learner
-from bagwood.parameters import one_of, parameter, share, whole
+from bagwood.learners.deep.directions import DIRECTIONS, from_text
+from bagwood.parameters import number, one_of, parameter, share, whole
 
 if TYPE_CHECKING:
     from bagwood.learners.contract import Grower, TrainingSet
@@ -24,7 +26,8 @@ class DeepTree(Learner):
 
     criterion: str = parameter(
         "gini",
-        "How a split is scored. squared_error is for regression, and the others for classes.",
+        "How a split is scored. gini and entropy (or log_loss) are for classes. squared_error (or "
+        "friedman_mse), absolute_error and poisson are for regression.",
         one_of(*(name for names in CRITERIA.values() for name in names)),
     )
     max_features: str | int | float | None = parameter(
@@ -53,6 +56,30 @@ class DeepTree(Learner):
         "between the column's least and greatest value in the node.",
         one_of("best", "random"),
     )
+    min_weight_fraction_leaf: float = parameter(
+        0.0, "The least share of the weight of a tree's sample that a leaf holds.", number(0, 0.5)
+    )
+    max_leaf_nodes: int | None = parameter(
+        None, "The most leaves in a tree. The splits that gain most are made first.", whole(2)
+    )
+    min_impurity_decrease: float = parameter(
+        0.0,
+        "The least fall in impurity, times the node's share of the weight, that a split needs.",
+        number(0),
+    )
+    ccp_alpha: float = parameter(
+        0.0,
+        "Prunes each branch that lowers the tree's impurity by no more than this for each leaf "
+        "that it adds.",
+        number(0),
+    )
+    monotonic_cst: tuple[int, ...] | Mapping[str | int, int] | None = parameter(
+        None,
+        "1 for a column with which the prediction may only rise, and -1 for one with which it may "
+        "only fall. With two classes, that is the probability of the second.",
+        DIRECTIONS,
+        from_text=from_text,
+    )
 
     def grower(self, data: TrainingSet) -> Grower:
         from bagwood.learners.deep.grower import DeepGrower
@@ -79,15 +106,20 @@ class DeepTree(Learner):
             or self.min_samples_leaf != usual.min_samples_leaf
             or isinstance(self.min_samples_split, float)
             or self.min_samples_split > usual.min_samples_split
+            or max(self.min_weight_fraction_leaf, self.min_impurity_decrease, self.ccp_alpha) > 0
+            or self.max_leaf_nodes is not None
+            or self.monotonic_cst is not None
         )
 
     def tree_seconds(self, n_rows: int, n_features: int) -> float:
         depth = min(1.2 * n_rows.bit_length(), self.max_depth or math.inf)
-        return 1e-4 + 1e-9 * n_rows * depth * (self.features_per_split(n_features) + 4)
+        per_cell = 2e-8 if self.criterion == "absolute_error" else 1e-9
+        return 1e-4 + per_cell * n_rows * depth * (self.features_per_split(n_features) + 4)
 
     def tree_bytes(self, n_rows: int, n_features: int, task: Task) -> int:
         per_row = 80 if task.n_classes else 120  # Without classes, every row ends in its own leaf.
-        per_row += 32 * (self.splitter == "random")
+        per_row += 32 * (self.splitter == "random") + 32 * (self.criterion == "absolute_error")
+        per_row += 48 * bool(self.max_leaf_nodes or self.ccp_alpha or self.monotonic_cst)
         per_row += 28 * (task.n_targets - 1)
         n_sums = task.n_targets * min(max(each.n_classes for each in task.per_target), n_rows)
         return per_row * n_rows + 24 * n_features + 1024 * n_sums + 2**20

@@ -10,6 +10,11 @@ CRITERIA = {
         "entropy": "entropy:Entropy",
         "log_loss": "entropy:Entropy",
     },
-    "regression": {"squared_error": "squared_error:SquaredError"},
+    "regression": {
+        "squared_error": "squared_error:SquaredError",
+        "friedman_mse": "squared_error:SquaredError",
+        "absolute_error": "absolute_error:AbsoluteError",
+        "poisson": "poisson:Poisson",
+    },
 }
 """For each task, the values of the parameter `criterion`, each with its `module:Class`."""

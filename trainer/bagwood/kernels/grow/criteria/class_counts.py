@@ -12,7 +12,7 @@ from bagwood.kernels.grow.criterion import SCALE_BITS, SMALL_NODE, NodeLevels, N
 from bagwood.kernels.grow.node import NodeRows, real_weight
 from bagwood.kernels.grow.tree import LEAVES, MIXED, TreeArrays
 from bagwood.kernels.jit import inline, method, subroutine
-from bagwood.kernels.simd.lanes import LANES, Lanes, fill, total, where
+from bagwood.kernels.simd.lanes import LANES, Lanes, fill, to_floats, total, where
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.sort import sort_first
 from bagwood.kernels.simd.span import Span, frozen, tail
@@ -192,6 +192,24 @@ class ClassCounts(NamedTuple):
     def fill_leaf(self, tree: TreeArrays, rows: NodeRows, n_present: int) -> None:
         label = _add_shares(self, tree, rows, n_present) if n_present > 1 else self.classes[0]
         tree.leaf_value[tree.filled[LEAVES]] = label
+
+    @method
+    def node_value(self, rows: NodeRows, n_present: int) -> float:
+        """The share of class 1. This and the next two methods are for two classes."""
+        share = self.class_weights[0] / rows.weight
+        return share if self.classes[0] == 1 else 1.0 - share
+
+    @method
+    def value_unit(self, rows: NodeRows, node: NodeStats, n_present: int) -> float:
+        return 1.0
+
+    @method
+    def side_values(self, node: NodeStats, left_weight: Lanes) -> tuple[Lanes, Lanes]:
+        k = 1 - self.classes[0]
+        left, whole = load(self.sums.left, LANES * k), self.class_weights[k]
+        right_share = to_floats(whole - left) / to_floats(node.weight - left_weight)
+        share = whole / node.weight
+        return to_floats(left) / to_floats(left_weight) - share, right_share - share
 
 
 @inline

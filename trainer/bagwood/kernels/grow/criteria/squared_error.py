@@ -1,5 +1,6 @@
 """Squared error, for regression. Other criteria that need only sums of the targets subclass it."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from bagwood.kernels.grow.criterion import SCALE_BITS, NodeLevels, NodeStats, go
 from bagwood.kernels.grow.node import FULL_SCALE, LARGEST, NodeRows, real_weight
 from bagwood.kernels.grow.tree import LEAVES, TreeArrays
 from bagwood.kernels.jit import method
-from bagwood.kernels.simd.lanes import LANES, Lanes, fill, where
+from bagwood.kernels.simd.lanes import LANES, Lanes, fill, to_floats, where
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.span import Span, frozen, tail
 
@@ -128,3 +129,19 @@ class SquaredError(NamedTuple):
     @method
     def fill_leaf(self, tree: TreeArrays, rows: NodeRows, mean: float) -> None:
         tree.leaf_value[tree.filled[LEAVES]] = mean
+
+    @method
+    def node_value(self, rows: NodeRows, mean: float) -> float:
+        return mean
+
+    @method
+    def value_unit(self, rows: NodeRows, node: NodeStats, mean: float) -> float:
+        return math.sqrt(node.gain_scale / rows.real_weight)
+
+    @method
+    def side_values(self, node: NodeStats, left_weight: Lanes) -> tuple[Lanes, Lanes]:
+        amount = to_floats(load(self.sums.left, 0))
+        left = amount / to_floats(left_weight)
+        right = (self.sums.totals[0] - amount) / to_floats(node.weight - left_weight)
+        scale = node.weight * math.sqrt(self.sums.factors[0])
+        return left * scale, right * scale

@@ -6,7 +6,7 @@ import numpy as np
 
 from bagwood.kernels.grow.criterion import NodeStats
 from bagwood.kernels.grow.node import NodeRows
-from bagwood.kernels.jit import inline, method
+from bagwood.kernels.jit import inline, inline_once, method
 from bagwood.kernels.simd.lanes import LANES, Lanes, fill, running_sums, to_floats
 from bagwood.kernels.simd.moves import aligned_zeros, load, store
 from bagwood.kernels.simd.span import Span
@@ -72,6 +72,12 @@ def new_sums(n_sums: int, n_rows: int) -> CutSums:
     return CutSums(np.empty(n_sums, np.float32), np.empty(n_sums, np.float32), *zeros)
 
 
+@inline_once
+def fewest_buckets(rows: NodeRows) -> int:
+    """The resolution that a node gets, however dear its buckets are."""
+    return _ROOT_BUCKETS if rows.is_near_root else _MIN_BUCKETS
+
+
 @inline
 def node_stats(
     rows: NodeRows, n_sums: int, impurity: float, max_gain: float, gain_scale: float
@@ -81,7 +87,7 @@ def node_stats(
     Fine buckets let a few rows be cut off an end. Where only noise is drawn such a cut often wins,
     and it wastes less of the node than one in the middle.
     """
-    buckets = _ROOT_BUCKETS if rows.is_near_root else _MIN_BUCKETS
+    buckets = fewest_buckets(rows)
     if 4 * rows.size > buckets * n_sums * n_sums:
         most = max(_CACHED_BUCKETS // n_sums, _ROOT_BUCKETS)
         buckets = min(4 * rows.size // (n_sums * n_sums), most) & -LANES
