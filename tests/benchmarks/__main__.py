@@ -9,7 +9,17 @@ from types import SimpleNamespace
 
 import click
 
-SECTIONS = ("threads", "on_dask", "start", "scaling", "limits", "sparse", "explaining", "maps")
+SECTIONS = (
+    "threads",
+    "on_dask",
+    "start",
+    "scaling",
+    "limits",
+    "sparse",
+    "explaining",
+    "targets",
+    "maps",
+)
 
 
 def _cell(value):
