@@ -17,6 +17,8 @@ SECTIONS = (
     "limits",
     "sparse",
     "explaining",
+    "intervals",
+    "p_values",
     "targets",
     "maps",
 )

@@ -14,7 +14,13 @@ from distributed import Client, LocalCluster, SchedulerPlugin
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
-from bagwood import BagwoodError, RandomForestClassifier, RandomForestRegressor, load
+from bagwood import (
+    BagwoodError,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    importance_p_values,
+    load,
+)
 from bagwood.cli import main
 from bagwood.predict.lazy import in_graph
 from tests.estimators.tables import arrays, customers, pixels, scene, trees_of
@@ -146,3 +152,27 @@ def test_a_cluster_explains_as_threads_do(client, tmp_path):
             main(["explain", str(run), str(data), "--out", str(tmp_path / out), "--cluster", where])
         assert not stop.value.code
     assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_intervals_of_threads(client):
+    X, _ = customers()
+    y, frame = np.random.default_rng(0).random(len(X)), dd.from_pandas(X, npartitions=3)
+    forest = RandomForestRegressor(9, oob_score=True, random_state=0)
+    expected = forest.fit(X, y).predict_interval(X)
+    forest.set_params(client=client).fit(frame, y)
+    assert np.array_equal(forest.predict_interval(frame).compute(), expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["janitza", "altmann"])
+def test_a_cluster_gives_the_p_values_of_threads(client, method):
+    X = np.random.default_rng(0).random((90, 100))
+    y, forest = X[:, 0] > 0.5, RandomForestClassifier(random_state=0)
+    options = {"method": method, "n_permutations": 5, "n_estimators": 60}
+    options |= {"groups": np.sqrt(9 * np.arange(90)).astype(int), "sample_weight": 1 + X[:, 1]}
+    expected, before = importance_p_values(forest, X, y, **options), tasks_run(client, "shadowed")
+    forest.set_params(client=client)
+    for rows in (X, da.from_array(X, (25, 100)).persist()):
+        assert importance_p_values(forest, rows, y, **options).equals(expected)
+    assert tasks_run(client, "shadowed") > before

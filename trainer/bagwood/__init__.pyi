@@ -6,5 +6,6 @@ from .estimators.ensembles import ExtraTreesRegressor as ExtraTreesRegressor
 from .estimators.ensembles import RandomForestClassifier as RandomForestClassifier
 from .estimators.ensembles import RandomForestRegressor as RandomForestRegressor
 from .estimators.loading import load as load
+from .estimators.significance import importance_p_values as importance_p_values
 from .estimators.single import CartClassifier as CartClassifier
 from .estimators.single import OBSTreeClassifier as OBSTreeClassifier

@@ -15,6 +15,7 @@ COMMANDS = (
     "vote",
     "predict",
     "explain",
+    "importance",
     "export",
     "status",
     "show",
