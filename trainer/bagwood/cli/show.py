@@ -1,7 +1,5 @@
 import click
 
-from bagwood.errors import BagwoodError
-
 
 @click.command("show")
 @click.argument("run")
@@ -14,11 +12,6 @@ def command(run: str, tree: int, depth: int | None) -> None:
     from bagwood.store.stored import open_run
 
     stored = open_run(run)
-    if stored.manifest.task.adds_scores:
-        raise BagwoodError(
-            "One tree of an automatic forest is only a small correction to the others. "
-            "`bagwood report` and `bagwood explain` say what the forest has learned."
-        )
     model, schema = Model(stored, stored.trees), stored.manifest.schema  # It need not be finished.
     for target, name in enumerate(schema.target_names):
         if schema.targets:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.kernels.predict import tally as sums
+from bagwood.tasks import task_for
 from bagwood.tasks.base import Losses, Task
 
 
@@ -23,6 +24,17 @@ class Scores:
     @classmethod
     def of_no_trees(cls, task: Task, truth: NDArray[Any], rows: NDArray[Any]) -> "Scores":
         return cls(task.tally(len(rows)), truth, rows, np.empty((0, task.n_sums)))
+
+    @classmethod
+    def of_answers(
+        cls, tally: Any, truth: NDArray[Any], rows: NDArray[Any], n_trees: int
+    ) -> "Scores":
+        """For trees that answer only together. Each size of forest is given the losses of all."""
+        task = task_for(tally.task.family, tally.task.n_classes)
+        answers = np.where(tally.voters > 0, tally.prediction, task.abstention)
+        votes = {"votes": answers.astype(task.vote_dtypes["votes"])[None]}
+        losses = task.tally(len(answers)).add(votes, truth, task.centre(truth))
+        return cls(tally, truth, rows, losses.repeat(n_trees, axis=0))
 
     def first(self, n_trees: int) -> "Scores":
         """The scores of fewer trees. Totals cannot tell what those said of each row."""

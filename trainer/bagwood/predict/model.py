@@ -62,6 +62,11 @@ class Model:
             yield self.run.read_trees(block, count)
 
     def tree(self, index: int) -> Tree:
+        if self.manifest.task.adds_scores:
+            raise BagwoodError(
+                "One tree of an automatic forest is only a small correction to the others. Its "
+                "report and its Shapley values say what the forest has learned."
+            )
         if not 0 <= index < self.n_trees:
             raise BagwoodError(f"The trees are numbered 0 to {self.n_trees - 1}, not {index}.")
         block, place = divmod(index, self.manifest.layout.block_trees)

@@ -66,6 +66,7 @@ class SmallTrees:
         if not (
             manifest.schema.task == "classification"
             and not manifest.schema.targets
+            and not manifest.task.adds_scores
             and manifest.settings.image is None
             and "missing_left" in manifest.layout.fields
             and n_columns <= min(_MOST_COLUMNS, n_trees // _LEAST_TREES_PER_COLUMN)

@@ -211,6 +211,8 @@ class ReportInputs:
     def trees_within(self, trees: int, blocks: int, size: int) -> int:
         """Count the first trees that are within these limits. The first block always counts."""
         model, total = self.model, 0
+        if self.task.adds_scores:  # Its trees answer only together.
+            return model.n_trees
         for block, count in model.manifest.layout.blocks(min(trees, model.n_trees)):
             if block and (block >= blocks or size < 0):
                 break
@@ -295,6 +297,8 @@ def _score(model: Model, rows: Examples) -> Scores:
     X, truth, manifest = rows.X, rows.y, model.manifest
     assert isinstance(X, np.ndarray) and truth is not None
     task, centre = manifest.task, manifest.task.centre(truth)
+    if task.adds_scores:
+        return Scores.of_answers(model.tally(X), truth, np.arange(len(X)), model.n_trees)
     step = _VOTE_BYTES // (manifest.layout.block_trees * 16)
     tally, losses = task.tally(len(X)), []
     for span in row_slices(len(X), step):

@@ -89,13 +89,13 @@ class Probabilities:
 
     def __post_init__(self) -> None:
         self._rows = np.flatnonzero(self.scores.scored)
-        self._voters = self.scores.tally.voters[self._rows]
+        self._votes, self._voters = self.scores.tally.votes, self.scores.tally.voters[self._rows]
         self.truth = self.scores.truth[self._rows]
         self.counts = np.bincount(self.truth, minlength=self.scores.task.n_classes)
 
     def of_class(self, label: Any) -> NDArray[np.float64]:
         """Each row's probability of a class, or of its own one of an array of classes."""
-        return self.scores.tally.totals[self._rows, label] / self._voters
+        return self._votes[self._rows, label] / self._voters
 
     @cached_property
     def of_truth(self) -> NDArray[np.float64]:
@@ -133,7 +133,7 @@ class Probabilities:
 
     def brier_score(self) -> Statistic:
         """It is halved for two classes, which makes it the squared error of one probability."""
-        totals = self.scores.tally.totals
+        totals = self._votes
         squares = np.einsum("ij,ij->i", totals, totals, dtype=np.float64)[self._rows]
         losses = squares / np.square(self._voters, dtype=np.float64) - 2 * self.of_truth + 1
         return mean_of(losses.clip(0) / (1 if self.positive is None else 2))

@@ -56,7 +56,7 @@ def text(run: Run, found: dict[str, Any]) -> str:
     if "oob_loss" in found:
         guess = "the classes' shares" if task.n_classes else "the mean"
         lines[f"Out-of-bag {'log loss' if task.n_classes else 'RMS error'}"] = (
-            f"{found['oob_loss']:,.4g} ({found['base_loss']:,.4g} for {guess} alone)"
+            f"{figure(found['oob_loss'])} ({figure(found['base_loss'])} for {guess} alone)"
         )
     for name, own in {"": found, **by_target}.items():
         if unscored := own.get("oob_unscored_classes"):
@@ -80,6 +80,11 @@ def _score(found: dict[str, Any], side: str, key: str, trees: int) -> str:
     line = f"{score:.4f} on {found[f'{side}_rows']:,} rows"
     single = found[f"{side}_single_tree_{key}"]
     return line if trees == 1 or single is None else f"{line} (mean single tree {single:.4f})"
+
+
+def figure(value: float) -> str:
+    """Four significant digits, with no exponent for a price or a count."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def labelled_lines(lines: dict[str, str]) -> str:

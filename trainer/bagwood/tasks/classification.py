@@ -125,6 +125,11 @@ class ClassTally(Tally):
         return self._voters if self.task.soft else self.totals.sum(axis=1)
 
     @property
+    def votes(self) -> NDArray[Any]:
+        """What each class got from all the voters, as (row, class)."""
+        return self.totals
+
+    @property
     @np.errstate(invalid="ignore")
     def shares(self) -> NDArray[np.float64]:
         """As (row, class). NaN where no tree voted."""

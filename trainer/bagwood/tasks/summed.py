@@ -67,6 +67,10 @@ class SummedClasses(_Summed, Classification):
 
 class ClassScores(_ScoreTally, ClassTally):
     @property
+    def votes(self) -> NDArray[np.float64]:
+        return class_probabilities(self.totals, self.task.n_classes) * self.voters[:, None]
+
+    @property
     def shares(self) -> NDArray[np.float64]:
         shares = class_probabilities(self.totals, self.task.n_classes)
         shares[self.voters == 0] = np.nan

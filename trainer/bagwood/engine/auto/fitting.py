@@ -68,6 +68,7 @@ def _described(problem: Problem, n_features: int, part: Grown, weight: float) ->
         "additive_start": part.recipe.additive_start,
         "chain_length": stopping.best_round * recipes.TREES_PER_ROUND,
         "trees_per_round": recipes.TREES_PER_ROUND,
+        "still_gaining": stopping.is_gaining,
         "losses": stopping.curve,
         "weight": weight,
     }

@@ -19,7 +19,7 @@ from bagwood.ensemble.auto.recipes import ERRORS, N_RECIPES, RECIPES, TREES_PER_
 from bagwood.ensemble.sampling import row_weights
 from bagwood.ensemble.scores import Scores
 from bagwood.kernels.rng import derive_seed
-from bagwood.store.run import MemoryRun, Run, ScoredRows, VotedBlock
+from bagwood.store.run import MemoryRun, Run, VotedBlock
 from bagwood.tasks import task_for
 from bagwood.tasks.base import Tally
 from bagwood.trees import TreeBlock
@@ -101,7 +101,10 @@ class AutoTraining:
         if "test" in manifest.sides:
             tallies["test"] = self._test_tally(blocks)
         known = self.prepared.scored_rows
-        scores = {side: _scores(tally, known[side], n_trees) for side, tally in tallies.items()}
+        scores = {
+            side: Scores.of_answers(tally, known[side].truth, known[side].rows, n_trees)
+            for side, tally in tallies.items()
+        }
         run = MemoryRun.of_trees(manifest, blocks, scores, known["oob"].weighting)
         run.choices = found.choices
         return run
@@ -130,12 +133,3 @@ class AutoTraining:
         if self.watcher:
             counts = len(self._curve), total, self.trees_grown, time.perf_counter() - self._started
             self.watcher(Progress(*counts, {"oob": self._curve}, run=self._name))
-
-
-def _scores(tally: Tally, known: ScoredRows, n_trees: int) -> Scores:
-    """Only all the trees together have an answer, so each size of forest is given their losses."""
-    task = task_for(tally.task.family, tally.task.n_classes)
-    answers = np.where(tally.voters > 0, tally.prediction, task.abstention)
-    votes = {"votes": answers.astype(task.vote_dtypes["votes"])[None]}
-    losses = task.tally(len(answers)).add(votes, known.truth, task.centre(known.truth))
-    return Scores(tally, known.truth, known.rows, losses.repeat(n_trees, axis=0))

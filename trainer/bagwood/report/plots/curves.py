@@ -14,6 +14,7 @@ from bagwood.report.drawing.canvas import BLUE, RED, Picture, Style
 from bagwood.report.drawing.chart import DOTTED, Scale, chart
 from bagwood.report.drawing.text import padded, shortened, ticks
 from bagwood.report.inputs import SIDES, ReportInputs, model_of
+from bagwood.report.plots.rounds import plot_rounds
 from bagwood.report.tasks import view_of
 
 _HEIGHT = 2.9
@@ -37,7 +38,8 @@ def plot_error_curve(
     """Draw the error against the number of trees.
 
     The error is the percentage of wrong classes, or the root mean squared error of a regression. A
-    dotted line shows the error of single trees.
+    dotted line shows the error of single trees. For an automatic forest, it draws the loss of
+    each kind of chain.
 
     Parameters
     ----------
@@ -65,6 +67,10 @@ def plot_error_curve(
     >>> figure = plot_error_curve(model)
     """
     inputs = ReportInputs.of(model, X, y, target=target)
+    if inputs.task.adds_scores and X is None:
+        return plot_rounds(inputs)
+    if inputs.task.adds_scores:
+        raise BagwoodError("An automatic forest's curves are out of bag, so leave out X and y.")
     sides = inputs.curve_sides or [inputs.side(None)]  # With no sides, this raises the error.
     first, n_trees, view = sides[0], inputs.model.n_trees, view_of(inputs.task)
     counts = np.unique(np.geomspace(1, n_trees, _MOST_POINTS).round().astype(int))

@@ -16,6 +16,7 @@ _SECTIONS = [
     "residuals",
     "effects",
     "disputed",
+    "choices",
     "columns",
     "trees",
     "run",

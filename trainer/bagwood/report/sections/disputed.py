@@ -8,5 +8,6 @@ from bagwood.report.sections.base import Section
 def section(inputs: ReportInputs) -> Section | None:
     if not inputs.disputed_side:
         return None
-    intro = "The trees disagree most on these rows, which may be unusual or wrongly recorded."
+    lead = "The model is least sure of" if inputs.task.adds_scores else "The trees disagree most on"
+    intro = f"{lead} these rows, which may be unusual or wrongly recorded."
     return Section("Rows to check", [intro, [plot_disputed(inputs)]])

@@ -9,8 +9,9 @@ from bagwood.report.inputs import ReportInputs
 from bagwood.report.sections.base import Block, Listing, Section
 from bagwood.report.tasks import view_of
 
-_ONE = {"cart": "One CART tree", "obstree": "One OBSTree"}
+_ONE = {"auto": "An automatic forest", "cart": "One CART tree", "obstree": "One OBSTree"}
 _MANY = {
+    "auto": "An automatic forest of {} trees",
     "bagging": "{} bagged trees",
     "forest": "A random forest of {} trees",
     "extra": "{} extra trees",
@@ -75,7 +76,9 @@ def _settings(inputs: ReportInputs) -> dict[str, str]:
     trees = f"{model.n_trees:,}"
     if model.n_trees < model.run.trees:
         trees += f" (the first of {model.run.trees:,})"
-    if model.n_trees > 1:
+    if inputs.task.adds_scores:
+        trees += ", added up"
+    elif model.n_trees > 1:
         trees += f", combined by {vote if inputs.task.has_voting else 'their mean'}"
     lines = {
         "Data": f"{rows}; {columns}" + (f"; with row {' and '.join(given)}" if given else ""),
@@ -84,10 +87,12 @@ def _settings(inputs: ReportInputs) -> dict[str, str]:
     if lacking := inputs.provenance.rows_without_target:
         lines["Left out"] = f"{counted(lacking, 'row')} with no target"
     for name, part in {"Learner": "learner", "Sampling": "sampling", "Images": "image"}.items():
-        if chosen := settings[part]:
+        if (chosen := settings[part]) and not inputs.task.adds_scores:
             lines[name] = ", ".join(
                 f"{key} = {value:g}" if isinstance(value, float) else f"{key} = {value}"
                 for key, value in chosen.items()
                 if value is not None
             ).removeprefix("name = ")
+    if inputs.task.adds_scores and (weights := settings["sampling"]["class_weight"]):
+        lines["Class weights"] = str(weights)
     return lines

@@ -85,7 +85,7 @@ def _cautions(inputs: ReportInputs) -> list[str]:
         lines.append("If the given rows are the training rows, these scores flatter the model.")
     if inputs.curve_sides and "weights" in manifest.fingerprints:
         lines.append("The trees learnt from weighted rows; in these scores each row counts once.")
-    if "oob" in inputs.scored_sides:
+    if "oob" in inputs.scored_sides and not inputs.task.adds_scores:
         voters = inputs.scores["oob"].tally.voters.mean()
         if voters < 10:
             lines.append(

@@ -12,8 +12,11 @@ from bagwood.report.sections.base import Block, Folded, Listing, Section
 _MOST_LEAVES_LISTED = 1001
 
 
-def section(inputs: ReportInputs) -> Section:
+def section(inputs: ReportInputs) -> Section | None:
     model, pictures = inputs.model, []
+    if inputs.task.adds_scores:  # No tree of it means anything alone.
+        has_surface = inputs.picture_data.plane
+        return Section("The decision surface", [[plot_surface(inputs)]]) if has_surface else None
     if model.n_trees > 1 and inputs.curve_sides:
         pictures.append(plot_error_curve(inputs))
     if model.n_trees == 1 and model.manifest.settings.learner.name == "cart":

@@ -29,6 +29,8 @@ def affordable(model: Model, n_rows: int, share: float = 1.0) -> tuple[int, int]
     The work allowed grows with the forest, so that it stays small beside that of training. It is
     judged from the first tree, and never from the clock. `share` is this model's part of it.
     """
+    if model.manifest.task.adds_scores:
+        return _affordable_together(model, n_rows)
     first, outputs = Model(model.run, 1), prod(output_shape(model))
     nodes = len(first.tree(0)["feature"])
     allowed = share * min(max(_LEAST_STEPS, _STEPS_PER_NODE * nodes * model.n_trees), _MOST_STEPS)
@@ -41,6 +43,15 @@ def affordable(model: Model, n_rows: int, share: float = 1.0) -> tuple[int, int]
         _FEWEST_TREES, model.n_trees
     )
     return (rows, trees) if enough else None
+
+
+def _affordable_together(model: Model, n_rows: int) -> tuple[int, int] | None:
+    """An automatic forest's trees are shallow, and all of them have to be explained."""
+    nodes = sum(len(trees.arrays["feature"]) for trees in model.blocks())
+    outputs = prod(output_shape(model))
+    rows = min(_FAIR_ROWS, n_rows, _MOST_VALUES // (len(model.manifest.schema.columns) * outputs))
+    rows = min(rows, int(_MOST_STEPS / (nodes * (1 + (outputs - 1) / _CLASSES_PER_STEP))))
+    return (rows, model.n_trees) if rows >= min(_FEWEST_ROWS, model.manifest.n_rows) else None
 
 
 def column_effects(

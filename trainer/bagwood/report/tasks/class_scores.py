@@ -39,7 +39,7 @@ def class_measures(inputs: ReportInputs) -> dict[str, list[Measure]]:
         by_side[side] = [_measure("Accuracy", "Right answers", accuracy, ".2%", commonest, True)]
         if found := inputs.probabilities.get(side):
             by_side[side] += _probability_measures(found, groups)
-        if model.n_trees > 1:
+        if model.n_trees > 1 and not inputs.task.adds_scores:
             single = f"{scores.single_tree_score:.2%}"
             by_side[side].append(Measure("Single trees", "Accuracy of one tree alone", single))
     if leaves := training_confusion(model):

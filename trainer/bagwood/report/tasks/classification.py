@@ -88,7 +88,7 @@ def _draw_votes(
             picture.boxes([(EDGE, top - down, across, down)], "none", edgecolors=RULE, linewidths=1)
         picture.write(text_left, top - 0.12, names[line], color=FAINT)
         picture.write(text_left, top - 0.3, answers[line])
-        shares = tally.totals[place] / tally.totals[place].sum()
+        shares = tally.part(slice(place, place + 1)).shares[0]
         leaders = [k for k in np.argsort(-shares, kind="stable")[:_NAMED_CLASSES] if shares[k]]
         if 0 <= truth < len(shares) and shares[truth] and truth not in leaders:
             leaders[-1] = truth

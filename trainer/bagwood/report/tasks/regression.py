@@ -153,7 +153,7 @@ def _draw_spreads(
     mean, spread = scores.tally.prediction[places], scores.tally.spread[places]
     truth, voters = scores.truth[places], scores.tally.voters[places]
     names = [
-        f"{name} ({counted(int(count), 'tree')})"
+        name if scores.task.adds_scores else f"{name} ({counted(int(count), 'tree')})"
         for name, count in zip(labels.names, voters, strict=True)
     ]
     reached = np.concatenate([mean - spread, mean + spread, truth[scores.task.is_known(truth)]])
@@ -164,7 +164,9 @@ def _draw_spreads(
     picture = Picture(HALF_PAGE, 1.0 + tall, labels.title, labels.note)
     predicted: dict[str, Any] = {"color": BLUE, "marker": "o", "markersize": 5}
     actual: dict[str, Any] = {"color": RED, "marker": "D", "markersize": 5, "linestyle": "none"}
-    entries = [("Mean of the trees ± their standard deviation", predicted), ("True value", actual)]
+    words = "Mean of the trees ± their standard deviation"
+    words = "Prediction ± its usual error" if scores.task.adds_scores else words
+    entries = [(words, predicted), ("True value", actual)]
     picture.draw_legend(EDGE, 1.0 + tall, entries)
     axes = picture.panel(left, 0.5, wide, tall)
     lines = np.arange(len(places))
