@@ -17,6 +17,7 @@ SECTIONS = (
     "limits",
     "sparse",
     "explaining",
+    "reporting",
     "intervals",
     "p_values",
     "targets",

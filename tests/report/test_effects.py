@@ -76,6 +76,7 @@ def test_a_table_too_small_to_hide_its_rows_is_not_explained():
     assert column_effects(Model(train(dataset_of(rows.X, rows.y), 3).run), rows.X, None) is None
 
 
+@pytest.mark.slow
 def test_a_report_from_python_is_not_flattered_by_the_training_rows(tmp_path):
     train_rows, test_rows = (data := toy(2)).train, data.test
     model = RandomForestClassifier(10, oob_score=True, random_state=0)

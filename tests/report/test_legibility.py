@@ -90,7 +90,7 @@ def test_long_classes_are_told_apart_by_the_words_in_which_they_differ():
     classes = tuple(LONG.format(months) for months in ("six", "three", "twelve"))
     dataset = replace(dataset, schema=replace(dataset.schema, classes=classes))
     said = words(plot_confusion(Model(train(dataset, 3).run)))
-    assert {"…six…", "…three…", "…twelve…"} <= {*said}
+    assert {*re.findall(r"Customers[ \w]*…(\w+)…", " ".join(said))} == {"six", "three", "twelve"}
 
 
 def test_joined_characters_stay_joined_and_hidden_ones_are_spelt_out():

@@ -1,11 +1,14 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
 
+from bagwood import RandomForestClassifier
 from bagwood.cli import main
 from bagwood.data.dataset import Examples
 from bagwood.report import plot_disputed, write_report
@@ -85,11 +88,30 @@ def test_a_run_with_no_picture_data_gets_a_report_and_still_opens(tmp_path):
     assert "votes" in xr.open_zarr(out, consolidated=False) and not audit(open_run(out)).damage
 
 
+def test_a_saved_model_has_a_report_of_what_it_knows(tmp_path):
+    rows = toy().train
+    model = RandomForestClassifier(25, oob_score=True, random_state=0).fit(rows.X, rows.y)
+    model.save(out := tmp_path / "saved.zarr")
+    page = Path(write_report(out)).read_text()
+    assert f"Accuracy<strong>{model.oob_score_:.2%}" in page and "The columns" in page
+    assert "No held-out rows" not in page and "ROC curve" not in page
+
+
+@pytest.mark.slow
+def test_every_run_of_the_first_release_has_a_report(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "store/release-0.1.zip", tmp_path)
+    runs = [model.parents[1] for model in tmp_path.rglob("model/zarr.json")]
+    pages = [Path(write_report(run)).read_text() for run in runs]
+    assert pages and all("The run</h2>" in page and "bagwood train" not in page for page in pages)
+    assert any("ROC curve" in page for page in pages)
+
+
 def test_no_row_of_a_table_is_kept(tmp_path):
     dataset = toy(0)
     reported(dataset, 3, out := tmp_path / "run.zarr", oob=False)
     stored = open_run(out)
     kept = [stored.read_whole(path).ravel() for path in stored.checksums if "report/" in path]
+    assert "report/effects_bins" in stored.checksums and "report/profiles_usual" in stored.checksums
     raw = np.append(dataset.train.X, dataset.train.y)
     assert not np.isclose(np.concatenate(kept)[:, None], raw, rtol=1e-7, atol=0).any()
     picture_data = read_picture_data(stored)

@@ -73,6 +73,7 @@ def test_rows_of_several_files_are_placed_in_their_own(tmp_path, suffix):
     assert found == rows.y[some].tolist()
 
 
+@pytest.mark.slow
 def test_the_page_tells_of_the_columns_and_the_commands_and_no_file_has_a_secret(tmp_path):
     frame = table().assign(id=range(60), blank="", spare=1, price="12,5 €", shop=["a", None] * 30)
     frame.to_csv(tmp_path / "t.csv", index=False, sep="\t")

@@ -48,7 +48,8 @@ def chart(
         margin_for(up[1]) - 0.25 * (not y.label),
         _BOTTOM + _ENTRY * len(legend) + 0.05 * bool(legend),
     )
-    across = x.marks or ticks_across(x.low, x.high, THIRD_PAGE - left - 0.35, x.unit)
+    overhang = max(0.2, widest(ticks(x.low, x.high)[1]) / 2)
+    across = x.marks or ticks_across(x.low, x.high, THIRD_PAGE - left - overhang, x.unit)
     width = THIRD_PAGE - left - max(EDGE, widest(across[1]) / 2 + 0.02)
     picture = Picture(THIRD_PAGE, bottom + height, title, note, note_lines)
     picture.draw_legend(EDGE, _ENTRY * len(legend) + 0.03, legend)

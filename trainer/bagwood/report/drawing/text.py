@@ -66,16 +66,18 @@ def shortened(label: object, inches: float, size: float = SIZE) -> str:
     """Fit a label on one line by cutting its middle. Long names often differ only at the ends."""
     text = printable(label)
     clusters, room = _clusters(text), inches * 72 / size
-    widths = list(map(_ems, clusters))
-    if sum(widths) > room + 1e-9:
+    if sum(map(_ems, clusters)) > room + 1e-9:
         room -= _ems("…")
-        tail = sum(width <= 0.4 * room for width in accumulate(reversed(widths)))
-        room -= sum(widths[len(widths) - tail :])
-        head = sum(width <= room for width in accumulate(widths))
-        text = "".join([*clusters[:head], "…", *clusters[len(clusters) - tail :]])
+        tail = _within(clusters[::-1], 0.4 * room)[::-1]
+        text = "".join([*_within(clusters, room - sum(map(_ems, tail))), "…", *tail])
     # Without this mark, the numbers that follow an Arabic or Hebrew name would run into it.
     leftward = not text.isascii() and {"R", "AL"} & {*map(unicodedata.bidirectional, text)}
     return text.removesuffix(_LEFT_TO_RIGHT) + _LEFT_TO_RIGHT if leftward else text
+
+
+def _within(clusters: list[str], ems: float) -> list[str]:
+    """As many of the first as fit in that width."""
+    return clusters[: sum(width <= ems for width in accumulate(map(_ems, clusters)))]
 
 
 def shortened_apart(labels: Iterable[object], inches: float, size: float = SIZE) -> list[str]:
@@ -86,12 +88,14 @@ def shortened_apart(labels: Iterable[object], inches: float, size: float = SIZE)
         words = [_WORD.findall(texts[place]) for place in group]
         head = _shared_start(words)
         tail = _shared_start([each[head:][::-1] for each in words])
-        if head or tail:  # Show the words in which they differ, and not those that they share.
+        if head or tail:  # The words in which they differ come before those that they share.
             middles = ["".join(each[head : len(each) - tail]).strip() for each in words]
             ends = "…" * bool(head), "…" * bool(tail)
             fitted = shortened_apart(middles, inches - width_of("".join(ends), size), size)
+            spare = inches - widest((middle.join(ends) for middle in fitted), size)
+            start = "".join(_within(_clusters("".join(words[0][:head])), spare * 72 / size))
             for place, middle in zip(group, fitted, strict=True):
-                short[place] = middle.join(ends) if middle else short[place]
+                short[place] = start + middle.join(ends) if middle else short[place]
     for group in _equal_groups(short):
         for place in group:
             ending = f" #{place + 1}"
@@ -172,12 +176,11 @@ def ticks_across(
     """Choose as many ticks as fit side by side on a horizontal axis of that length."""
     for most in range(7, 1, -1):
         values, labels = ticks(low, high, most, unit)
-        if (
-            len(values) < 2
-            or inches * (values[1] - values[0]) / (high - low) > widest(labels) + 0.15
-        ):
-            break
-    return values, labels
+        apart = inches * (values[1] - values[0]) / (high - low) if len(values) > 1 else math.inf
+        if apart > widest(labels) + 0.15:
+            return values, labels
+    middle = slice(len(values) // 2, len(values) // 2 + 1)
+    return values[middle], labels[middle]
 
 
 def padded(low: float, high: float, share: float = 0.05) -> tuple[float, float]:

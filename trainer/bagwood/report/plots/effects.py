@@ -77,9 +77,9 @@ def plot_shapley_summary(inputs: ReportInputs, columns: list[BinnedColumn]) -> P
     sizes = [number(each.size, columns[0].size / 100) for each in columns]
     left, right = EDGE + 0.1 + widest(names), _WIDTH - EDGE
     wide, tall = right - left - max(widest(sizes), 0.4) - 0.3, _ROW * max(len(columns), 3)
-    note = "A dot is the mean effect in a bin of rows. Size is the mean of the absolute effects."
+    note = "A dot is the mean effect in a bin of rows. Size is the mean absolute effect."
     if several:
-        note = "How much probability a column moves between the classes, on an average row."
+        note = "How much probability a column moves between classes, on average."
     above = 0.2 if several else 0.4
     picture = Picture(_WIDTH, _BOTTOM + tall + above, "Shapley summary", note)
     axes = picture.panel(left, _BOTTOM, wide, tall)
@@ -123,8 +123,13 @@ def plot_dependence(inputs: ReportInputs, binned: BinnedColumn, title: str, ends
     styles: list[Style] = [{"color": BLUE, "marker": "o", "markersize": 4}]
     legend = []
     if several := len(binned.outputs) > 1:
-        looks = zip(canvas.palette(len(binned.outputs)), canvas.MARKERS, strict=False)
-        styles = [{"color": colour, "marker": mark, "markersize": 4} for colour, mark in looks]
+        # If there are enough colours, a class keeps its own in every picture.
+        few = (count := inputs.schema.n_classes) <= canvas.MOST_COLOURS
+        looks = binned.outputs if few else range(count := len(binned.outputs))
+        colours = canvas.palette(count)
+        styles = [
+            {"color": colours[k], "marker": canvas.MARKERS[k], "markersize": 4} for k in looks
+        ]
         classes = shortened_apart(inputs.schema.classes, 2.9)
         legend = [(classes[k], style) for k, style in zip(binned.outputs, styles, strict=True)]
     effect = Scale("Effect", *ends)

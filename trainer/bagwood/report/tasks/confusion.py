@@ -175,9 +175,11 @@ def plot_confusion(
         if totals[row]:
             recall = percent(right[row] / totals[row])
             picture.write(left + width + 0.52, ys[row], recall, ha="right", size=size, color=FAINT)
-    turn = {"rotation": 0 if upright else 90, "va": "top", "ha": "center", "size": size}
+    # A turned name hangs from its end, which is right even if a browser's font is not ours.
+    turned = {"rotation": 90, "rotation_mode": "anchor", "ha": "right"}
+    turn = {"va": "top", "ha": "center"} if upright else turned
     for x, name in zip(xs, names, strict=False):
-        picture.write(x, bottom - 0.06, name, **turn)
+        picture.write(x, bottom - 0.06, name, size=size, **turn)
     picture.write(left + width + 0.52, bottom + height + 0.08, "Recall", ha="right", color=FAINT)
     picture.write(left + width / 2, 0.14, "Predicted class", ha="center")
     picture.write(EDGE, bottom + height / 2, "True class", rotation=90, va="center")
