@@ -15,6 +15,7 @@ SECTIONS = (
     "start",
     "scaling",
     "limits",
+    "quality",
     "sparse",
     "explaining",
     "reporting",

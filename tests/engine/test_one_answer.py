@@ -21,7 +21,7 @@ KINDS = {
     "soft": (3, {"voting": "soft", "min_samples_leaf": 5}),
     "regression": (0, {"permutation_importance": True}),
     "subsample": (3, {"max_samples": 40}),
-    **{name: (3, {"method": name}) for name in LEARNERS if name != "deep"},
+    **{name: (3, {"method": name}) for name in LEARNERS if name not in ("deep", "auto")},
 }
 
 

@@ -1,4 +1,4 @@
-"""What the engine and the store rely on, for every learner in the table."""
+"""What the engine and the store rely on, for every learner whose trees are independent."""
 
 import json
 import pickle
@@ -23,7 +23,7 @@ N_LEVELS = [0, 0, 5, 0, 0, 300]
 N_CLASSES = 4  # The last one has no rows.
 
 
-@pytest.fixture(params=LEARNERS)
+@pytest.fixture(params=[name for name, kind in LEARNERS.items() if not kind.adds_scores])
 def learner(request):
     return learner_class(request.param)()
 

@@ -1,4 +1,6 @@
 from .errors import BagwoodError as BagwoodError
+from .estimators.automatic import AutoForestClassifier as AutoForestClassifier
+from .estimators.automatic import AutoForestRegressor as AutoForestRegressor
 from .estimators.ensembles import BaggedTreesClassifier as BaggedTreesClassifier
 from .estimators.ensembles import BaggedTreesRegressor as BaggedTreesRegressor
 from .estimators.ensembles import ExtraTreesClassifier as ExtraTreesClassifier
