@@ -76,14 +76,23 @@ class ProgressPage:
             self._sending.cancel()
 
     def publish(
-        self, *, name: str, done: int, total: int, rate: float, series: Sequence[ScoreCurve] = ()
+        self,
+        *,
+        name: str,
+        done: int,
+        total: int | None,
+        rate: float,
+        series: Sequence[ScoreCurve] = (),
     ) -> None:
-        """Show the run's progress, in place of any earlier run of that `name` which has ended."""
+        """Show the run's progress, in place of any earlier run of that `name` which has ended.
+
+        `total` is None while it is not known.
+        """
         self._state = self._state | {
             "name": name,
-            "state": "running" if done < total else "finishing",
+            "state": "running" if total is None or done < total else "finishing",
             "done": int(done),
-            "total": int(total),
+            "total": total and int(total),
             "rate": float(rate) if math.isfinite(rate) else 0,
             "series": _described(series),
         }

@@ -1,6 +1,6 @@
 import re
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 from click import option
@@ -32,6 +32,15 @@ def _shape(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"\s*(0*[1-9]\d*)\s*[xX\u00d7]\s*(0*[1-9]\d*)\s*", text)):
         raise click.BadParameter(f"give height and width, such as 16x16, not {text!r}.")
     return int(match[1]), int(match[2])
+
+
+class _CountOrAuto(Count):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if (text := str(value).strip().lower()) == "auto":
+            return text
+        if not re.fullmatch(r"[-+]?\d[\d_]*", text):
+            self.fail(f"it must be a whole number or auto, not {value!r}.", param, ctx)
+        return super().convert(value, param, ctx)
 
 
 def _declared_options(settings: type, *skipped: str) -> list[Decorator]:
@@ -85,7 +94,11 @@ class _RecordedCommand(options.GroupedCommand):
         help="The kind of model. auto is the most accurate. [default: bagging]",
     ),
     option(
-        "--trees", type=Count(), help="How many to grow. [default: 100, or 1 for cart and obstree]"
+        "--trees",
+        type=_CountOrAuto(),
+        metavar="N|auto",
+        help="How many to grow. auto stops when more would not help. [default: 100, or 1 for "
+        "cart and obstree]",
     ),
     option("--out", metavar="RUN", help="A folder or s3:// address. [default: under runs/]"),
     title="Common options",
@@ -139,7 +152,7 @@ class _RecordedCommand(options.GroupedCommand):
 def command(
     data: tuple[str, ...],
     method: str,
-    trees: int | None,
+    trees: int | Literal["auto"] | None,
     out: str | None,
     reading: dict[str, Any],
     chosen: dict[str, Any],
@@ -172,11 +185,11 @@ def command(
     from bagwood.report import summary
     from bagwood.store.stored import stored_settings
 
-    trees = trees or METHODS[method].trees
+    n_trees = None if trees == "auto" else trees or METHODS[method].trees
     layer = ImageTransform(*image.pop("shape"), **image) if image else None
     if out and method != "auto" and (begun := stored_settings(out)):
         chosen.setdefault("voting", begun.voting)  # A run keeps the voting that it began with.
-    settings = settings_for(method, dataset.schema.family, trees, image=layer, **chosen)
+    settings = settings_for(method, dataset.schema.family, n_trees, image=layer, **chosen)
     title, metric = f"{method} on {dataset.name}", task_for(dataset.schema.task).metric
     written: dict[str, str] = {}
 
@@ -190,9 +203,11 @@ def command(
     with open_session(**cluster) as session, live_page(session, title, metric) as page:
         with terminal_progress(page.show) as watcher:
             driver = Driver(session.runner, session.threads, trees_per_task, watcher)
-            training = driver.train(dataset, settings, trees, out or default_address, describe)
+            training = driver.train(dataset, settings, n_trees, out or default_address, describe)
         page.finish(training)
         facts = summary.facts(training.run, training.n_trees, training.scores) | written
+        if stopping := training.stopping:
+            facts |= {"converged": stopping.converged, "possible_gain": stopping.possible_gain}
         facts |= {"trees_grown": training.trees_grown, "seconds": time.perf_counter() - started}
         options.answer(facts, _listing(training) + summary.text(training.run, facts), as_json)
         if keep_dashboard and session.connection:

@@ -88,10 +88,11 @@ def terminal_progress(also: Watcher) -> Iterator[Watcher]:
 def _pace(progress: Progress) -> str:
     if not progress.grown:
         return ""
+    rate = f"{progress.rate:,.{0 if progress.rate >= 10 else 2}f} trees/s"
+    if progress.total is None:
+        return rate
     minutes, seconds = divmod(round((progress.total - progress.done) / progress.rate), 60)
-    return (
-        f"{progress.rate:,.{0 if progress.rate >= 10 else 2}f} trees/s, {minutes}:{seconds:02} left"
-    )
+    return f"{rate}, {minutes}:{seconds:02} left"
 
 
 @contextmanager
@@ -100,7 +101,7 @@ def _plain_lines() -> Iterator[Watcher]:
 
     def show(progress: Progress) -> None:
         nonlocal last, unsaid
-        unsaid = f"{progress.done:,}/{progress.total:,} trees  {_pace(progress)}".rstrip()
+        unsaid = f"{progress.count}  {_pace(progress)}".rstrip()
         if progress.done == progress.total or time.monotonic() - last >= _PLAIN_LINE_SECONDS:
             say(unsaid)
             last, unsaid = time.monotonic(), ""
@@ -116,13 +117,14 @@ def _plain_lines() -> Iterator[Watcher]:
 def _bar() -> Iterator[Watcher]:
     from rich import console, progress
 
-    columns = progress.BarColumn(), progress.MofNCompleteColumn(), "trees  {task.description}"
+    columns = progress.BarColumn(), "{task.description}"
     bar = progress.Progress(*columns, console=console.Console(stderr=True), refresh_per_second=4)
-    task = bar.add_task("")
+    task = bar.add_task("", total=None)
 
     def show(now: Progress) -> None:
-        bar.update(task, completed=now.done, total=now.total, description=_pace(now))
-        if now.done < now.total:
+        words = f"{now.count}  {_pace(now)}"
+        bar.update(task, completed=now.done, total=now.total, description=words)
+        if now.total is None or now.done < now.total:
             bar.start()
         else:
             bar.stop()

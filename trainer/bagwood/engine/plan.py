@@ -1,5 +1,6 @@
-"""Decisions that need no cluster and no store: block sizes, and what is left to grow."""
+"""Decisions that need no cluster and no store: sizes of blocks and tasks, and what to grow."""
 
+import math
 from dataclasses import dataclass
 
 from bagwood.ensemble.importance import PERMUTATION_FIELD
@@ -14,6 +15,8 @@ _TREE_BYTES_PER_ROW = 20
 _MOST_BLOCK_TREES = 50
 _SUMMED_BLOCK_TREES = 100
 _LEAST_OOB_ROWS = 100_000
+_LEAST_TASK_SECONDS = 0.02
+"""A task costs Dask about a tenth of this."""
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,17 @@ class MissingTrees:
     trees: range
 
 
+def tree_seconds(settings: Settings, task: Task, rows_per_tree: int, n_features: int) -> float:
+    return settings.learner.tree_seconds(rows_per_tree, n_features) * task.n_targets
+
+
 def plan_layout(
     settings: Settings, task: Task, rows_per_tree: int, n_features: int, voting_rows: int
 ) -> Layout:
     """Slow or large trees get small blocks, so that a crash costs seconds and a block is small."""
     if settings.learner.adds_scores:  # Its trees are small, and are written when all are known.
         return Layout(_SUMMED_BLOCK_TREES, 2**17, 2**16, settings.learner.fields(task))
-    seconds = settings.learner.tree_seconds(rows_per_tree, n_features) * task.n_targets
+    seconds = tree_seconds(settings, task, rows_per_tree, n_features)
     tree_bytes = (_TREE_BYTES_PER_ROW + 8 * (task.n_targets - 1)) * rows_per_tree
     size = voting_rows * task.bytes_per_vote + tree_bytes
     trees = int(max(1, min(_MOST_BLOCK_TREES, _BLOCK_SECONDS / seconds, _BLOCK_BYTES / size)))
@@ -64,3 +71,13 @@ def missing_trees(layout: Layout, n_trees: int, sound: dict[int, int]) -> list[M
         if kept < count:
             steps.append(MissingTrees(block, kept, range(first + kept, first + count)))
     return steps
+
+
+def task_sizes(steps: list[MissingTrees], threads: int, tree_seconds: float) -> list[int]:
+    """The trees in each task of each step. They fall near the end, so all threads end together."""
+    left, sizes = sum(len(step.trees) for step in steps), []
+    for step in steps:
+        most = max(1.0, left / (2 * threads), _LEAST_TASK_SECONDS / tree_seconds)
+        sizes.append(math.ceil(len(step.trees) / math.ceil(len(step.trees) / most)))
+        left -= len(step.trees)
+    return sizes

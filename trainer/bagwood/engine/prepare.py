@@ -35,6 +35,8 @@ class Prepared:
     job: TreeJob
     manifest: Manifest
     scored_rows: dict[str, ScoredRows]
+    tree_seconds: float
+    """A rough guess of the time that one tree takes."""
 
     def try_learner(self) -> None:
         """Has the learner refuse a task or a target that it cannot take, before any task runs."""
@@ -107,7 +109,8 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     )
     spec = TrainingSpec(settings.learner, train.y, task, oob_rows, subsampled)
     job = TreeJob(settings, sampler, source, spec, test)
-    return Prepared(job, manifest, scored_rows)
+    seconds = plan.tree_seconds(settings, task, rows_per_tree, n_features)
+    return Prepared(job, manifest, scored_rows, seconds)
 
 
 def _check(dataset: Dataset, settings: Settings) -> None:

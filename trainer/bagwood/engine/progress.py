@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.store.run import Run
+from bagwood.store.run import Run, ScoredRows
 from bagwood.tasks.base import Votes, part_of
 
 _WATCHED_BYTES = 10_000
@@ -16,7 +16,8 @@ _WATCHED_BYTES = 10_000
 @dataclass(frozen=True)
 class Progress:
     done: int
-    total: int
+    total: int | None
+    """None while a forest that chooses its own size has not stopped."""
     grown: int
     """The trees grown by this call."""
     seconds: float
@@ -31,16 +32,29 @@ class Progress:
     def rate(self) -> float:
         return self.grown / self.seconds if self.seconds else 0.0
 
+    @property
+    def count(self) -> str:
+        """The trees that are done, in words."""
+        if self.total is None:
+            return f"{self.done:,} trees so far"
+        return f"{self.done:,}/{self.total:,} trees"
+
 
 Watcher = Callable[[Progress], None]
 
 
 class ProgressTracker:
-    """Scores each block's votes on some rows as it is committed, up to the first `n_trees`."""
+    """Scores each block's votes on some rows as it is committed."""
 
-    def __init__(self, run: Run, n_trees: int, watcher: Watcher | None) -> None:
+    def __init__(
+        self,
+        run: Run,
+        scored_rows: dict[str, ScoredRows],
+        total: int | None,
+        watcher: Watcher | None,
+    ) -> None:
         self._run, self._watcher, self._started = run, watcher, time.perf_counter()
-        self._total, self._done, self.grown = n_trees, 0, 0
+        self._total, self._wanted, self._done, self.grown = total, 0, 0, 0
         task, sizes = run.manifest.task, run.manifest.side_rows
         most = max(200, _WATCHED_BYTES // task.bytes_per_vote)
         self.watched_rows = {
@@ -49,36 +63,45 @@ class ProgressTracker:
         }
         self._sampled = frozenset(side for side in self.watched_rows if sizes[side] > most)
         self._truth = {
-            side: run.scored_rows(side).truth[rows] for side, rows in self.watched_rows.items()
+            side: scored_rows[side].truth[rows] for side, rows in self.watched_rows.items()
         }
         self._tallies = {side: task.tally(len(truth)) for side, truth in self._truth.items()}
         self._curves: dict[str, list[float]] = {side: [] for side in self.watched_rows}
 
-    def found(self, sound: dict[int, int]) -> None:
-        """Starts from the trees that the store has."""
-        for block, wanted in self._run.manifest.layout.blocks(self._total):
-            if count := min(wanted, sound.get(block, 0)):
+    def found(self, sound: dict[int, int], n_trees: int) -> None:
+        """Follows the first `n_trees` from now on, starting with those that the store has."""
+        run, seen = self._run, dict(self._run.manifest.layout.blocks(self._wanted))
+        for block, wanted in run.manifest.layout.blocks(n_trees):
+            first, count = seen.get(block, 0), min(wanted, sound.get(block, 0))
+            if first < count:
                 watched_votes = {
-                    side: part_of(self._run.read_votes(side, block, count), rows)
+                    side: part_of(run.read_votes(side, block, count), rows)
                     for side, rows in self.watched_rows.items()
-                    if self._run.has_votes
+                    if run.has_votes
                 }
-                self._add(count, watched_votes)
-        self._started = time.perf_counter()
+                self._add(slice(first, count), watched_votes)
+        if not self.grown:
+            self._started = time.perf_counter()
+        self._wanted = n_trees
         self._tell()
 
     def committed(self, trees: range, watched_votes: dict[str, Votes]) -> None:
         self.grown += len(trees)
         # A damaged run regrows its later trees too, even if fewer were asked for.
-        if count := len(range(trees.start, min(trees.stop, self._total))):
-            self._add(count, watched_votes)
+        if count := len(range(trees.start, min(trees.stop, self._wanted))):
+            self._add(slice(0, count), watched_votes)
         self._tell()
 
-    def _add(self, count: int, watched_votes: dict[str, Votes]) -> None:
-        self._done += count
+    def stopped(self) -> None:
+        """The forest has chosen its size."""
+        self._total = self._done
+        self._tell()
+
+    def _add(self, trees: slice, watched_votes: dict[str, Votes]) -> None:
+        self._done += trees.stop - trees.start
         for side, votes in watched_votes.items():
             truth, tally = self._truth[side], self._tallies[side]
-            wanted = {name: part[:count] for name, part in votes.items()}
+            wanted = {name: part[trees] for name, part in votes.items()}
             losses = tally.add(wanted, truth, tally.task.centre(truth))
             self._curves[side] += tally.task.score_curve(losses).tolist()
 

@@ -1,6 +1,5 @@
 """The bodies of the tasks that grow and commit trees."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -24,8 +23,6 @@ class SharedInputs:
     """What every task of a run reads. Each worker receives it once."""
 
     job: TreeJob
-    access: StoreAccess | None
-    """None for a run with no store."""
     watched_rows: dict[str, NDArray[np.int64]]
     """The rows of each side whose votes the driver wants, to show progress."""
 
@@ -39,18 +36,22 @@ class Committed:
     """A block that the worker could not write to the store, which the driver then commits."""
 
 
-def batches(steps: list[MissingTrees], trees_per_task: int) -> Iterator[Batch]:
-    for step in steps:
-        packs = (
-            step.trees[i : i + trees_per_task] for i in range(0, len(step.trees), trees_per_task)
-        )
-        yield Batch(
-            TaskCall("commit-block", step.block, commit_block, (step.block, step.kept)),
-            [
-                TaskCall("grow-tree", pack.start, grow_trees, (pack.start, pack.stop))
-                for pack in packs
-            ],
-        )
+def batch(step: MissingTrees, trees_per_task: int, access: StoreAccess | None) -> Batch:
+    """The tasks of one block. With no `access`, the block goes to the driver."""
+    trees, place = step.trees, (access, step.block, step.kept)
+    if 1 < len(trees) <= trees_per_task:  # Its trees then never travel between tasks.
+        return Batch(TaskCall("grow-block", step.block, grow_block, (*place, trees)))
+    packs = (trees[i : i + trees_per_task] for i in range(0, len(trees), trees_per_task))
+    return Batch(
+        TaskCall("commit-block", step.block, commit_block, place),
+        [TaskCall("grow-tree", pack.start, grow_trees, (pack.start, pack.stop)) for pack in packs],
+    )
+
+
+def grow_block(
+    inputs: SharedInputs, access: StoreAccess | None, block: int, kept: int, trees: range
+) -> Committed:
+    return commit_block(inputs, access, block, kept, [grow_trees(inputs, trees.start, trees.stop)])
 
 
 def grow_trees(inputs: SharedInputs, first: int, end: int) -> list[Grown]:
@@ -58,7 +59,11 @@ def grow_trees(inputs: SharedInputs, first: int, end: int) -> list[Grown]:
 
 
 def commit_block(
-    inputs: SharedInputs, block: int, kept: int, packs: list[list[Grown]]
+    inputs: SharedInputs,
+    access: StoreAccess | None,
+    block: int,
+    kept: int,
+    packs: list[list[Grown]],
 ) -> Committed:
     grown = [tree for pack in packs for tree in pack]
     content = VotedBlock.of([tree for tree, _ in grown], [votes for _, votes in grown])
@@ -67,7 +72,7 @@ def commit_block(
         side: task.as_stored(content.trees, part_of(content.votes[side], rows))
         for side, rows in inputs.watched_rows.items()
     }
-    run = inputs.access.open() if inputs.access else None
+    run = access.open() if access else None
     if run is not None:
         # The driver may be able to write where this worker cannot. If not, it says why.
         with suppress(BagwoodError):

@@ -1,7 +1,7 @@
 """What the ensembles share: their parameters, their trees, and their out-of-bag results."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from bagwood.estimators.fitted import Fitted
 from bagwood.estimators.members import Members, member_class, unfitted_member
 from bagwood.estimators.signature import chosen_for
 from bagwood.learners.base import Learner
-from bagwood.parameters import FLAG, Allowed, declared, parameter, whole
+from bagwood.parameters import FLAG, Allowed, declared, one_of, parameter, whole
 from bagwood.predict.model import Model
 
 
@@ -34,7 +34,12 @@ class Ensemble(TreeEstimator):
     bootstrap: bool
     oob_score: Any
 
-    n_estimators: int = parameter(100, "The number of trees.", whole())
+    n_estimators: int | Literal["auto"] = parameter(
+        100,
+        "The number of trees. auto stops when more would not help, and turns on `oob_score`.",
+        whole(),
+        one_of("auto"),
+    )
     image_shape: tuple[int, int] | None = parameter(
         None,
         "Says that each row is a grey image of this size, with its pixels in reading order.",
@@ -43,8 +48,10 @@ class Ensemble(TreeEstimator):
     warm_start: bool = parameter(
         False, "Whether a `fit` with more trees extends the forest, on the same data.", FLAG
     )
-    trees_per_task: int = parameter(
-        1, "Raise it when Dask's scheduler is the limit. The trees stay the same.", whole()
+    trees_per_task: int | None = parameter(
+        None,
+        "How many trees each Dask task grows. None chooses it. The trees stay the same.",
+        whole(),
     )
 
     def apply(self, X: Any) -> NDArray[np.intp]:
@@ -109,6 +116,11 @@ class Ensemble(TreeEstimator):
             self.__class__ = member_class(type(self))
 
     @property
+    def n_estimators_(self) -> int:
+        """The number of trees in the model, which `n_estimators="auto"` chooses."""
+        return self.model_.n_trees
+
+    @property
     def estimators_(self) -> Sequence[Self]:
         """Each tree as a fitted ensemble of one, with `tree_`, `get_depth` and `get_n_leaves`.
 
@@ -155,13 +167,14 @@ class Ensemble(TreeEstimator):
         tags.target_tags.multi_output = vars(self).get("estimator") is None
         return tags
 
-    def _counts(self) -> tuple[int, int]:
-        return int(self.n_estimators), int(self.trees_per_task)
+    def _counts(self) -> tuple[int | None, int | None]:
+        n_trees = None if self.n_estimators == "auto" else int(self.n_estimators)
+        return n_trees, self.trees_per_task and int(self.trees_per_task)
 
     def _earlier(self) -> Model | None:
         if not self.warm_start or not hasattr(self, "_fitted"):
             return None
-        if self.n_estimators < self.model_.n_trees:
+        if self.n_estimators != "auto" and self.n_estimators < self.model_.n_trees:
             raise BagwoodError(
                 f"With warm_start, n_estimators cannot fall from {self.model_.n_trees} to "
                 f"{self.n_estimators}."
@@ -172,7 +185,10 @@ class Ensemble(TreeEstimator):
 
     def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
         chosen = {**chosen_for(Settings, self), "seed": seed, "voting": voting}
-        return Settings(*self._learner(), self._sampling(schema), image=self._image(), **chosen)
+        sampling = self._sampling(schema)
+        if self.n_estimators == "auto":
+            chosen["oob"] = sampling.leaves_rows_out
+        return Settings(*self._learner(), sampling, image=self._image(), **chosen)
 
     def _learner(self) -> tuple[str, Learner]:
         """The name of the method, and its learner."""

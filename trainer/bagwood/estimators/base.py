@@ -77,7 +77,7 @@ class TreeEstimator(Explaining, BaseEstimator):
 
     if TYPE_CHECKING:  # `with_parameters` makes the real constructor.
 
-        def __init__(self, *n_estimators: int, **parameters: Any) -> None: ...
+        def __init__(self, *n_estimators: int | str, **parameters: Any) -> None: ...
 
     def __init_subclass__(cls, **options: Any) -> None:
         """A pickle names a class by its module, and only the public one is sure to stay."""
@@ -217,8 +217,8 @@ class TreeEstimator(Explaining, BaseEstimator):
     def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
         raise NotImplementedError
 
-    def _counts(self) -> tuple[int | None, int]:
-        """The number of trees, unless the engine decides it, and of trees in each task."""
+    def _counts(self) -> tuple[int | None, int | None]:
+        """The number of trees, and of trees in each task. The engine decides one that is None."""
         return 1, 1
 
     def _earlier(self) -> Model | None:

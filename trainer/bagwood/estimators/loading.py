@@ -1,6 +1,7 @@
 """Opens a stored run, or a pickle, as an estimator."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from bagwood.estimators.base import TreeEstimator
 from bagwood.estimators.fitted import Fitted, whole_if_small
 from bagwood.estimators.pickles.reading import read_pickle
 from bagwood.estimators.single import CartClassifier, OBSTreeClassifier
+from bagwood.parameters import whole
 from bagwood.predict.model import Model
 from bagwood.store.run import MemoryRun
 from bagwood.store.stored import open_run
@@ -47,7 +49,7 @@ def load(path: Address, n_estimators: int | None = None, *, trusted: bool = Fals
     """
     if n_estimators is not None:
         counted = ensembles.RandomForestClassifier._declared["n_estimators"]
-        n_estimators = counted.checked(n_estimators)
+        n_estimators = replace(counted, allowed=(whole(),)).checked(n_estimators)
     if os.path.isfile(file := os.path.expanduser(path)):
         found = read_pickle(Path(file), trusted)
         return _first_trees(found, n_estimators) if n_estimators else found

@@ -105,7 +105,4 @@ def portable_client(client: Any) -> Any:
 
 def print_progress(progress: Progress) -> None:
     """Write one line of progress to standard error, for `verbose`."""
-    print(
-        f"[bagwood] {progress.done:,}/{progress.total:,} trees, {progress.seconds:.1f} s",
-        file=sys.stderr,
-    )
+    print(f"[bagwood] {progress.count}, {progress.seconds:.1f} s", file=sys.stderr)

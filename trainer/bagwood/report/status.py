@@ -25,9 +25,9 @@ def status_facts(run: StoredRun) -> dict[str, Any]:
         "target": manifest.schema.target,
         "settings": manifest.header["settings"],
         "algorithm": manifest.algorithm,
-        "trees": None if is_choosing else run.trees,
+        "trees": None if is_choosing or run.open_ended else run.trees,
         "trees_done": trees_in_rounds(run) if is_choosing else done,
-        "finished": run.finished == run.trees and not is_choosing,
+        "finished": run.finished == run.trees and not (is_choosing or run.open_ended),
         "drivers": [f"process {h['pid']} on {h['machine'].split()[0]}" for h in drivers],
         "damage": found.damage,
     }

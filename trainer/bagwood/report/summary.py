@@ -44,6 +44,9 @@ def _score_facts(task: Task, classes: Sequence[Any], scores: dict[str, Scores]) 
 def text(run: Run, found: dict[str, Any]) -> str:
     task, trees = run.manifest.task, found["trees"]
     lines = {"Trained": f"{found['method']}, {counted(trees, 'tree')}, on {found['dataset']}"}
+    if "converged" in found:
+        why = "Stopped" if found["converged"] else "Stopped at the limit"
+        lines[why] = f"more trees would lower the loss by about {found['possible_gain']:.2%}"
     if found["voting"] == "soft" and trees > 1:
         lines["Voting"] = "soft, the mean of the leaves' probabilities, not the majority vote"
     by_target = {printable(name): own for name, own in found.get("targets", {}).items()}

@@ -17,6 +17,8 @@ class StoreAccess:
     url: str
     lease: str
     """The key of the driver's lease file."""
+    capacity: int
+    """The trees that the arrays have room for. A worker opens the run again when it changes."""
 
     def open(self) -> "StoredRun | None":
         """Gives None if this worker cannot see the store, or another driver has taken over."""

@@ -34,7 +34,7 @@ class Claim:
 
     @property
     def access(self) -> StoreAccess:
-        return StoreAccess(self.run.location.url, self.key)
+        return StoreAccess(self.run.location.url, self.key, self.run.capacity)
 
     def begin(self, n_trees: int, scored_rows: dict[str, ScoredRows]) -> dict[int, int]:
         """Makes the store ready for `n_trees`. Returns the sound trees that each block has."""

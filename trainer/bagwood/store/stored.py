@@ -21,7 +21,7 @@ from bagwood.trees import Tree, TreeBlock
 Named = dict[str, tuple[tuple[str, ...], np.ndarray]]
 """Arrays by path, each with its dimensions."""
 
-_OPTIONAL_STATE = ("saved", "calibration", "choices")
+_OPTIONAL_STATE = ("saved", "open_ended", "calibration", "choices")
 
 
 def open_run(address: str | os.PathLike[str]) -> "StoredRun":
@@ -63,6 +63,8 @@ class StoredRun(Run):
         """A checksum of each array that is written whole, and not a block at a time."""
         self.saved: bool = state.get("saved", False)
         """Whether the finished trees were written without their votes."""
+        self.open_ended: bool = state.get("open_ended", False)
+        """Whether the forest is choosing its size, so that it may go on past `trees`."""
         self.calibration, self.choices = state.get("calibration"), state.get("choices")
         self._arrays: dict[str, zarr.Array[Any]] = {}
 

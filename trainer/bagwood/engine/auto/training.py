@@ -127,9 +127,9 @@ class AutoTraining:
         if self.watcher and grown.recipe in RECIPES:
             best.append(self._problem.of_rows(scored).score(grown.stopping.best))
         self._curve += [max(best, default=0.0)] * count
-        self._tell(len(self._curve) + count)
+        self._tell(None)
 
-    def _tell(self, total: int) -> None:
+    def _tell(self, total: int | None) -> None:
         if self.watcher:
             counts = len(self._curve), total, self.trees_grown, time.perf_counter() - self._started
             self.watcher(Progress(*counts, {"oob": self._curve}, run=self._name))
