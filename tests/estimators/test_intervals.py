@@ -164,6 +164,21 @@ def test_the_command_adds_the_bounds(weighted, tmp_path, monkeypatch, capsys):
     assert "for regression" in capsys.readouterr().err and not Path("no.csv").exists()
 
 
+@pytest.mark.slow
+def test_several_targets_have_intervals_one_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (X, y), (X_new, y_new) = table(uneven), table(uneven, seed=1)
+    model = forest().fit(X, pd.DataFrame({"small": y, "large": 1000 * y}))
+    with pytest.raises(BagwoodError, match="'small', 'large'"):
+        model.predict_interval(X)
+    pickle.loads(pickle.dumps(model)).save("run")
+    X_new.to_csv("new.csv", index=False)
+    line = "predict run new.csv --out out.csv --target large --interval 0.9"
+    assert command(*line.split()) == 0
+    bounds = pd.read_csv("out.csv")[["lower", "upper"]].to_numpy()
+    assert cover(bounds, 1000 * y_new) == pytest.approx(0.9, abs=0.04)
+
+
 @pytest.mark.parametrize(("archive", "run"), [("format1", "regression"), ("format2", "weighted")])
 def test_runs_of_earlier_releases_give_intervals(archive, run, tmp_path):
     shutil.unpack_archive(Path(__file__).parents[1] / "store" / f"{archive}.zip", tmp_path)

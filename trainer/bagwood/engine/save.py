@@ -1,6 +1,6 @@
 """Writes a fitted model into a store."""
 
-from bagwood.engine.calibrate import calibration_if_any
+from bagwood.engine.calibrate import calibration_record
 from bagwood.engine.driver import Address
 from bagwood.engine.reduce import reduce_votes
 from bagwood.errors import BagwoodError
@@ -33,8 +33,7 @@ def save_run(source: Run, n_trees: int, address: Address, alone: bool = False) -
                 "elsewhere, or extend that run by fitting with it as the store."
             )
         scores = {} if alone else reduce_votes(source, n_trees, ThreadRunner(1))
-        calibration = calibration_if_any(source, n_trees)
-        run.saved, run.calibration = bool(manifest.sides), calibration and vars(calibration)
+        run.saved, run.calibration = bool(manifest.sides), calibration_record(source, n_trees)
         run.choices = source.choices
         run.lay_out(n_trees, {}, for_votes=not alone and not manifest.task.adds_scores)
         for block, count in manifest.layout.blocks(n_trees):

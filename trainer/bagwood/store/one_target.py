@@ -19,6 +19,7 @@ class OneTarget(Run):
         self.name, self.in_memory = whole.name, whole.in_memory
         self.trees, self.finished = whole.trees, whole.finished
         self.manifest = replace(whole.manifest, schema=whole.manifest.schema.of_target(target))
+        self.calibration = whole.calibration and whole.calibration["targets"][target]
 
     def __getattr__(self, name: str) -> Any:
         """The whole run's store serves the view too."""

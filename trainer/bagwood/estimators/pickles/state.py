@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from bagwood.data.schema import NumberColumns, Schema, packed_names, unpacked_names
-from bagwood.engine.calibrate import calibration_if_any
+from bagwood.engine.calibrate import calibration_record
 from bagwood.errors import BagwoodError
 from bagwood.estimators.fitted import Fitted, whole_if_small
 from bagwood.predict.model import Model
@@ -27,8 +27,7 @@ def to_state(fitted: Fitted) -> dict[str, Any]:
     state |= {"schema": json.dumps(schema.to_json()), "n_trees": model.n_trees}
     state["custom_oob_score"] = fitted.custom_oob_score
     if run.in_memory:
-        calibration = calibration_if_any(run, model.n_trees)
-        return state | run.to_arrays() | {"calibration": calibration and vars(calibration)}
+        return state | run.to_arrays() | {"calibration": calibration_record(run, model.n_trees)}
     counts = ("trees", "finished", "capacity", "checksums", "saved", "calibration", "choices")
     return state | {"address": run.location.url, **{name: getattr(run, name) for name in counts}}
 
