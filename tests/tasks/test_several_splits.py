@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.tree import DecisionTreeRegressor
 
 from bagwood.learners.contract import TrainingSet
 from bagwood.learners.deep.learner import DeepTree
@@ -12,7 +13,7 @@ from tests.support import task_of
 
 pytestmark = pytest.mark.slow  # Each criterion compiles a builder of its own.
 
-CLASSES = {"gini": [2, 5, 3], "entropy": [2, 5, 3], "squared_error": [0, 0, 0]}
+CRITERIA = ["gini", "entropy", "squared_error"]
 
 
 def grow(case, Y, criterion, **settings):
@@ -25,8 +26,8 @@ def grow(case, Y, criterion, **settings):
 def targets_for(case, criterion, seed):
     random, X = np.random.default_rng(seed), np.nan_to_num(case.X)
     signal = X @ random.normal(size=(4, 3)) / 3 + random.normal(size=(len(X), 3))
-    if CLASSES[criterion][0]:
-        return (np.floor(signal) % CLASSES[criterion]).astype(np.int32)
+    if criterion in ("gini", "entropy"):
+        return (np.floor(signal) % [2, 5, 3]).astype(np.int32)
     return signal * [1, 3, 0.5]
 
 
@@ -34,6 +35,9 @@ def weighted_impurity(Y, mass, criterion):
     """The mean over the targets, times the rows' weight."""
     if criterion == "squared_error":
         return (mass @ (Y - np.average(Y, 0, mass)) ** 2).mean()
+    if criterion == "absolute_error":
+        medians = np.quantile(Y, 0.5, axis=0, weights=mass, method="inverted_cdf")
+        return (mass @ np.abs(Y - medians)).mean()
     shares = np.concatenate([np.bincount(column, mass) for column in Y.T]) / mass.sum()
     shares = shares[shares > 0]
     terms = shares * (1 - shares if criterion == "gini" else -np.log2(shares))
@@ -45,7 +49,7 @@ def gain_of(left, Y, mass, criterion):
     return weighted_impurity(Y, mass, criterion) - sum(sides)
 
 
-@pytest.mark.parametrize("criterion", CLASSES)
+@pytest.mark.parametrize("criterion", [*CRITERIA, "absolute_error"])
 def test_the_split_is_the_best_for_the_summed_criterion(criterion):
     for seed, n_rows in enumerate([8, 20, 40, 90, 400, 1500] * 4):
         case = random_case(seed, n_rows, 0, missing=seed % 4 == 1, weighted=seed > 11)
@@ -63,7 +67,7 @@ def test_the_split_is_the_best_for_the_summed_criterion(criterion):
         assert tree["used_gain"].sum() == pytest.approx(best, rel=1e-3)
 
 
-@pytest.mark.parametrize("criterion", CLASSES)
+@pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("depth", [3, None])
 def test_each_leaf_holds_its_rows_means_or_shares(criterion, depth):
     case = random_case(1, 300, 0, levels=6, missing=True, weighted=True)
@@ -95,3 +99,17 @@ def test_levels_are_grouped_for_the_target_that_they_tell_of(criterion, telling)
     np.testing.assert_array_equal(
         tree["leaf_value"].reshape(2, 3)[leaves(tree, case.X), telling], Y[:, telling]
     )
+
+
+@pytest.mark.parametrize(
+    "limit", [{"max_leaf_nodes": 9}, {"min_impurity_decrease": 0.03}, {"ccp_alpha": 0.03}], ids=str
+)
+def test_a_limit_leaves_the_tree_that_it_does_in_scikit_learn(limit):
+    case = random_case(2, 300, 0)
+    case = Case(case.X, case.y)
+    Y = targets_for(case, "squared_error", 2)
+    tree, _ = grow(case, Y, "squared_error", **limit)
+    theirs = DecisionTreeRegressor(random_state=0, **limit).fit(case.X, Y)
+    assert 5 < len(tree["leaf_weight"]) == theirs.get_n_leaves() < 100
+    ours = tree["leaf_value"].reshape(-1, 3)[leaves(tree, case.X)]
+    np.testing.assert_allclose(ours, theirs.predict(case.X))
