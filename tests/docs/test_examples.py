@@ -39,6 +39,11 @@ def check_files(names, shell):
 
 
 def check_rasters(names, shell):
+    stripes = names["covers"][names["stripe"]]
+    assert (names["land"] == stripes).mean() > 0.95
+    if shell:
+        with names["rasterio"].open("map.tif") as file:
+            assert (file.read(1) == 3 - names["stripe"]).mean() > 0.95
     truth = names["reflectance"].argmax("band") + 1
     maps = [xr.open_zarr("cover.zarr", consolidated=False)]
     maps += [xr.load_dataset("map.nc")] if shell else []

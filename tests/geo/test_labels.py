@@ -183,6 +183,7 @@ def test_points_in_one_pixel_are_one_row():
         loaded(heights.assign(cover=["a", "b", "b"]))
 
 
+@pytest.mark.slow
 def test_many_codes_are_classes_and_measurements_are_not():
     squares = [box(x, y, x + 2, y + 2) for x in range(0, 48, 2) for y in range(0, 48, 2)]
     codes = features(*zip(111 + np.arange(576) // 2 * 3, squares, strict=True))

@@ -109,6 +109,7 @@ def test_a_map_holds_the_users_own_codes(train, bagwood, classes):
     assert found.mask.sum() == 48 and (found[1:] == np.array(classes)[truth()[1:]]).all()
 
 
+@pytest.mark.slow
 def test_a_regression_has_its_interval_in_further_bands(train, bagwood):
     train(survey().assign(cover=np.arange(12) / 4), "--no-report --trees 40")
     assert "--margin does not apply" in bagwood(f"{PREDICT} --margin", code=1)
@@ -171,6 +172,7 @@ def test_a_full_disk_leaves_the_earlier_map(train, bagwood, tmp_path):
     assert files_of(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_any_cube_with_a_crs_takes_labels_and_gives_a_geotiff(train, bagwood):
     train()
     bagwood(PREDICT)
@@ -186,8 +188,8 @@ def test_any_cube_with_a_crs_takes_labels_and_gives_a_geotiff(train, bagwood):
     assert "192 rows to train on" in said
 
 
-@pytest.mark.parametrize("out", ["map.zarr", "map.nc"])
-@pytest.mark.parametrize("classes", [(0, 1, 2), CLASSES])
+@pytest.mark.parametrize("out", ["map.zarr", pytest.param("map.nc", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("classes", [(0, 1, 2), pytest.param(CLASSES, marks=pytest.mark.slow)])
 def test_gdal_reads_a_band_for_each_class_and_the_right_no_data(train, bagwood, out, classes):
     train(survey(classes))
     bagwood(f"predict run.zarr scene.tif --out {out}")
@@ -234,6 +236,7 @@ def test_areas_are_those_on_the_ground(crs, grid, shape):
     assert found == pytest.approx(abs(expected), rel=5e-4)
 
 
+@pytest.mark.slow
 def test_the_run_keeps_a_picture_of_its_map_but_a_saved_model_does_not(train, bagwood, tmp_path):
     train()
     write_raster("wide.tif", stripes(7, 2000), BANDS)
@@ -267,6 +270,7 @@ def test_gdal_and_the_report_show_the_class_names_as_text(train, bagwood, gdal):
     assert [row["f"][1] for row in info["rat"]["row"]] == list(names)
     page = Path("run.zarr/report/index.html").read_text()
     assert "Map of scene.tif" in page and "7.52" in page and "over whole groups" in page
+    assert "“水”, which cannot be scored" in page
     assert "&lt;b&gt;a &amp; b" in page and "<b>a & b" not in page
 
 

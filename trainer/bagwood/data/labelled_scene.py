@@ -51,7 +51,7 @@ def read_labelled_scene(data: Paths, test: str | None, options: TrainingOptions)
     notes = [*cube.encoding.get("notes", ()), *found.notes, *_lost_classes(found, dataset), *lone]
     if dataset.schema.named:
         notes.insert(0, f"Bands: {listed(dataset.schema.names, 20)}.")
-    if found.group_noun != "group":
+    if found.group_noun not in ("group", "block"):
         notes.insert(0, f"Each {found.group_noun} is a group (--blocks sets wider ones).")
     reason = "as asked" if options.task else "judged from the labels"
     of_table = (note.replace("as asked", reason) for note in dataset.notes)

@@ -57,7 +57,7 @@ class MapJob:
         def write(runner: Runner) -> str:
             with closing(self._predicted(runner, wanted)) as parts:
                 file.write(schema, self.bands, wanted, self.most_pixels, parts)
-            return self._size
+            return _in_words(self.bands.layers[0].shape[:-1])
 
         return write
 
@@ -108,14 +108,9 @@ class MapJob:
             for path in file.outdated:
                 tell(f"Removed {path}, which belonged to the map that was replaced.")
             on_map(self.model, summariser.summary(self.name, display_name(out), self.model.n_trees))
-            return self._size
+            return _in_words(grid.shape[::-1])  # Columns first, as GDAL gives a size.
 
         return write
-
-    @property
-    def _size(self) -> str:
-        shape = self.bands.layers[0].shape[:-1]
-        return f"a map of {' x '.join(f'{size:,}' for size in shape)} pixels"
 
     def _predicted(
         self, runner: Runner, wanted: Sequence[Output]
@@ -138,6 +133,10 @@ class MapJob:
                 with closing(runner.run(shared, chain([first], islice(waiting, more)))) as results:
                     for batch, outputs in results:
                         yield places.pop(batch.final.index), outputs
+
+
+def _in_words(shape: Sequence[int]) -> str:
+    return f"a map of {' x '.join(f'{size:,}' for size in shape)} pixels"
 
 
 def _predict_window(shared: SharedModel, *arguments: Any) -> Outputs:

@@ -58,7 +58,7 @@ class LabelledPixels:
             centres = (np.bincount(self.groups, each) / sizes for each in (rows, columns))
             rows, columns = (each.astype(np.int64)[self.groups] for each in centres)
         blocks = rows // height * self.grid.shape[1] + columns // width
-        note = f"The blocks are {width:,} x {height:,} pixels."
+        note = f"Each block of {width:,} x {height:,} pixels is a group."
         groups = np.unique(blocks, return_inverse=True)[1]
         return replace(self, groups=groups, group_noun="block", notes=(*self.notes, note))
 
@@ -134,6 +134,7 @@ def with_lone_classes(dataset: Dataset, group_noun: str) -> tuple[Dataset, list[
     if not lone.any():
         return dataset, []
     names = listed([classes[at] for at in np.flatnonzero(lone)])
-    subject = f"The class {names} has" if lone.sum() == 1 else f"Each of the classes {names} has"
-    note = f"{subject} only one {group_noun}, so it is learned but cannot be scored."
+    subject = f"The class {names}" if lone.sum() == 1 else f"Each of the classes {names}"
+    verb = "lies in" if group_noun in ("block", "group") else "has"
+    note = f"{subject} {verb} only one {group_noun}, so it is learned but cannot be scored."
     return replace(dataset, train=replace(rows, always_drawn=lone[rows.y] & counts)), [note]

@@ -1,5 +1,6 @@
 """How well the model predicts."""
 
+from bagwood.report.drawing.text import quoted
 from bagwood.report.inputs import SIDES, ReportInputs
 from bagwood.report.sections.base import Block, Folded, Headline, Section
 from bagwood.report.table import Measure, Noted, ReportTable
@@ -65,6 +66,14 @@ def _cautions(inputs: ReportInputs) -> list[str]:
     validated = cross_validated_errors(inputs.model) is not None
     if validated and getattr(manifest.settings.learner, "prune", None):
         lines.append("Cross-validation also chose this tree's size, so its score is a little high.")
+    if validated and "groups" in manifest.fingerprints:
+        lines.append("Cross-validation parts the rows of a group, so its score flatters the tree.")
+    if "oob" in inputs.scored_sides and (classes := inputs.schema.classes):
+        oob = inputs.scores["oob"]
+        lacking = sorted({*range(len(classes))} - {*oob.truth[oob.scored].tolist()})
+        if names := ", ".join(quoted(classes[label]) for label in lacking[:5]):
+            more = f" and {len(lacking) - 5:,} more" * (len(lacking) > 5)
+            lines.append(f"No row was out of bag for {names}{more}, which cannot be scored.")
     if not (inputs.curve_sides or validated):
         lines.append(
             "No held-out rows were scored, and accuracy on training rows flatters a model. Train "

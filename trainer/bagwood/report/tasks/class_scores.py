@@ -115,7 +115,7 @@ def class_table(inputs: ReportInputs) -> ReportTable | None:
     groups = inputs.groups(side)
 
     def cell(label: int, total: int, among: NDArray[Any]) -> str | Noted:
-        if not total:
+        if not (total and true[label]):  # With no row of its own, a class is only taken wrongly.
             return ""
         value, low, high = proportion(hits[label], total)
         if groups is not None:
