@@ -186,7 +186,8 @@ def plot_calibration(
     style: Style = {"color": BLUE, "marker": "o", "markersize": 4}
     legend = [("A bin of rows, with its 95% interval", style), ("Perfect calibration", DOTTED)]
     note = f"On {rows}. Below the dotted line, the probabilities are too high."
-    picture, axes = chart("Calibration", note, *(_share(label, top) for label in labels), legend)
+    across, up = (_share(label, top) for label in labels)
+    picture, axes = chart("Calibration", note, across, up, legend)
     axes.plot(means, shares, **style)
     axes.vlines(means, low, high, BLUE, linewidth=0.9)
     axes.plot((0, 1), (0, 1), **DOTTED)

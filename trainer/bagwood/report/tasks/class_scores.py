@@ -72,7 +72,7 @@ def _probability_measures(found: Probabilities, groups: Groups) -> list[Measure]
         ]
     log_loss = positive_estimate(found.log_loss(), groups)
     brier = positive_estimate(found.brier_score(), groups)
-    entropy, gini = abs(shares @ np.log(shares)), (1 - shares @ shares) / (1 + two)
+    entropy, gini = abs(float(shares @ np.log(shares))), float(1 - shares @ shares) / (1 + two)
     return [
         *measures,
         _measure(
