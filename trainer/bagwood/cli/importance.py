@@ -6,7 +6,7 @@ from click import option
 
 from bagwood.cli import options, training_options
 from bagwood.cli.options import OptionGroup, say
-from bagwood.ensemble.methods import METHODS, settings_for
+from bagwood.ensemble.methods import settings_for
 from bagwood.ensemble.settings import Sampling, Settings
 from bagwood.explain.significance.settings import Significance
 from bagwood.learners.deep.learner import DeepTree
@@ -59,11 +59,10 @@ def command(
         # A bad name for the output is refused now, and not after the work.
         writer = None if out is None else stack.enter_context(table_writer(out, inputs=inputs))
         dataset = training_options.load(data, reading)
-        trees = METHODS["forest"].trees
-        settings = settings_for("forest", dataset.schema.family, trees, **chosen)
+        settings = settings_for("forest", dataset.schema.family, None, **chosen)
         with open_session(**cluster) as on, terminal_progress(lambda _: None) as watcher:
             table = importance_table(
-                dataset, settings, trees, Significance(**asked), on.runner, on.threads, watcher
+                dataset, settings, None, Significance(**asked), on.runner, on.threads, watcher
             )
         if writer:
             writer.write(pa.table({"column": table.names} | table.numbers).take(table.ranking))

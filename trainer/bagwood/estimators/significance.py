@@ -1,9 +1,7 @@
 """P-values for the importance of columns, from an estimator's settings."""
 
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from bagwood.ensemble.methods import METHODS
 from bagwood.errors import BagwoodError
 from bagwood.estimators import inputs, resources
 from bagwood.estimators.bagging import Ensemble
@@ -86,8 +84,7 @@ def importance_p_values(
         dataset = inputs.training_set(X, y, estimator._task, sample_weight, groups)
     seed = inputs.seed_from(estimator.random_state)
     settings = estimator._settings(dataset.schema, seed, "majority")
-    trees = estimator.n_estimators
-    trees = int(trees) if isinstance(trees, Integral) else METHODS[estimator._method].trees
+    trees = None if estimator.n_estimators == "auto" else int(estimator.n_estimators)
     watcher = resources.print_progress if estimator.verbose else None
     with resources.on_cluster_of(X), resources.open_runner(estimator.client, threads) as runner:
         found = importance_table(dataset, settings, trees, asked, runner, threads, watcher)

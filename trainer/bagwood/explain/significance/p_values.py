@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 _LEAST_NULLS = 40
 _MOST_TAIL, _LEAST_TAIL = 250, 10
 _CAUTION = 2
-"""A tail may grow heavier beyond what was seen. Without this, Holm's 5% became up to 12%."""
+"""A tail may grow heavier beyond what was seen."""
 _BENDS = np.geomspace(0.01, 1, 30)[:, None]
 """Shapes of a generalised Pareto tail, from nearly exponential to a power law."""
 
@@ -66,7 +66,7 @@ def chance_of_reaching(values: Floats, null: Floats) -> Floats:
     null = np.sort(null)
     reached = len(null) - np.searchsorted(null, values)
     chances = (1 + reached) / (1 + len(null))
-    size = min(_MOST_TAIL, np.count_nonzero(null > 0) // 2)
+    size = min(_MOST_TAIL, int(np.count_nonzero(null > 0)) // 2)
     if size >= _LEAST_TAIL and null[-1] > (start := null[-size - 1]):
         excesses = values[reached == 0] / start - 1, null[-size:] / start - 1
         beyond = _pareto_tail(*excesses) * size / len(null)

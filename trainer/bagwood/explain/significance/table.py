@@ -16,6 +16,7 @@ from bagwood.explain.significance.shadows import CONSTANT, Indices, decoy_column
 from bagwood.learners.deep.learner import DeepTree
 from bagwood_cluster.tasks import Runner
 
+_USUAL_TREES = 100
 _ROOT_TRIES = 20
 """A column of a wide table shows its worth only in the few trees that try it near the root."""
 _LEAST_SHARE = 0.02
@@ -50,7 +51,7 @@ class ImportanceTable:
 def importance_table(
     dataset: Dataset,
     settings: Settings,
-    least_trees: int,
+    least_trees: int | None,
     asked: Significance,
     runner: Runner,
     threads: int,
@@ -69,7 +70,7 @@ def importance_table(
         def grow(decoys: Indices, n_forests: int) -> tuple[Floats, int]:
             width = 2 * (len(names) + len(decoys))
             enough = _ROOT_TRIES * width // learner.features_per_split(width)
-            n_trees = asked.n_estimators or max(least_trees, enough)
+            n_trees = asked.n_estimators or max(least_trees or _USUAL_TREES, enough)
             return forests.importances(len(names), decoys, n_forests, n_trees, watcher), n_trees
 
         kinds = forests.kinds()
