@@ -21,6 +21,8 @@ from bagwood.data.raster.georeference import Georeference
 from bagwood.data.schema import Schema
 from bagwood.predict import files as predict_files
 from bagwood.predict.geotiff.legend import Legend
+from bagwood.report.inputs import ReportInputs
+from bagwood.report.sections.map import section
 from bagwood.store.map_summary import read_map_summary
 from bagwood.store.stored import open_run
 from tests import support
@@ -120,6 +122,8 @@ def test_a_regression_has_its_interval_in_further_bands(train, bagwood):
     bounds = load("run.zarr").predict_interval(scene, 0.5).transpose(..., "y", "x")
     np.testing.assert_allclose(found[2:], bounds, 1e-6)
     assert f"{float(found[0].mean()):.4}"[:4] in said
+    ((picture, table),) = section(ReportInputs.of("run.zarr")).blocks
+    assert picture.title == "Map of scene.tif" and table.rows[0][:3] == ["cover", "2,256", "22.56"]
 
 
 def test_nothing_of_an_earlier_map_is_left(train, bagwood):

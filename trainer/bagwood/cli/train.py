@@ -190,6 +190,8 @@ def command(
     if out and method != "auto" and (begun := stored_settings(out)):
         chosen.setdefault("voting", begun.voting)  # A run keeps the voting that it began with.
     settings = settings_for(method, dataset.schema.family, n_trees, image=layer, **chosen)
+    if dataset.train.groups is not None and trees == 1 and method in ("cart", "obstree"):
+        say("Cross-validation parts the rows of a group, so it flatters. A forest does not.")
     title, metric = f"{method} on {dataset.name}", task_for(dataset.schema.task).metric
     written: dict[str, str] = {}
 

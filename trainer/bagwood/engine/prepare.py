@@ -88,6 +88,8 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         truth = train.y[oob_rows]
         if train.weights is not None:
             truth[train.weights[oob_rows] == 0] = task.unknown
+        if train.always_drawn is not None:
+            truth[train.always_drawn[oob_rows]] = task.unknown
         given = {"weights": None if schema.n_classes else train.weights, "groups": train.groups}
         weighting = {name: part[oob_rows] for name, part in given.items() if part is not None}
         scored_rows["oob"] = ScoredRows(oob_rows.astype(np.int64), truth, weighting)

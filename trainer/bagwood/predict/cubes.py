@@ -16,7 +16,7 @@ from bagwood.predict.bands import Bands, find_bands
 from bagwood.predict.maps import MapFile, Slices, pixel_windows
 from bagwood.predict.model import Model
 from bagwood.predict.outputs import Output
-from bagwood.predict.pixels import predict_pixels
+from bagwood.predict.pixels import predict_window
 from bagwood.predict.tables import Outputs, SharedModel
 from bagwood.store.map_summary import MapSummary
 from bagwood_cluster.tasks import Batch, Runner, TaskCall
@@ -123,7 +123,7 @@ class MapJob:
                 windows = pixel_windows(self.bands, self.most_pixels)
                 for index, (places[index], blocks) in enumerate(windows):
                     arguments = self.bands.to_columns, blocks, wanted
-                    yield Batch(TaskCall("predict-pixels", index, _predict_window, arguments))
+                    yield Batch(TaskCall("predict-pixels", index, predict_window, arguments))
 
         capacity, waiting = runner.capacity(), tasks()
         with runner.share(SharedModel(self.model, capacity.worker_memory)) as shared:
@@ -137,7 +137,3 @@ class MapJob:
 
 def _in_words(shape: Sequence[int]) -> str:
     return f"a map of {' x '.join(f'{size:,}' for size in shape)} pixels"
-
-
-def _predict_window(shared: SharedModel, *arguments: Any) -> Outputs:
-    return predict_pixels(shared.model, *arguments)

@@ -47,6 +47,11 @@ def predict_pixels(
     return outputs
 
 
+def predict_window(shared: SharedModel, *arguments: Any) -> Outputs:
+    """`predict_pixels` as a task. It is here so that a worker need not import xarray."""
+    return predict_pixels(shared.model, *arguments)
+
+
 def map_block(
     to_columns: BandsToColumns,
     legend: NDArray[Any],

@@ -14,7 +14,7 @@ from bagwood.kernels.simd.span import frozen
 from bagwood.learners.binary import BinaryRouter
 from bagwood.store.manifest import Manifest
 from bagwood.tasks.base import Task
-from bagwood.trees import TreeBlock
+from bagwood.trees import Tree, TreeBlock
 
 # Beyond these, it is quicker to follow each row down each tree.
 _MOST_SPLITS_PER_TREE = 6000
@@ -73,7 +73,7 @@ class SmallTrees:
             and n_classes <= _MOST_CLASSES
         ):
             return None
-        trees, room = [], _MOST_SPLITS
+        trees, room = list[Tree](), _MOST_SPLITS
         for block in blocks:
             n_splits = np.diff(block.starts["threshold"])
             room -= n_splits.sum()

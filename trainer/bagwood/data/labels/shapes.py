@@ -130,7 +130,7 @@ def _extents(parts: NDArray[Any], grid: Georeference) -> NDArray[np.float64]:
     return np.concatenate([corners.min(axis=2), corners.max(axis=2)]).T
 
 
-def _meet_scene(parts: NDArray[Any], grid: Georeference) -> NDArray[np.bool_]:
+def _meet_scene(parts: NDArray[Any], grid: Georeference) -> Any:
     extents = _extents(parts, grid)
     return ((extents[:, :2] < grid.shape[::-1]) & (extents[:, 2:] >= 0)).all(axis=1)
 
