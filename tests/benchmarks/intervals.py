@@ -61,7 +61,7 @@ def run(scale, folder, only):
         X, y = table.drop(columns="target"), table.target.to_numpy(float)
         test = np.arange(len(y)) % 3 == 2
         for library, intervals in libraries.items():
-            intervals(X[:50], y[:50], X[:5], 3)  # Compiles or loads code.
+            intervals(X[:50], y[:50], X[:5], 30)  # Compiles or loads code.
             started = time.process_time()
             bounds = intervals(X[~test], y[~test], X[test], max(5, int(100 * scale)))
             seconds = time.process_time() - started

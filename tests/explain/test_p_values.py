@@ -149,7 +149,7 @@ def test_janitzas_method_says_when_it_has_too_few_columns():
 
 def test_what_cannot_be_tested_is_refused():
     X, y = np.eye(4), [0, 1, 0, 1]
-    with pytest.raises(BagwoodError, match="not a CartClassifier"):
+    with pytest.raises(BagwoodError, match="not CartClassifier"):
         importance_p_values(CartClassifier(), X, y)
     with pytest.raises(BagwoodError, match="monotonic_cst"):
         importance_p_values(RandomForestClassifier(monotonic_cst=[1, 0, 0, 0]), X, y)

@@ -5,27 +5,19 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 from click import option
 
-from bagwood.cli import options
-from bagwood.cli.options import Count, Decorator, OptionGroup, choice, say
+from bagwood.cli import options, training_options
+from bagwood.cli.options import Count, OptionGroup, choice, say
 from bagwood.ensemble.methods import METHODS, settings_for
 from bagwood.ensemble.settings import ImageSettings, Sampling, Settings
 from bagwood.learners.registry import LEARNERS
 from bagwood.parameters import declared
-from bagwood.tasks import TASKS, task_for
+from bagwood.tasks import task_for
 
 if TYPE_CHECKING:
-    from bagwood.data.dataset import Dataset
     from bagwood.engine.driver import Training
 
 _LISTED_DEPTH = 10
 """How many levels of a tree, or rules, to print. `bagwood show` prints them all."""
-_DEFAULT_NOTES = {
-    "voting": "[default: majority, or soft if trees stop early]",
-    "criterion": "[default: gini in a forest, entropy in bagging]",
-    "max_features": "[default: sqrt in a forest, or a third in regression]",
-    "min_samples_split": "[default: 2 in a forest, 3 in bagging]",
-    "xval": "OBSTree takes it too. [default: 10 in CART, 5 in OBSTree, or 0 if bagged]",
-}
 
 
 def _shape(text: str) -> tuple[int, int]:
@@ -43,23 +35,12 @@ class _CountOrAuto(Count):
         return super().convert(value, param, ctx)
 
 
-def _declared_options(settings: type, *skipped: str) -> list[Decorator]:
-    """An option for each of a class's parameters, with a note of its default."""
-    made = []
-    for name, each in declared(settings).items():
-        bagged = f", or {each.bagged} if bagged" * (each.bagged is not None)
-        note = f"[default: {each.default}{bagged}]" * (each.default is not None)
-        if name not in skipped:
-            made.append(options.option_for(name, each, _DEFAULT_NOTES.get(name, note)))
-    return made
-
-
 def _learner_options(function: Any) -> Any:
     """A group for each learner. An option that two of them share is listed under the first."""
     learners = list(LEARNERS.values())
     while learners:  # From the last, as decorators are applied.
         learner, shared = learners.pop(), (name for each in learners for name in declared(each))
-        own = _declared_options(learner, *shared)
+        own = training_options.declared_options(learner, *shared)
         function = OptionGroup("chosen", *own, title=learner.title)(function)
     return function
 
@@ -76,12 +57,7 @@ class _RecordedCommand(options.GroupedCommand):
 @click.argument("data", nargs=-1, required=True)
 @OptionGroup(
     "reading",
-    option(
-        "--target",
-        multiple=True,
-        metavar="COLUMN",
-        help="The column to predict. Repeat it for several.",
-    ),
+    training_options.TARGET,
     option("--test", metavar="DATA", help="Other rows to score, with the same columns."),
     title="Common options",
 )
@@ -110,41 +86,19 @@ class _RecordedCommand(options.GroupedCommand):
     option("--keep-dashboard", is_flag=True, help="Stay up after the run, until Ctrl-C."),
     title="Where the work runs",
 )
-@OptionGroup(
-    "reading",
-    option("--task", type=choice(*TASKS), help="Judged from the target unless it is given."),
-    option("--drop", multiple=True, metavar="COLUMN", help="Leave a column out."),
-    option("--keep", multiple=True, metavar="COLUMN", help="Use a column that would be left out."),
-    option("--categorical", multiple=True, metavar="COLUMN", help="Read a column as categories."),
-    option("--weight", metavar="COLUMN", help="The column of each row's weight."),
-    option("--group", metavar="COLUMN", help="Rows that agree in it are sampled together."),
-    *options.FILE_OPTIONS,
-    option("--fallback", metavar="NAME", help="A data set to use if the named one cannot be had."),
-    title="Reading the data",
-)
-@OptionGroup(
-    "reading",
-    option("--labels", metavar="FILE", help="Polygons, points or a raster that label the scene."),
-    option("--layer", metavar="NAME", help="The layer of --labels to read."),
-    option(
-        "--blocks",
-        metavar="SIZE",
-        help="Score by spatial blocks, such as 2km, 500m or 64px. [default: by polygon]",
-    ),
-    option("--unlabelled", metavar="N|none", help="The value of a raster's unlabelled pixels."),
-    title="Scenes",
-)
+@training_options.READING
+@training_options.SCENES
 @OptionGroup(
     "chosen",
-    *_declared_options(Settings),
-    *_declared_options(Sampling),
+    *training_options.declared_options(Settings),
+    *training_options.declared_options(Sampling),
     title="Sampling and voting",
 )
 @_learner_options
 @OptionGroup(
     "image",
     option("--image", "shape", type=_shape, metavar="HxW", help="Each row is a grey image."),
-    *_declared_options(ImageSettings),
+    *training_options.declared_options(ImageSettings),
     title="Images",
 )
 @option("--report/--no-report", default=True, help="Whether to write the HTML report at the end.")
@@ -173,9 +127,7 @@ def command(
         raise click.UsageError("--copies and --shape-features need --image.")
     if out == "":
         raise click.UsageError("--out is empty.")
-    dataset = _load(data, reading.pop("fallback", None), reading)
-    for note in dataset.notes:
-        say(note)
+    dataset = training_options.load(data, reading)
 
     from bagwood.cli.provenance import record_command
     from bagwood.cli.session import open_session
@@ -214,19 +166,6 @@ def command(
         options.answer(facts, _listing(training) + summary.text(training.run, facts), as_json)
         if keep_dashboard and session.connection:
             _stay()
-
-
-def _load(data: tuple[str, ...], fallback: str | None, reading: dict[str, Any]) -> "Dataset":
-    from bagwood.data.load import load_dataset
-    from bagwood.data.named import DatasetUnavailable
-
-    try:
-        return load_dataset(data, **reading)
-    except DatasetUnavailable as error:
-        if fallback is None:
-            raise
-        say(f"{error}\nTraining on {fallback} instead.")
-        return load_dataset(fallback, **reading)
 
 
 def _listing(training: "Training") -> str:

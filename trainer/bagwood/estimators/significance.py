@@ -30,9 +30,9 @@ def importance_p_values(
     Parameters
     ----------
     estimator : estimator
-        A forest or bagged trees, fitted or not. New forests are grown with its parameters, seed,
-        threads and client. It is not changed, and nothing is written to its store. With over
-        1,250 columns, a `max_features` of "sqrt" is raised to 2% of them.
+        A random forest, extra trees or bagged trees. New ones are grown with its parameters,
+        seed, threads and client. It is not changed, and nothing is written to its store. With
+        over 1,250 columns, a `max_features` of "sqrt" is raised to 2% of them.
     X : array-like, DataFrame, sparse matrix, Dask collection or xarray object
         The training rows.
     y : array-like
@@ -73,8 +73,8 @@ def importance_p_values(
 
     if not isinstance(estimator, Ensemble):
         raise BagwoodError(
-            "P-values need a Bagwood forest or bagged trees, such as RandomForestClassifier(), "
-            f"not a {type(estimator).__name__}."
+            "P-values need Bagwood's random forest, extra trees or bagged trees, such as "
+            f"RandomForestClassifier(), and not {type(estimator).__name__}."
         )
     for name, declaration in estimator._declared.items():
         declaration.checked(getattr(estimator, name))
