@@ -65,7 +65,7 @@ def _settings(inputs: ReportInputs) -> dict[str, str]:
     manifest, settings = model.manifest, model.manifest.header["settings"]
     kinds = Counter(column.kind for column in schema.columns)
     words = {"number": "numeric", "date": "date", "category": "categorical", "ordered": "ordinal"}
-    columns = " and ".join(counted(count, f"{words[kind]} column") for kind, count in kinds.items())
+    columns = ", ".join(counted(count, f"{words[kind]} column") for kind, count in kinds.items())
     if shape := inputs.image_shape:
         columns = f"images of {shape[0]} by {shape[1]} pixels"
     rows = counted(manifest.n_rows, "training row")
