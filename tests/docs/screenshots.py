@@ -30,7 +30,7 @@ def report(tab):
     exec(next(text for language, text in examples if language == "python"), {})
     run_shell(next(text for language, text in examples if language == "sh"))
     tab.goto(Path("wine.zarr/report/index.html").resolve().as_uri())
-    save(tab, "report.png", 820)
+    save(tab, "report.png", 858)
 
 
 def live_page(tab):
