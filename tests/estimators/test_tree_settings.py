@@ -2,12 +2,14 @@
 
 import pickle
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
 
 import bagwood
 from bagwood import BagwoodError, RandomForestClassifier, RandomForestRegressor
+from bagwood.cli.train import command
 from bagwood.ensemble.methods import settings_for
 
 
@@ -71,6 +73,21 @@ def test_a_constraint_needs_one_number_to_constrain():
 def test_a_constraint_of_zeros_is_none():
     model = RandomForestRegressor(2, monotonic_cst=np.zeros(3)).fit(*houses())
     assert model.model_.manifest.settings.learner.monotonic_cst is None
+
+
+@pytest.mark.parametrize(
+    ("text", "directions"),
+    [
+        ("Area=1, age = -1", {"Area": 1, "age": -1}),
+        ("size, in m2=+1", {"size, in m2": 1}),
+        ("-1,0,1", (-1, 0, 1)),
+    ],
+)
+def test_the_command_reads_directions(text, directions):
+    context = command.make_context("train", ["data.csv", f"--monotonic-cst={text}"])
+    assert context.params["chosen"] == {"monotonic_cst": directions}
+    with pytest.raises(click.BadParameter, match="directions -1, 0 and 1"):
+        command.make_context("train", ["data.csv", f"--monotonic-cst={text}2"])
 
 
 @pytest.mark.parametrize(

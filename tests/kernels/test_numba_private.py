@@ -1,5 +1,6 @@
 """What we rely on in Numba beyond its public interface. A failure here names what it changed."""
 
+import gc
 import inspect
 import re
 from importlib import import_module
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import bagwood
+from bagwood.kernels.numba_private import defer_full_collections
 
 ADAPT = f"Numba {numba.__version__} has changed; adapt bagwood/kernels/numba_private.py"
 
@@ -58,3 +60,18 @@ def test_no_other_module_imports_them():
     files = Path(bagwood.__file__).parent.rglob("*.py")
     users = [file.name for file in files if re.search(rb"numba\.core", file.read_bytes())]
     assert users == ["numba_private.py"]
+
+
+def test_full_collections_are_put_off_only_while_a_kernel_compiles():
+    def noted(value):
+        raise NotImplementedError
+
+    @numba.extending.overload(noted)
+    def _(value):
+        seen.append(gc.get_threshold())
+        return lambda value: value
+
+    seen, usual, function = [], gc.get_threshold(), numba.njit(lambda value: noted(value))
+    defer_full_collections(function)
+    assert function(3) == 3
+    assert seen[0][2] > usual[2] and gc.get_threshold() == usual

@@ -33,7 +33,7 @@ def option_for(field: str, declaration: Parameter, note: str = "") -> Decorator:
 
     def parsed(text: str) -> Any:
         try:
-            return declaration.checked(_value_of(text))
+            return declaration.checked((declaration.from_text or _value_of)(text))
         except BagwoodError:
             typed = tuple(kind for kind in declaration.allowed if kind.typed_as)
             wanted = replace(declaration, allowed=typed).words

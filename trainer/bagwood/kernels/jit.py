@@ -21,7 +21,7 @@ from llvmlite import binding
 from numba.extending import models, overload_method, register_model
 from platformdirs import user_cache_path
 
-from bagwood.kernels.numba_private import InternalFunction, cache_in
+from bagwood.kernels.numba_private import InternalFunction, cache_in, defer_full_collections
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,6 +36,7 @@ def kernel(function: Function) -> Function:
     """Compiles a function for Python to call. That happens on its first call, once per machine."""
     dispatcher = numba.jit(**_FLAGS)(function)
     cache_in(cache_folder(), dispatcher)
+    defer_full_collections(dispatcher)
     return cast(Function, dispatcher)
 
 

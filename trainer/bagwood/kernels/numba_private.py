@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import gc
 import hashlib
 import pickle
 import uuid
@@ -12,6 +13,7 @@ from typing import Any
 
 from numba import types
 from numba.core import caching, compiler, serialize
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 
@@ -30,6 +32,22 @@ class InternalFunction(CPUDispatcher):
 def cache_in(folder: Path, dispatcher: Any) -> None:
     """Makes a function from `numba.njit` keep its compiled code in `folder`."""
     dispatcher._cache = _ChecksumCache(folder, f"{dispatcher.__module__}.{dispatcher.__name__}")
+
+
+def defer_full_collections(dispatcher: Any) -> None:
+    """Puts off full garbage collections while the function compiles, which they slow by a tenth."""
+    original = dispatcher.compile
+
+    def compile(signature: Any) -> Any:
+        with global_compiler_lock:  # So that no other thread takes our thresholds for the usual.
+            usual = gc.get_threshold()
+            gc.set_threshold(*usual[:2], 2**30)
+            try:
+                return original(signature)
+            finally:
+                gc.set_threshold(*usual)
+
+    dispatcher.compile = compile
 
 
 class _ChecksumCache(caching.NullCache):

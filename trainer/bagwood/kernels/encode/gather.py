@@ -95,10 +95,10 @@ def _pitch(row_bytes: int) -> int:
     return 1 << (row_bytes - 1).bit_length() if row_bytes < _LINE else row_bytes
 
 
-def copy_bytes(n_rows: int, row_bytes: int) -> int:
+def copy_bytes(n_rows: int, row_bytes: int, least_mib: int = 4) -> int:
     """Returns the size of the row-major copy of a table, or 0 if it gets none."""
     size = n_rows * _pitch(int(row_bytes))
-    return size if 4 * _CACHED_BYTES < size <= _MAX_COPY_BYTES and row_bytes < n_rows else 0
+    return size if least_mib * 2**20 < size <= _MAX_COPY_BYTES and row_bytes < n_rows else 0
 
 
 _tables: WeakKeyDictionary[Encoded, CodeTable] = WeakKeyDictionary()
@@ -126,10 +126,10 @@ def table_of(encoded: Encoded) -> CodeTable:
     return table
 
 
-def table_to_grow_on(encoded: Encoded) -> CodeTable:
-    """Returns the table with a row-major copy, if one is worth its memory."""
+def table_to_grow_on(encoded: Encoded, least_mib: int = 4) -> CodeTable:
+    """Returns the table with a row-major copy, if it is over `least_mib` and not huge."""
     book = encoded.codebook
-    if not copy_bytes(encoded.n_rows, book.row_bytes):
+    if not copy_bytes(encoded.n_rows, book.row_bytes, least_mib):
         return table_of(encoded)
     pitch = _pitch(book.row_bytes)
     memory = np.zeros(encoded.n_rows * pitch + _LINE, np.uint8)

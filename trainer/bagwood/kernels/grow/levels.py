@@ -3,7 +3,7 @@
 import numpy as np
 
 from bagwood.kernels.grow.criterion import Criterion, NodeLevels, NodeStats
-from bagwood.kernels.jit import inline, subroutine
+from bagwood.kernels.jit import inline_once, subroutine
 from bagwood.kernels.simd.lanes import LANES
 from bagwood.kernels.simd.sort import sort_first
 from bagwood.kernels.simd.span import Span
@@ -37,7 +37,7 @@ def rank_levels(criterion: Criterion, node: NodeStats, codes: Span, levels: Node
     return count
 
 
-@inline
+@inline_once
 def chance_gain(node: NodeStats, n_levels: int) -> float:
     """About what sorting this many levels gains on pure noise, beyond what any feature does."""
     return max(n_levels - _FREE_LEVELS, 0) * node.impurity / (node.size * (node.n_sums - 1))

@@ -80,7 +80,7 @@ def _add_levels(
     tree.filled[LEVELS] += count
 
 
-@inline
+@inline_once
 def _coded_threshold(split: Split, size: int) -> float:
     """Packs the codes beside the cut into one number. It is infinite if a side is all missing."""
     below, above = neighbours(split.codes, size, split.cut)
@@ -91,7 +91,7 @@ def _coded_threshold(split: Split, size: int) -> float:
     return float(below << _CODE_BITS | above)
 
 
-@inline
+@inline_once
 def finish_tree(tree: TreeArrays, splitter: Splitter) -> None:
     """Lists the features that were used, and turns each coded threshold into a value.
 

@@ -165,15 +165,10 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
             stand_in, high = place_missing(part, codes, low, high, side)
             first, last = min(low, stand_in), max(high, stand_in)
         if limits.min_samples_leaf > 1 or limits.min_leaf_weight:
-            by_rows = limits.min_samples_leaf, part.size, 1
-            by_weight = least_weight(limits, rows), rows.weight, FAR
-            for least, whole, most in (by_rows, by_weight):
-                if least > 1:
-                    first = nth_code(part, codes, first, last, least, most)
-                    last = nth_code(part, codes, first, last, whole - least + 1, most)
+            n_rows, weight = limits.min_samples_leaf, least_weight(limits, rows)
+            first, last = _keep_leaves_large(part, codes, first, last, n_rows, weight)
             if first == last:
                 continue
-            clamp(codes, part.size, first, last)
         store(splitter.tried, 0, fill(feature))
         candidate = Candidate(feature, codes, first, last, merit + by_chance)
         gain, cut, width = splitter.choose_cut(criterion, part, candidate)
@@ -188,6 +183,19 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
         store(splitter.tried, 0, fill(best.feature))
         gain, cut = refine(criterion, node, best.codes, gain, cut, bucket_width, best.spare)
     return Split(best.feature, gain, cut, best.missing, best.low, best.high, best.codes, best.spare)
+
+
+@subroutine
+def _keep_leaves_large(
+    node: NodeStats, codes: Span, first: int, last: int, n_rows: int, weight: int
+) -> tuple[int, int]:
+    """Clamps the codes so that any cut leaves this much on each side. Returns their new range."""
+    for least, whole, most in ((n_rows, node.size, 1), (weight, node.weight, FAR)):
+        if least > 1:
+            first = nth_code(node, codes, first, last, least, most)
+            last = nth_code(node, codes, first, last, whole - least + 1, most)
+    clamp(codes, node.size, first, last)
+    return first, last
 
 
 @inline

@@ -56,8 +56,8 @@ class DeepGrower:
         if np.shape(data.y) != (data.table.n_rows, *data.task.row_shape("truth")):
             raise ValueError(f"{data.table.n_rows} rows cannot have targets of {np.shape(data.y)}")
         kind = resolve_name(f"{criteria.__name__}.{paths[name]}")
-        self._criterion = kind if data.task.n_targets == 1 else ForEachTarget(kind)
-        self._splitter = splitter or _SPLITTERS[learner.splitter]
+        self._criterion: Any = kind if data.task.n_targets == 1 else ForEachTarget(kind)
+        self._splitter: Any = splitter or _SPLITTERS[learner.splitter]
         self._n_classes = max(task.n_classes for task in data.task.per_target)
         self._y = self._criterion.checked_targets(data.y, self._n_classes)
         self._sparse = None
@@ -66,7 +66,8 @@ class DeepGrower:
             self._table = self._sparse.outline
             self._splitter = SPARSE_SPLITTERS.get(self._splitter, self._splitter)
         else:
-            self._table = table_to_grow_on(data.table)
+            # Random cuts do so little with each code that a cache miss matters sooner.
+            self._table = table_to_grow_on(data.table, 1 if learner.splitter == "random" else 4)
         self._new_room = self._splitter.room_maker(self._table)
         values = _parameter_values(learner, data)
         self._learner, self._stop_limits = learner, _filled(StopLimits, values)

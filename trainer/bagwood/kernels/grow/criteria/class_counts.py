@@ -11,7 +11,7 @@ from bagwood.kernels.grow.criteria.sums import BATCH, CutSums, new_sums, node_st
 from bagwood.kernels.grow.criterion import SCALE_BITS, SMALL_NODE, NodeLevels, NodeStats, goes_right
 from bagwood.kernels.grow.node import NodeRows, real_weight
 from bagwood.kernels.grow.tree import LEAVES, MIXED, TreeArrays
-from bagwood.kernels.jit import inline, method, subroutine
+from bagwood.kernels.jit import inline_once, method, subroutine
 from bagwood.kernels.simd.lanes import LANES, Lanes, fill, to_floats, total, where
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.sort import sort_first
@@ -212,7 +212,7 @@ class ClassCounts(NamedTuple):
         return to_floats(left) / to_floats(left_weight) - share, right_share - share
 
 
-@inline
+@inline_once
 def _sort_by_class(node: NodeStats, labels: Span, sum_of: Span, ends: Span, by_class: Span) -> None:
     for k in range(0, SMALL_NODE + 1, LANES):
         store(ends, k, fill(0))
@@ -227,7 +227,7 @@ def _sort_by_class(node: NodeStats, labels: Span, sum_of: Span, ends: Span, by_c
         ends[k] += 1
 
 
-@inline
+@inline_once
 def _turn_axis(counts: ClassCounts, node: NodeStats, codes: Span, scores: Span, axis: Span) -> None:
     """Does one round of the power method."""
     turned, per_offset, centre, longest = tail(axis, node.n_sums), 1.0 / stride(node), 0.0, 0.0
