@@ -12,6 +12,7 @@ import click
 SECTIONS = (
     "threads",
     "on_dask",
+    "scheduler",
     "start",
     "scaling",
     "limits",

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bagwood import RandomForestClassifier
 from bagwood.engine.driver import Driver
 from bagwood.errors import BagwoodError
 from bagwood.learners.registry import LEARNERS
@@ -43,6 +44,7 @@ def test_threads_cluster_packing_chunks_and_resuming_agree(kind, client, tmp_pat
     others = [
         train(data, 60, driver=Driver(ThreadRunner(3), 3, trees_per_task=7), **options),
         train(data, 60, driver=on_cluster, **options),
+        train(data, 60, tmp_path / "packed", Driver(DaskRunner(client), 1, None), **options),
         train(in_chunks, 60, tmp_path / "resumed", on_cluster, **options),
     ]
     assert others[-1].trees_grown == 47
@@ -63,6 +65,26 @@ def test_the_scheduler_sees_one_task_per_tree_and_workers_do_the_storing(client,
     train(toy(), 120, tmp_path / "run", Driver(DaskRunner(client)))
     seen = {n: count - before.get(n, 0) for n, count in client.run_on_scheduler(finished).items()}
     assert (seen["grow-tree"], seen["commit-block"], seen["count-votes"]) == (120, 3, 2)
+
+
+def test_a_forest_that_stops_by_itself_is_the_same_on_a_cluster(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("bagwood.engine.plan._MOST_BLOCK_TREES", 37)
+    found = train(toy(), None, tmp_path / "run", Driver(DaskRunner(client), 1, None))
+    expected = train(toy(), None)
+    assert found.stopping == expected.stopping and contents(found.run) == contents(expected.run)
+
+
+def test_an_estimator_packs_its_trees_unless_it_is_told_a_number(client):
+    def finished(dask_scheduler):
+        prefixes = dask_scheduler.task_prefixes
+        return sum(p.state_counts["memory"] for n, p in prefixes.items() if n.startswith("grow"))
+
+    def tasks(**options):
+        before, rows = client.run_on_scheduler(finished), toy().train
+        RandomForestClassifier(100, client=client, **options).fit(rows.X, rows.y)
+        return client.run_on_scheduler(finished) - before
+
+    assert (tasks(), tasks(trees_per_task=10)) == (2, 10)
 
 
 def test_another_seed_grows_other_trees():

@@ -70,7 +70,7 @@ def test_a_cluster_grows_the_forest_of_threads(client):
     expected = clone(forest).set_params(client=None).fit(X, y)
     assert clone(forest).client is client
     before = tasks_run(client, "grow-tree")
-    assert trees_of(forest.fit(X, y)) == trees_of(expected)
+    assert trees_of(forest.set_params(trees_per_task=1).fit(X, y)) == trees_of(expected)
     assert tasks_run(client, "grow-tree") == before + 6
     frame = dd.from_pandas(X, npartitions=3)
     assert trees_of(forest.set_params(trees_per_task=4).fit(frame, y)) == trees_of(expected)
@@ -81,7 +81,7 @@ def test_a_cluster_grows_the_forest_of_threads(client):
 @pytest.mark.parametrize("n_jobs", [None, pytest.param(2, marks=pytest.mark.slow)])
 def test_a_search_grows_every_tree_on_the_cluster(client, n_jobs):
     before = tasks_run(client, "grow-tree")
-    forest = RandomForestClassifier(3, client=client)
+    forest = RandomForestClassifier(3, client=client, trees_per_task=1)
     GridSearchCV(forest, {"max_depth": [1, 4]}, cv=2, n_jobs=n_jobs).fit(*arrays())
     assert tasks_run(client, "grow-tree") == before + 5 * 3
 

@@ -46,7 +46,9 @@ def client(cluster):
 
 
 def forest(client=None, trees=4, **options):
-    return RandomForestClassifier(trees, random_state=0, oob_score=True, client=client, **options)
+    """With a task for each tree, so that the tests can count them and interrupt them."""
+    options |= {"client": client, "trees_per_task": 1}
+    return RandomForestClassifier(trees, random_state=0, oob_score=True, **options)
 
 
 def held_array(client):

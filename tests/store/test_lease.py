@@ -136,7 +136,7 @@ def test_a_ticket_is_good_only_for_the_live_store_of_its_driver(run, tmp_path):
         access = held.access
         assert access.open().manifest.identity == run.manifest.identity
         for elsewhere in (stale_copy, tmp_path / "absent"):
-            assert type(access)(str(elsewhere), access.lease).open() is None
+            assert type(access)(str(elsewhere), access.lease, access.capacity).open() is None
     assert access.open() is None and not (tmp_path / "absent").exists()
 
 

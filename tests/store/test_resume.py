@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import shutil
 from dataclasses import asdict, make_dataclass, replace
 
@@ -7,7 +8,6 @@ import numpy as np
 import pandas
 import pytest
 import xarray
-from zarr.storage import LocalStore
 
 from bagwood import load
 from bagwood.data.load import load_dataset
@@ -97,16 +97,16 @@ def test_a_place_that_holds_anything_else_is_left_untouched(name, out):
 
 @pytest.mark.slow
 def test_a_failure_at_any_write_loses_no_committed_tree(tmp_path, monkeypatch):
-    expected, real_set = contents(train(toy(), 60).run), LocalStore.set
+    expected, real_replace = contents(train(toy(), 60).run), os.replace
     allowed = [np.inf]
 
-    async def failing_set(self, key, value):
+    def failing_replace(*paths):
         allowed[0] -= 1
         if allowed[0] < 0:
             raise OSError(errno.ENOSPC, "No space left on device")
-        await real_set(self, key, value)
+        real_replace(*paths)
 
-    monkeypatch.setattr(LocalStore, "set", failing_set)
+    monkeypatch.setattr(os, "replace", failing_replace)
     train(toy(), 20, tmp_path / "start")
     for writes in range(1000):
         out, allowed[0] = shutil.copytree(tmp_path / "start", tmp_path / str(writes)), writes

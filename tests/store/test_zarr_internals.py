@@ -6,15 +6,15 @@ from pathlib import Path
 from zarr.storage import LocalStore
 
 import bagwood
-from bagwood.store.zarr_internals import read_key, skip_opening, write_key
+from bagwood.store.zarr_internals import read_keys, skip_opening, write_keys
 
 
 def test_single_keys_are_read_without_making_the_folder_and_then_written(tmp_path):
     store = LocalStore(tmp_path / "run")
     skip_opening(store)
-    assert read_key(store, "a/b") is None and not (tmp_path / "run").exists()
-    write_key(store, "a/b", b"text")
-    assert read_key(store, "a/b") == (tmp_path / "run/a/b").read_bytes() == b"text"
+    assert read_keys(store, ["a/b"]) == [None] and not (tmp_path / "run").exists()
+    write_keys(store, {"a/b": b"text"})
+    assert read_keys(store, ["a/b"]) == [(tmp_path / "run/a/b").read_bytes()] == [b"text"]
 
 
 def test_no_other_module_imports_zarrs_core():

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import suppress
+from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -23,6 +24,7 @@ from bagwood_cluster.tasks import FEWEST_BATCHES, Batch
 
 BATCHES_PER_THREAD = 3
 TASKS_PER_THREAD = 64
+THREADS_PER_GROUPED_BATCH = 8
 BACKLOG_SECONDS = 15
 """The work to queue for each thread of an adaptive cluster. Dask adds workers above 5 seconds."""
 MOST_BACKLOG_TASKS = 10_000
@@ -54,8 +56,8 @@ class BatchesInFlight:
             if together and (everything := list(waiting)):
                 self._submit(everything)
             while True:
-                while self._has_room() and (pending := next(waiting, None)):
-                    self._submit([pending])
+                while group := self._next_group(waiting):
+                    self._submit(group)
                 if not self.fetches:
                     return
                 yield from self._collect()
@@ -65,9 +67,17 @@ class BatchesInFlight:
                     fetch.cancel()
                 future.release()
 
-    def _has_room(self) -> bool:
+    def _next_group(self, waiting: Iterator[PendingBatch]) -> list[PendingBatch]:
+        """Take the batches to submit now. A graph costs as much as many tasks, so they go together.
+
+        A group is small beside the cluster, so that batches still end roughly in order.
+        """
+        threads = sum(worker.threads for worker in self.monitor.workers)
+        size = max(1, threads // THREADS_PER_GROUPED_BATCH)
+        return list(islice(waiting, size)) if self._has_room(threads) else []
+
+    def _has_room(self, threads: int) -> bool:
         monitor, batches, tasks = self.monitor, len(self.fetches), self.task_counts.total()
-        threads = sum(worker.threads for worker in monitor.workers)
         if batches < FEWEST_BATCHES:
             return True
         if batches < BATCHES_PER_THREAD * threads and tasks < TASKS_PER_THREAD * threads:

@@ -164,6 +164,8 @@ def command(
             facts |= {"converged": stopping.converged, "possible_gain": stopping.possible_gain}
         facts |= {"trees_grown": training.trees_grown, "seconds": time.perf_counter() - started}
         options.answer(facts, _listing(training) + summary.text(training.run, facts), as_json)
+        if training.advice:
+            say(training.advice)
         if keep_dashboard and session.connection:
             _stay()
 

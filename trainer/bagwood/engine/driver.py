@@ -62,6 +62,8 @@ class Training:
     sampler: Sampler
     stopping: Stopping | None = None
     """Why a plain forest that chose its own size stopped there."""
+    advice: str | None = None
+    """What to change, if the scheduler held the run back."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class Driver:
         )
         n_trees, scores = forest.train()
         grown, sampler = forest.tracker.grown, prepared.job.sampler
-        return Training(run, n_trees, grown, scores, sampler, forest.stopping)
+        return Training(run, n_trees, grown, scores, sampler, forest.stopping, forest.advice)
 
     def _check(self, prepared: Prepared, stored: bool) -> None:
         prepared.try_learner()

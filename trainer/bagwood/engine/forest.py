@@ -1,5 +1,6 @@
 """Trains a forest of independent trees: grows those that are missing, and counts their votes."""
 
+import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ from bagwood.engine import plan, tasks
 from bagwood.engine.prepare import Prepared
 from bagwood.engine.progress import ProgressTracker, Watcher
 from bagwood.engine.reduce import reduce_votes
+from bagwood.engine.workload import Workload
 from bagwood.ensemble.scores import Scores
 from bagwood.ensemble.stopping import LEAST_TREES, Stopping
 from bagwood.store.access import StoreAccess
@@ -35,6 +37,7 @@ class ForestTraining:
             self.run, self.prepared.scored_rows, self.wanted, self.watcher
         )
         self.stopping: Stopping | None = None
+        self._workload = Workload()
         self._whole = 0 if self.held else self.run.finished
         """How many of the first trees are known to be there."""
         self._sending = ExitStack()
@@ -58,6 +61,13 @@ class ForestTraining:
         else:
             run.finish(n_trees, scores)
         return n_trees, scores
+
+    @property
+    def advice(self) -> str | None:
+        """What to change, if the scheduler held the run back."""
+        if not self.runner.remote or not self.trees_per_task:
+            return None
+        return self._workload.advice(self.trees_per_task, self.run.manifest.layout.block_trees)
 
     def _grow_while_it_helps(self) -> tuple[int, dict[str, Scores]]:
         """Each size follows from the votes of the one before, whatever else the store holds."""
@@ -94,6 +104,7 @@ class ForestTraining:
         by_block = {step.block: step for step in steps}
         sizes = self._task_sizes(steps, capacity.threads)
         batches = map(tasks.batch, steps, sizes, map(self._access, steps))
+        self._workload.threads, last = capacity.threads, 0.0
         with closing(self.runner.run(self._shared, batches)) as results:
             for batch, committed in results:
                 step = by_block[batch.final.index]
@@ -102,6 +113,9 @@ class ForestTraining:
                         self.held.check()
                     self.run.commit(step.block, step.kept, committed.unwritten)
                 self.tracker.committed(step.trees, committed.watched_votes)
+                before, last = last, time.perf_counter()
+                if before:
+                    self._workload.add(len(step.trees), last - before, committed.seconds)
 
     def _task_sizes(self, steps: list[plan.MissingTrees], threads: int) -> list[int]:
         if self.trees_per_task or not self.runner.remote:  # A task costs a thread next to nothing.

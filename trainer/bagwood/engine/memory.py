@@ -84,7 +84,7 @@ def worker_bytes(job: TreeJob, manifest: Manifest, n_draws: int, threads: int, s
     shape = with_copies(job.settings, drawn), manifest.n_features
     tree = job.settings.learner.tree_bytes(*shape, manifest.task)
     block = plan.plan_layout(job.settings, manifest.task, *shape, voters).block_trees
-    per_vote = manifest.task.bytes_per_vote
+    per_vote = plan.stored_vote_bytes(manifest.task)
     per_vote = (
         per_vote if stored else min(per_vote, _TRAVELLING_VOTE_BYTES * manifest.task.n_targets)
     )

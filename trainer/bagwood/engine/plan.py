@@ -15,8 +15,11 @@ _TREE_BYTES_PER_ROW = 20
 _MOST_BLOCK_TREES = 50
 _SUMMED_BLOCK_TREES = 100
 _LEAST_OOB_ROWS = 100_000
+_COUNTING_TASKS, _LEAST_COUNTED_ROWS = 16, 4096
 _LEAST_TASK_SECONDS = 0.02
 """A task costs Dask about a tenth of this."""
+_LEAST_TASK_INTERVAL = 0.002
+"""The scheduler takes about half of this for a task, however many threads there are."""
 
 
 @dataclass(frozen=True)
@@ -40,18 +43,30 @@ def plan_layout(
         return Layout(_SUMMED_BLOCK_TREES, 2**17, 2**16, settings.learner.fields(task))
     seconds = tree_seconds(settings, task, rows_per_tree, n_features)
     tree_bytes = (_TREE_BYTES_PER_ROW + 8 * (task.n_targets - 1)) * rows_per_tree
-    size = voting_rows * task.bytes_per_vote + tree_bytes
+    size = voting_rows * stored_vote_bytes(task) + tree_bytes
     trees = int(max(1, min(_MOST_BLOCK_TREES, _BLOCK_SECONDS / seconds, _BLOCK_BYTES / size)))
-    row_bytes = max(trees * task.bytes_per_vote, 8 * task.n_classes)
+    row_bytes = max(trees * stored_vote_bytes(task), 8 * task.n_classes)
+    vote_rows = max(256, min(2**17, 2**22 // row_bytes))
+    if task.n_classes:  # Counts of classes come out the same however the rows are shared out.
+        vote_rows = min(vote_rows, max(_LEAST_COUNTED_ROWS, -(-voting_rows // _COUNTING_TASKS)))
     fields = settings.learner.fields(task)
     if settings.permutation_importance:
         fields = {**fields, PERMUTATION_FIELD: "float64"}
     return Layout(
         block_trees=trees,
-        vote_rows=max(256, min(2**17, 2**22 // row_bytes)),
+        vote_rows=vote_rows,
         model_chunk=min(2**19, max(2**10, 1 << (trees * rows_per_tree // 8).bit_length())),
         fields=fields,
+        mixed_leaves=_stores_leaves(task),
     )
+
+
+def stored_vote_bytes(task: Task) -> int:
+    return task.vote_dtypes["votes"].itemsize + 4 if _stores_leaves(task) else task.bytes_per_vote
+
+
+def _stores_leaves(task: Task) -> bool:
+    return task.soft and task.n_targets == 1
 
 
 def oob_row_count(n_rows: int, rows_per_tree: int) -> int:
@@ -76,8 +91,9 @@ def missing_trees(layout: Layout, n_trees: int, sound: dict[int, int]) -> list[M
 def task_sizes(steps: list[MissingTrees], threads: int, tree_seconds: float) -> list[int]:
     """The trees in each task of each step. They fall near the end, so all threads end together."""
     left, sizes = sum(len(step.trees) for step in steps), []
+    least = max(_LEAST_TASK_SECONDS, _LEAST_TASK_INTERVAL * threads) / tree_seconds
     for step in steps:
-        most = max(1.0, left / (2 * threads), _LEAST_TASK_SECONDS / tree_seconds)
+        most = max(1.0, least, left / (2 * threads))
         sizes.append(math.ceil(len(step.trees) / math.ceil(len(step.trees) / most)))
         left -= len(step.trees)
     return sizes

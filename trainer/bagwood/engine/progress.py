@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bagwood.store.run import Run, ScoredRows
 from bagwood.tasks.base import Votes, part_of
+from bagwood.trees import TreeBlock
 
 _WATCHED_BYTES = 10_000
 
@@ -73,13 +74,13 @@ class ProgressTracker:
         run, seen = self._run, dict(self._run.manifest.layout.blocks(self._wanted))
         for block, wanted in run.manifest.layout.blocks(n_trees):
             first, count = seen.get(block, 0), min(wanted, sound.get(block, 0))
-            if first < count:
-                watched_votes = {
-                    side: part_of(run.read_votes(side, block, count), rows)
-                    for side, rows in self.watched_rows.items()
-                    if run.has_votes
-                }
-                self._add(slice(first, count), watched_votes)
+            self._done += max(0, count - first)
+            for side, rows in self.watched_rows.items() if first < count and run.has_votes else ():
+                votes = part_of(run.read_votes(side, block, count), rows)
+                trees = run.trees_to_count(votes, block, count)
+                self._add(
+                    side, votes, slice(first, count), trees and TreeBlock.of([*trees][first:])
+                )
         if not self.grown:
             self._started = time.perf_counter()
         self._wanted = n_trees
@@ -89,7 +90,9 @@ class ProgressTracker:
         self.grown += len(trees)
         # A damaged run regrows its later trees too, even if fewer were asked for.
         if count := len(range(trees.start, min(trees.stop, self._wanted))):
-            self._add(slice(0, count), watched_votes)
+            self._done += count
+            for side, votes in watched_votes.items():
+                self._add(side, votes, slice(count))
         self._tell()
 
     def stopped(self) -> None:
@@ -97,13 +100,11 @@ class ProgressTracker:
         self._total = self._done
         self._tell()
 
-    def _add(self, trees: slice, watched_votes: dict[str, Votes]) -> None:
-        self._done += trees.stop - trees.start
-        for side, votes in watched_votes.items():
-            truth, tally = self._truth[side], self._tallies[side]
-            wanted = {name: part[trees] for name, part in votes.items()}
-            losses = tally.add(wanted, truth, tally.task.centre(truth))
-            self._curves[side] += tally.task.score_curve(losses).tolist()
+    def _add(self, side: str, votes: Votes, wanted: slice, trees: TreeBlock | None = None) -> None:
+        truth, tally = self._truth[side], self._tallies[side]
+        votes = {name: part[wanted] for name, part in votes.items()}
+        losses = tally.add(votes, truth, tally.task.centre(truth), trees)
+        self._curves[side] += tally.task.score_curve(losses).tolist()
 
     def _tell(self) -> None:
         if self._watcher:

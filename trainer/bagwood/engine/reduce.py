@@ -34,10 +34,11 @@ def _count_votes(inputs: _CountInputs, side: str, rows: slice) -> Counted | None
         return None
     truth = inputs.truth[side][rows]
     tally = run.manifest.task.tally(len(truth))
-    losses = [
-        tally.add(run.read_votes(side, block, count, rows), truth, inputs.centre[side])
-        for block, count in run.manifest.layout.blocks(inputs.n_trees)
-    ]
+    losses = []
+    for block, count in run.manifest.layout.blocks(inputs.n_trees):
+        votes = run.read_votes(side, block, count, rows)
+        trees = run.trees_to_count(votes, block, count)
+        losses.append(tally.add(votes, truth, inputs.centre[side], trees))
     return tally, np.concatenate(losses)
 
 

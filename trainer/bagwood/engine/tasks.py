@@ -1,5 +1,6 @@
 """The bodies of the tasks that grow and commit trees."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,6 +17,8 @@ from bagwood.trees import Tree
 from bagwood_cluster.tasks import Batch, TaskCall
 
 Grown = tuple[Tree, dict[str, Votes]]
+Pack = tuple[list[Grown], float]
+"""The trees of one task, and the seconds that they took."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Committed:
     watched_votes: dict[str, Votes]
     unwritten: VotedBlock | None
     """A block that the worker could not write to the store, which the driver then commits."""
+    seconds: float
+    """The time that the block's tasks took."""
 
 
 def batch(step: MissingTrees, trees_per_task: int, access: StoreAccess | None) -> Batch:
@@ -54,8 +59,10 @@ def grow_block(
     return commit_block(inputs, access, block, kept, [grow_trees(inputs, trees.start, trees.stop)])
 
 
-def grow_trees(inputs: SharedInputs, first: int, end: int) -> list[Grown]:
-    return [inputs.job.grow(index) for index in range(first, end)]
+def grow_trees(inputs: SharedInputs, first: int, end: int) -> Pack:
+    started = time.perf_counter()
+    grown = [inputs.job.grow(index) for index in range(first, end)]
+    return grown, time.perf_counter() - started
 
 
 def commit_block(
@@ -63,19 +70,20 @@ def commit_block(
     access: StoreAccess | None,
     block: int,
     kept: int,
-    packs: list[list[Grown]],
+    packs: list[Pack],
 ) -> Committed:
-    grown = [tree for pack in packs for tree in pack]
+    started = time.perf_counter() - sum(seconds for _, seconds in packs)
+    grown = [tree for pack, _ in packs for tree in pack]
     content = VotedBlock.of([tree for tree, _ in grown], [votes for _, votes in grown])
     task = inputs.job.spec.task
     watched_votes = {
         side: task.as_stored(content.trees, part_of(content.votes[side], rows))
         for side, rows in inputs.watched_rows.items()
     }
-    run = access.open() if access else None
+    run, written = access.open() if access else None, False
     if run is not None:
         # The driver may be able to write where this worker cannot. If not, it says why.
         with suppress(BagwoodError):
             run.commit(block, kept, content)
-            return Committed(watched_votes, None)
-    return Committed(watched_votes, content)
+            written = True
+    return Committed(watched_votes, None if written else content, time.perf_counter() - started)

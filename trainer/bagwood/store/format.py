@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ def block_arrays(manifest: Manifest, n_trees: int) -> list[ArraySpec]:
     """The arrays that blocks are written to. No chunk is shared between two blocks."""
     layout, task, specs = manifest.layout, manifest.task, []
     for side, n_rows in manifest.side_rows.items():
-        for name, dtype in task.vote_dtypes.items():
+        for name, dtype in manifest.vote_dtypes.items():
             row = task.row_shape(name)
             specs.append(
                 ArraySpec(
@@ -44,6 +44,8 @@ def block_arrays(manifest: Manifest, n_trees: int) -> list[ArraySpec]:
                     (layout.block_trees, min(n_rows, layout.vote_rows), *row),
                     dtype,
                     np.nan if dtype.kind == "f" else UNWRITTEN,
+                    # Trees mostly agree, so votes compress best with each row's side by side.
+                    transposed=name == "votes" and not row,
                 )
             )
     shape = (-(-n_trees // layout.block_trees), _POSITIONS)
@@ -59,12 +61,19 @@ def block_arrays(manifest: Manifest, n_trees: int) -> list[ArraySpec]:
     return specs
 
 
-def tree_checksum(manifest: Manifest, index: int, arrays: Iterable[np.ndarray]) -> int:
-    """It covers the run and the tree's number too, so a chunk from elsewhere does not pass."""
-    checksum = zlib.crc32(f"{manifest.identity}:{index}".encode())
-    for array in arrays:
-        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-    return checksum
+def tree_checksums(
+    manifest: Manifest, block: int, arrays: Sequence[tuple[np.ndarray, np.ndarray]]
+) -> list[int]:
+    """A CRC-32 of each tree's part of the `arrays`, each given with the places where parts start.
+
+    It covers the run and the tree's number too, so a chunk from elsewhere does not pass.
+    """
+    first, count = block * manifest.layout.block_trees, len(arrays[0][1]) - 1
+    sums = [zlib.crc32(f"{manifest.identity}:{first + i}".encode()) for i in range(count)]
+    for values, starts in arrays:
+        content, ends = np.ascontiguousarray(values).ravel().data, starts.tolist()
+        sums = [zlib.crc32(content[a:b], c) for a, b, c in zip(ends, ends[1:], sums, strict=False)]
+    return sums
 
 
 def array_checksum(values: np.ndarray) -> int:

@@ -4,7 +4,8 @@ import errno
 import json
 import os
 import time
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ from zarr.storage import FsspecStore, LocalStore, MemoryStore, StorePath
 
 from bagwood.errors import BagwoodError, DamagedRunError
 from bagwood.store.manifest import digest_of
-from bagwood.store.zarr_internals import read_key, skip_opening, write_key
+from bagwood.store.zarr_internals import read_keys, skip_opening, write_keys
 
 # A cached listing would hide other machines' writes.
 _REMOTE_OPTIONS = {"use_listings_cache": False}
@@ -41,11 +42,30 @@ class ArraySpec:
     chunks: tuple[int, ...]
     dtype: Any
     fill: Any = None
+    transposed: bool = False
+    """Whether the first axis runs fastest within a chunk."""
+
+    @property
+    def level(self) -> int:
+        """Of zstd. Votes are many, and gain little from more effort."""
+        return 1 if self.dimensions == ("tree", "sample") else 3
+
+    def describes(self, array: "zarr.Array[Any]") -> bool:
+        """Whether the array's chunks are as this says. Its length may differ."""
+        return (
+            (array.shape[1:], array.chunks, array.dtype)
+            == (self.shape[1:], self.chunks, self.dtype)
+            and np.array_equal(array.fill_value, self.fill, equal_nan=True)
+            and array.filters == self._filters
+            and list(map(type, array.compressors)) == [ZstdCodec, Crc32cCodec]
+        )
+
+    @property
+    def _filters(self) -> tuple[TransposeCodec, ...]:
+        return (TransposeCodec(order=(1, 0)),) if self.transposed else ()
 
     def metadata(self) -> bytes:
         files: dict[str, Any] = {}
-        # Trees mostly agree, so votes compress best with each row's side by side.
-        votes = self.dimensions == ("tree", "sample")
         zarr.create_array(
             MemoryStore(files),
             shape=self.shape,
@@ -53,8 +73,8 @@ class ArraySpec:
             dtype=self.dtype,
             fill_value=self.fill,
             dimension_names=self.dimensions,
-            filters=[TransposeCodec(order=(1, 0))] if votes else [],
-            compressors=(ZstdCodec(level=1 if votes else 3), Crc32cCodec()),
+            filters=self._filters,
+            compressors=(ZstdCodec(level=self.level), Crc32cCodec()),
         )
         return files["zarr.json"].to_bytes()
 
@@ -90,7 +110,33 @@ def _files_under(folder: str) -> list[str]:
             raise error
 
     walk = os.walk(folder, onerror=unless_missing)
-    return [Path(parent, name).as_posix() for parent, _, names in walk for name in names]
+    return [
+        os.path.join(parent, name).replace(os.sep, "/")
+        for parent, _, names in walk
+        for name in names
+    ]
+
+
+def _read_file(path: Path) -> bytes | None:
+    with suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        return _fresh(path.read_bytes)
+    return None
+
+
+def _replace_file(path: Path, content: bytes) -> None:
+    """Names the unfinished file as zarr does, so that one search finds what either has left."""
+    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
+    try:
+        try:
+            partial.write_bytes(content)
+        except FileNotFoundError:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(content)
+        partial.replace(path)
+    except OSError:
+        with suppress(OSError):
+            partial.unlink()
+        raise
 
 
 class RunLocation:
@@ -150,13 +196,27 @@ class RunLocation:
         )
 
     def get(self, key: str) -> bytes | None:
+        return self.get_all([key])[0]
+
+    def get_all(self, keys: Sequence[str]) -> list[bytes | None]:
+        """A folder is read directly, which takes a tenth of the time of zarr's event loop."""
         with self.access("read"):
-            return _fresh(lambda: read_key(self._store, key))
+            if self._remote:
+                return read_keys(self._store, keys)
+            return [_read_file(Path(self.root, key)) for key in keys]
 
     def put(self, key: str, content: bytes) -> None:
         """Replaces the file whole, or not at all."""
+        self.put_all({key: content})
+
+    def put_all(self, files: Mapping[str, bytes]) -> None:
+        """Replaces each of the files, in any order."""
         with self.access("write to"):
-            write_key(self._store, key, content)
+            if self._remote:
+                write_keys(self._store, files)
+            else:
+                for key, content in files.items():
+                    _replace_file(Path(self.root, key), content)
 
     def remove(self, key: str) -> None:
         with self.access("write to"), suppress(FileNotFoundError):
@@ -200,18 +260,15 @@ class RunLocation:
         except Exception as error:
             raise self.damage(f"the array {path}") from error
 
-    def read(self, array: "zarr.Array[Any]", selection: Any = ...) -> np.ndarray:
+    def read(self, array: "zarr.Array[Any]") -> np.ndarray:
         with self.access("read"):
             try:
-                return np.asarray(_fresh(lambda: array[selection]))
+                return np.asarray(_fresh(lambda: array[...]))
             except (ValueError, RuntimeError, IndexError) as error:
                 raise self.damage(f"a chunk of {array.path}") from error
-
-    def write(self, array: "zarr.Array[Any]", selection: Any, values: np.ndarray) -> None:
-        with self.access("write to"):
-            array[selection] = values
 
     def write_whole(self, path: str, dimensions: tuple[str, ...], values: np.ndarray) -> None:
         self.declare(ArraySpec.whole(path, dimensions, values))
         if values.size:
-            self.write(self.array(path), ..., values)
+            with self.access("write to"):
+                self.array(path)[...] = values

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from bagwood.data.schema import Schema
 from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
@@ -30,6 +32,8 @@ class Layout:
     model_chunk: int
     fields: dict[str, str]
     """Name and dtype of each array of a tree."""
+    mixed_leaves: bool = False
+    """Whether a soft vote is stored as the number of its leaf, and not as each class's share."""
 
     def blocks(self, n_trees: int) -> Iterator[tuple[int, int]]:
         """Each block that holds some of the first `n_trees`, and how many."""
@@ -56,6 +60,13 @@ class Manifest:
     def task(self) -> Task:
         task = task_of(self.schema, self.settings.voting == "soft")
         return summed(task) if self.settings.learner.adds_scores else task
+
+    @cached_property
+    def vote_dtypes(self) -> dict[str, np.dtype[Any]]:
+        """The arrays in which the votes are stored."""
+        if self.layout.mixed_leaves:
+            return {"votes": self.task.vote_dtypes["votes"], "mixed_leaves": np.dtype("int32")}
+        return self.task.vote_dtypes
 
     @property
     def sides(self) -> list[str]:

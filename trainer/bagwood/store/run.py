@@ -85,6 +85,11 @@ class Run(ABC):
         """The votes of the block's first `count` trees."""
         raise BagwoodError(f"{self.name} keeps the sums of its trees' votes, not each tree's.")
 
+    def trees_to_count(self, votes: Votes, block: int, count: int) -> TreeBlock | None:
+        """The trees that a tally needs beside those `votes` of theirs, if it needs them."""
+        is_mixed = "mixed_leaves" in votes and votes["mixed_leaves"].max(initial=-1) >= 0
+        return self.read_trees(block, count) if is_mixed else None
+
     def read_block(self, block: int, count: int) -> VotedBlock:
         votes = {side: self.read_votes(side, block, count) for side in self.manifest.sides}
         return VotedBlock(self.read_trees(block, count), votes)

@@ -1,22 +1,22 @@
 """A run in a zarr store: reads that notice missing chunks, and the commit of one block."""
 
 import os
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import zarr
 
 from bagwood.data.schema import Schema
 from bagwood.ensemble.scores import Scores
 from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
+from bagwood.store import chunks
 from bagwood.store import format as fmt
-from bagwood.store.location import RunLocation
+from bagwood.store.location import ArraySpec, RunLocation
 from bagwood.store.manifest import Manifest
 from bagwood.store.run import ALL_ROWS, Run, ScoredRows, VotedBlock
 from bagwood.tasks.base import Votes
-from bagwood.trees import Tree, TreeBlock
+from bagwood.tasks.classification import with_mixed_leaves
+from bagwood.trees import TreeBlock
 
 Named = dict[str, tuple[tuple[str, ...], np.ndarray]]
 """Arrays by path, each with its dimensions."""
@@ -66,7 +66,8 @@ class StoredRun(Run):
         self.open_ended: bool = state.get("open_ended", False)
         """Whether the forest is choosing its size, so that it may go on past `trees`."""
         self.calibration, self.choices = state.get("calibration"), state.get("choices")
-        self._arrays: dict[str, zarr.Array[Any]] = {}
+        self._arrays: dict[str, ArraySpec] = {}
+        """Those whose stored descriptions have been checked."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_arrays": {}}
@@ -111,7 +112,7 @@ class StoredRun(Run):
         first = block * self.manifest.layout.block_trees
         if first >= self.capacity:
             return np.empty((0, 0), np.int64)
-        rows = self._read(fmt.LEDGER, slice(first, first + self.manifest.layout.block_trees))
+        rows = self._read(fmt.LEDGER, block)[: self.capacity - first]
         return rows[: np.append(rows[:, 0], fmt.UNWRITTEN).argmin()]
 
     def recorded_blocks(self) -> set[int]:
@@ -131,7 +132,7 @@ class StoredRun(Run):
             starts[name] = np.cumsum(np.append(0, ledger[:, column]))
             length = int(starts[name][-1])
             arrays[name] = (
-                self._read(f"model/{name}", (block, slice(length)))
+                self._read(f"model/{name}", block, slice(length))[0]
                 if length
                 else np.empty(0, fields[name])
             )
@@ -143,10 +144,9 @@ class StoredRun(Run):
     def read_votes(self, side: str, block: int, count: int, rows: slice = ALL_ROWS) -> Votes:
         """`rows` is one of the manifest's `vote_chunks`, or all."""
         ledger, manifest = self._ledger(block, count)[:count], self.manifest
-        first = block * manifest.layout.block_trees
         votes = {
-            name: self._read(fmt.side_path(side, name), (slice(first, first + count), rows))
-            for name in manifest.task.vote_dtypes
+            name: self._read(fmt.side_path(side, name), block, rows)[:count]
+            for name in manifest.vote_dtypes
         }
         for column, (owner, chunk) in enumerate(manifest.vote_chunks, -len(manifest.vote_chunks)):
             if owner == side and rows in (chunk, ALL_ROWS):
@@ -173,26 +173,22 @@ class StoredRun(Run):
         return values
 
     def commit(self, block: int, kept: int, grown: VotedBlock) -> None:
-        stored = self.manifest.task.as_stored
+        manifest = self.manifest
+        stored = with_mixed_leaves if manifest.layout.mixed_leaves else manifest.task.as_stored
         grown = VotedBlock(grown.trees, {s: stored(grown.trees, b) for s, b in grown.votes.items()})
         self.write_block(block, self.read_block(block, kept).then(grown) if kept else grown)
 
     def write_block(self, block: int, content: VotedBlock) -> None:
-        """Whole chunks only, since zarr would read a damaged one to update part of it.
+        """Replaces whole chunks, without reading them, so it also mends damaged ones.
 
         A block that grows keeps its first trees' bytes in place, so the old ledger stays true
         until the new one, written last, replaces it.
         """
         layout, trees = self.manifest.layout, content.trees
-        first = block * layout.block_trees
-        span = slice(first, min(first + layout.block_trees, self.capacity))
-        for name, values in trees.arrays.items():
-            if len(values):
-                length = -(-len(values) // layout.model_chunk) * layout.model_chunk
-                self._write(f"model/{name}", (block, slice(length)), values, length)
+        arrays = {f"model/{name}": part[None] for name, part in trees.arrays.items() if len(part)}
         for side, votes in content.votes.items():
-            for name, values in votes.items():
-                self._write(fmt.side_path(side, name), span, values, span.stop - first)
+            arrays |= {fmt.side_path(side, name): values for name, values in votes.items()}
+        self._write(block, arrays)
         columns: list[Any] = [
             self._checksums(block, trees),
             *(np.diff(trees.starts[name]) for name in sorted(layout.fields)),
@@ -203,7 +199,7 @@ class StoredRun(Run):
                 for side, rows in self.manifest.vote_chunks
             ),
         ]
-        self._write(fmt.LEDGER, span, np.column_stack(columns), span.stop - first)
+        self._write(block, {fmt.LEDGER: np.column_stack(columns)})
 
     def lay_out(
         self, n_trees: int, scored_rows: dict[str, ScoredRows], for_votes: bool = True
@@ -279,27 +275,23 @@ class StoredRun(Run):
         state |= {name: kept for name in _OPTIONAL_STATE if (kept := getattr(self, name))}
         self.location.put_group("", {**self._header(), **state})
 
-    def _array(self, path: str) -> "zarr.Array[Any]":
+    def _array(self, path: str) -> ArraySpec:
         if path not in self._arrays:
-            array = self.location.array(path)
             spec = next(s for s in fmt.block_arrays(self.manifest, self.capacity) if s.path == path)
-            if (
-                (array.shape[1:], array.chunks) != (spec.shape[1:], spec.chunks)
-                or array.dtype != spec.dtype
-                or not np.array_equal(array.fill_value, spec.fill, equal_nan=True)
-            ):
+            if not spec.describes(self.location.array(path)):
                 raise self.location.damage(f"the array {path}")
-            self._arrays[path] = array
+            self._arrays[path] = spec
         return self._arrays[path]
 
-    def _read(self, path: str, selection: Any) -> np.ndarray:
-        return self.location.read(self._array(path), selection)
+    def _read(self, path: str, block: int, columns: slice = ALL_ROWS) -> np.ndarray:
+        spec = self._array(path)
+        return chunks.read(self.location, spec, block, range(spec.shape[1])[columns])
 
-    def _write(self, path: str, selection: Any, values: np.ndarray, length: int) -> None:
-        array = self._array(path)
-        padded = np.full((length, *values.shape[1:]), array.fill_value, array.dtype)
-        np.copyto(padded[: len(values)], values, casting="no")
-        self.location.write(array, selection, padded)
+    def _write(self, block: int, arrays: dict[str, np.ndarray]) -> None:
+        files: dict[str, bytes] = {}
+        for path, values in arrays.items():
+            files |= chunks.encoded(self._array(path), block, values)
+        self.location.put_all(files)
 
     def _ledger(self, block: int, count: int) -> np.ndarray:
         ledger = self.committed(block)
@@ -311,12 +303,11 @@ class StoredRun(Run):
         first = block * self.manifest.layout.block_trees
         return self.location.damage(f"{what} trees {first} to {first + count - 1}")
 
-    def _checksums(self, block: int, trees: Iterable[Tree]) -> list[int]:
-        return [
-            fmt.tree_checksum(self.manifest, index, (tree[name] for name in sorted(tree)))
-            for index, tree in enumerate(trees, block * self.manifest.layout.block_trees)
-        ]
+    def _checksums(self, block: int, trees: TreeBlock) -> list[int]:
+        arrays = [(trees.arrays[name], trees.starts[name]) for name in sorted(trees.arrays)]
+        return fmt.tree_checksums(self.manifest, block, arrays)
 
     def _vote_checksums(self, block: int, votes: Votes, rows: slice) -> list[int]:
-        trees = range(len(votes["votes"]))
-        return self._checksums(block, ({n: v[i, rows] for n, v in votes.items()} for i in trees))
+        parts = [votes[name][:, rows] for name in sorted(votes)]
+        arrays = [(part, np.arange(len(part) + 1) * part[0].size) for part in parts]
+        return fmt.tree_checksums(self.manifest, block, arrays)

@@ -2,7 +2,8 @@
 
 In a majority vote, each tree counts once for its leaf's class. In a soft vote it adds the leaf's
 shares. Soft votes therefore also have `leaves`, the number of each row's leaf within its tree. A
-store holds `shares` in their place, with a third axis of classes.
+store holds `mixed_leaves` in their place, which is -1 where the vote says all. An older run, or one
+of several targets, holds `shares`, with a third axis of classes.
 """
 
 from collections.abc import Callable, Sequence
@@ -117,6 +118,30 @@ def leaf_shares(trees: TreeBlock) -> LeafShares:
     return LeafShares(values, frozen(firsts), classes, frozen(arrays["mixed_share"], np.float32))
 
 
+def with_mixed_leaves(trees: TreeBlock, votes: Votes) -> Votes:
+    """Keeps a leaf's number only if it holds several classes, so deep trees store next to none."""
+    winners, kept = votes["votes"], np.full(votes["leaves"].shape, -1, np.int32)
+    if len(trees.arrays["mixed_leaf"]):
+        is_mixed = np.diff(leaf_shares(trees).starts) > 0
+        wanted = is_mixed.take(votes["leaves"] + trees.first_leaves) & (winners >= 0)
+        kept += wanted * (votes["leaves"].view(np.int32) + 1)
+    return {"votes": winners, "mixed_leaves": kept}
+
+
+def _shares_and_leaves(votes: Votes, trees: TreeBlock | None) -> tuple[LeafShares, Leaves]:
+    """Soft votes as places in a table. Its first leaf is pure, and stands for a stored -1."""
+    if trees is None:
+        classes, starts = frozen(np.empty(0, np.int32)), frozen(np.zeros(2, np.uint32))
+        table = LeafShares(classes, starts, classes, frozen(np.empty(0, np.float32)))
+        return table, np.zeros(votes["votes"].shape, np.uint32)
+    table = leaf_shares(trees)
+    if "leaves" in votes:
+        return table, votes["leaves"] + trees.first_leaves
+    places = (votes["mixed_leaves"] + 1).view(np.uint32)
+    places += (places > 0) * trees.first_leaves
+    return table._replace(starts=frozen(np.insert(table.starts, 0, 0))), places
+
+
 class ClassTally(Tally):
     """Its totals are each row's votes, or its summed shares, for each class."""
 
@@ -170,9 +195,8 @@ class ClassTally(Tally):
 
     def _add(self, votes: Votes, truth: Any, centre: float, trees: Any, losses: Losses) -> None:
         winners, state = votes["votes"], (self.totals, self._voters, self._leader)
-        if "leaves" in votes:
-            leaves = votes["leaves"] + trees.first_leaves
-            sums.add_leaf_shares(winners, leaf_shares(trees), leaves, *state, truth, losses)
+        if "leaves" in votes or "mixed_leaves" in votes:
+            sums.add_leaf_shares(winners, *_shares_and_leaves(votes, trees), *state, truth, losses)
         elif "shares" in votes:
             sums.add_shares(winners, votes["shares"], *state, truth, losses)
         elif len(losses):

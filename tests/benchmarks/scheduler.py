@@ -1,0 +1,106 @@
+"""What Dask and the store add to a fit, and how busy they keep 128 threads (a simulation)."""
+
+import itertools
+import statistics
+import time
+from dataclasses import dataclass, field, replace
+from unittest import mock
+
+import psutil
+
+from bagwood import RandomForestClassifier
+from bagwood.data.load import load_dataset
+from bagwood.engine.driver import Driver
+from bagwood.engine.job import TreeJob
+from bagwood.engine.prepare import prepare
+from bagwood_cluster.connect import connect
+from bagwood_cluster.dask.runner import DaskRunner
+from tests.benchmarks.measure import seconds
+from tests.benchmarks.on_dask import usps_or_digits
+from tests.support import train
+
+TREE_SECONDS = 0.03
+
+
+def run(scale, folder, only):
+    places = (folder / f"{i}.zarr" for i in itertools.count())
+    yield from beside_threads(scale, places)
+    yield from stand_ins(scale, places)
+
+
+def cpu_seconds():
+    """Of this process, which is the driver and the scheduler, and of the workers."""
+    workers = psutil.Process().children(recursive=True)
+    return time.process_time(), sum(sum(worker.cpu_times()[:2]) for worker in workers)
+
+
+def beside_threads(scale, places):
+    data, trees = usps_or_digits(), max(50, int(2000 * scale))
+
+    def fit(n_trees, **options):
+        forest = RandomForestClassifier(n_trees, oob_score=True, random_state=0, n_jobs=2)
+        return seconds(lambda: forest.set_params(**options).fit(data.train.X, data.train.y))
+
+    with connect("local", workers=2, threads=1, dashboard_port=0) as connection:
+        for leaf in (1, 5):
+
+            def both(n_trees, leaf=leaf):
+                there = {"client": connection.client, "store": next(places)}
+                return [fit(n_trees, min_samples_leaf=leaf, **where) for where in ({}, there)]
+
+            both(min(trees, 200))
+            pairs = [both(trees) for _ in range(max(1, int(5 * scale)))]
+            threads, cluster = map(statistics.median, zip(*pairs, strict=True))
+            yield {
+                "data": data.name,
+                "trees": trees,
+                "min_samples_leaf": leaf,
+                "two threads, s": threads,
+                "two workers and a store, s": cluster,
+                "more time, %": 100 * (cluster / threads - 1),
+            }
+
+
+@dataclass
+class SleepingJob(TreeJob):
+    """Sleeps in place of growing, and answers with a real tree and its votes."""
+
+    grown: list = field(default_factory=list)
+
+    def grow(self, index):
+        time.sleep(TREE_SECONDS)
+        return self.grown[index % len(self.grown)]
+
+
+def prepare_to_sleep(*arguments):
+    real = prepare(*arguments)
+    parts = {name: value for name, value in vars(real.job).items() if name != "_table"}
+    job = SleepingJob(**parts, grown=[real.job.grow(index) for index in range(50)])
+    return replace(real, job=job, tree_seconds=TREE_SECONDS)
+
+
+def stand_ins(scale, places):
+    """The time is that of the whole run, from preparing the store to the counted votes."""
+    data, workers = load_dataset("digits"), max(1, int(8 * scale))
+    with (
+        connect("local", workers=workers, threads=16, dashboard_port=0) as connection,
+        mock.patch("bagwood.engine.driver.prepare", prepare_to_sleep),
+    ):
+        threads = 16 * workers
+        for packed, trees in ((None, 40_000), (1, 5000)):
+            trees = max(50, int(trees * scale))
+            driver = Driver(DaskRunner(connection.client), 2, packed)
+            train(data, min(trees, 10 * threads), next(places), driver)
+            before, started = cpu_seconds(), time.perf_counter()
+            train(data, trees, next(places), driver)
+            taken = time.perf_counter() - started
+            spent = [1000 * (b - a) / trees for a, b in zip(before, cpu_seconds(), strict=True)]
+            yield {
+                "threads": threads,
+                "sleeping trees": trees,
+                "trees per task": packed or "chosen",
+                "s": taken,
+                "busy, %": 100 * trees * TREE_SECONDS / (threads * taken),
+                "scheduler and driver ms/tree": spent[0],
+                "workers ms/tree": spent[1],
+            }

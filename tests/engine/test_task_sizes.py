@@ -1,0 +1,27 @@
+from bagwood.engine.plan import missing_trees, task_sizes
+from bagwood.engine.workload import Workload
+from bagwood.store.manifest import Layout
+
+
+def sizes(n_trees, threads, tree_seconds):
+    return task_sizes(missing_trees(Layout(50, 1, 1, {}), n_trees, {}), threads, tree_seconds)
+
+
+def test_tasks_are_whole_blocks_until_the_end_is_near():
+    found = sizes(40_000, 128, 0.03)
+    assert found[:500] == [50] * 500 and found == sorted(found, reverse=True) and 1 < found[-1] < 10
+
+
+def test_a_few_slow_trees_are_spread_over_all_the_threads():
+    assert sizes(100, 64, 1.0) == [1, 1]
+
+
+def test_only_short_tasks_on_idle_threads_earn_the_advice():
+    def advice(trees, seconds, busy_seconds, trees_per_task=1):
+        return Workload(trees, seconds, busy_seconds, threads=8).advice(trees_per_task, 50)
+
+    assert "busy for 25% " in advice(10_000, 10, 20) and "-per-task 50." in advice(10_000, 10, 20)
+    assert advice(10_000, 10, 70) is None  # The threads are busy.
+    assert advice(20, 10, 20) is None  # They are idle, but not for the number of tasks.
+    assert advice(100, 0.1, 0.2) is None  # The run is too short to matter.
+    assert advice(10_000, 10, 2, trees_per_task=50) is None  # A task cannot be larger.
