@@ -5,7 +5,12 @@ import numpy as np
 import pytest
 import rioxarray
 
-from bagwood import BagwoodError, RandomForestClassifier, RandomForestRegressor
+from bagwood import (
+    AutoForestClassifier,
+    BagwoodError,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from bagwood.data.load import load_dataset
 from bagwood.data.memory import dataset_from
 from tests.geo.scenes import BANDS, CLASSES, box, features, stripes, survey, truth, write_raster
@@ -108,6 +113,15 @@ def test_a_class_of_one_polygon_is_learned_by_every_tree_and_not_scored(options)
     assert (fitted.predict_proba(scene)[2:6, 37:41, 2] == 1).all()
     assert fitted.oob_score_ > 0.95
     assert np.isnan(fitted.oob_decision_function_).all(axis=1).sum() == 16
+
+
+@pytest.mark.slow
+def test_the_automatic_forest_learns_a_class_of_one_polygon_too():
+    scene = opened()
+    with pytest.warns(UserWarning, match="'water' has only one polygon"):
+        fitted = AutoForestClassifier(random_state=0, n_jobs=1).fit(scene, survey()[:9])
+    assert (fitted.predict(scene)[:, 32:] == "water").mean() > 0.9
+    assert fitted.oob_score_ > 0.95
 
 
 def test_a_geometry_column_is_not_learned_from():

@@ -43,12 +43,16 @@ class Problem:
         weights: Floats | None,
         groups: NDArray[np.int32] | None,
         seed: np.uint64,
+        always_drawn: NDArray[np.bool_] | None = None,
     ) -> "Problem":
         weights = np.ones(len(y)) if weights is None else weights / weights.max()
         weights *= np.count_nonzero(weights) / total(weights)
-        folds = _folds(y, weights, groups, seed)
+        dealt = weights if always_drawn is None else weights * ~always_drawn
+        folds = _folds(y, dealt, groups, seed)
         is_large = len(y) > _MOST_ROWS_FOR_ALL_BAGS
         n_bags = _BAGS_OF_A_LARGE_TABLE if is_large else int(folds.max()) + 1
+        if always_drawn is not None:
+            folds[always_drawn] = _FOLDS  # No bag leaves this one out.
         problem = cls(y.astype(np.float64), n_classes, weights, folds, n_bags)
         return problem if n_classes else problem.with_quantity(problem.y, weights)
 
@@ -138,7 +142,7 @@ def _folds(
     if len(present) < 2:
         raise BagwoodError(
             "The automatic forest chooses everything on rows that it has left out, so it cannot "
-            f"learn from 1 {'sample' if groups is None else 'group'}."
+            f"learn from 1 {'sample' if groups is None else 'group, or from 1 for each class'}."
         )
     order = shuffled_order(np.full(1, seed, np.uint64), len(present))
     order = order[np.argsort(y[counted[first]][order], kind="stable")]

@@ -50,7 +50,8 @@ def _picture(summary: MapSummary, schema: Schema) -> Picture:
             widest(names),
         )
     else:
-        low, high = padded(*np.percentile(values[known], [1, 99])) if known.any() else (0, 1)
+        low, high = np.percentile(values[known], [1, 99]) if known.any() else (0, 1)
+        low, high = padded(low, high, 0)
         scale = colormaps["viridis"]
         colours, beside = (
             scale((values - low) / (high - low))[..., :3],
