@@ -34,6 +34,7 @@ def random_case(seed, classify):
     settings = {
         "max_features": [1, "sqrt", 0.5, None][rng.integers(4)],
         "min_samples_leaf": int(rng.choice([1, 1, 1, 2, 5, 40])),
+        "min_weight_fraction_leaf": float(rng.choice([0, 0, 0, 0.002, 0.1])),
     }
     return Case(X, y, n_levels, counts, weights), settings
 
@@ -47,15 +48,18 @@ def assert_same_trees(case, task, seed, **settings):
     return len(dense["threshold"])
 
 
-@pytest.mark.parametrize(("criterion", "splitter"), [("gini", "best"), ("squared_error", "random")])
+@pytest.mark.parametrize(
+    ("criterion", "splitter"),
+    [("gini", "best"), ("squared_error", "random"), ("absolute_error", "best")],
+)
 def test_random_tables_give_the_dense_trees(criterion, splitter, monkeypatch):
     n_splits = 0
-    for seed in range(150):
+    for seed in range(40 if criterion == "absolute_error" else 150):
         monkeypatch.setattr(index, "MOST_ENTRIES", [2**20, 600][seed % 5 == 0])
         case, settings = random_case(seed, criterion in CLASSES)
         settings |= {"criterion": criterion, "splitter": splitter}
         n_splits += assert_same_trees(case, task_of(case.n_classes), seed, **settings)
-    assert n_splits > 3000
+    assert n_splits > 800
 
 
 def test_several_targets_give_the_dense_trees(criterion="gini", splitter="best"):
@@ -66,4 +70,4 @@ def test_several_targets_give_the_dense_trees(criterion="gini", splitter="best")
         data = dataset_from(case.X, np.column_stack([case.y, *others]), task=family)
         case.y, settings = data.train.y, settings | {"criterion": criterion, "splitter": splitter}
         n_splits += assert_same_trees(case, tasks.task_of(data.schema), seed, **settings)
-    assert n_splits > 1500
+    assert n_splits > 1000

@@ -122,3 +122,4 @@ def test_the_command_trains_reports_and_predicts_on_a_wide_file(tmp_path, monkey
     command("predict run test.svm --out answers.csv")
     assert pd.read_csv("answers.csv")["prediction"].tolist() == y[800:].tolist()
     assert sum(map(len, files_of(tmp_path / "run").values())) < 1e6
+    assert not list(tmp_path.glob("run/report/plane*"))

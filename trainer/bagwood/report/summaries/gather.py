@@ -28,6 +28,7 @@ from bagwood.store import picture_data as kept
 from bagwood.tasks.base import Task
 
 _MOST_POINTS = 400
+_LEAST_CELLS_PER_COLUMN = 10
 _POSITIONS = 250
 """Positions are rounded to this many steps, which is too coarse to work out a row's values."""
 _GIVES_ROWS_AWAY = 0.99
@@ -55,7 +56,9 @@ def add_picture_data(
             effects=_effects(view, X, 1 / len(views)),
         )
     first, truth = views[0], inputs.task.of_target(0, "truth", truth)
-    enough = len(X) >= min(FEWEST_ROWS, rows.X.shape[0]) or not isinstance(rows.X, SparseRows)
+    # In a nearly empty sample, a column's mean is one cell, and a component is one row.
+    is_filled = np.count_nonzero(X) >= _LEAST_CELLS_PER_COLUMN * X.shape[1]
+    enough = not isinstance(rows.X, SparseRows) or (is_filled and len(X) >= FEWEST_ROWS)
     plane = fit_plane(X, inputs.schema, bool(inputs.image_shape)) if enough else None
     columns = None if inputs.image_shape else first.leading_columns
     first.picture_data = replace(
