@@ -16,8 +16,12 @@ from bagwood import (
     OBSTreeClassifier,
     RandomForestClassifier,
     load,
+    report,
 )
 from bagwood.cli import main
+from bagwood.engine.sources import EncodedSource
+from bagwood.kernels.sparse.encoded import encode_sparse
+from bagwood.sparse import SparseRows
 from bagwood_cluster.connect import connect
 from tests.docs.pages import blocks
 from tests.sparse.tables import mostly_zeros, targets_for
@@ -73,6 +77,7 @@ def test_a_forest_answers_as_that_of_the_dense_copy(kept_sparse):
     ours, dense = (forest(**options).fit(rows, Y, weights) for rows in (sparse.csc_matrix(X), X))
     assert contents(ours.model_.run) == contents(dense.model_.run)
     np.testing.assert_array_equal(ours.oob_decision_function_, dense.oob_decision_function_)
+    assert report.plot_confusion(ours, sparse.csr_array(X), Y).axes
     for method in ("predict", "predict_proba", "apply"):
         answers = getattr(ours, method)(sparse.coo_array(X))
         np.testing.assert_array_equal(answers, getattr(dense, method)(X))
@@ -123,3 +128,11 @@ def test_the_command_trains_reports_and_predicts_on_a_wide_file(tmp_path, monkey
     assert pd.read_csv("answers.csv")["prediction"].tolist() == y[800:].tolist()
     assert sum(map(len, files_of(tmp_path / "run").values())) < 1e6
     assert not list(tmp_path.glob("run/report/plane*"))
+
+
+def test_a_worker_needs_room_for_the_entries_and_not_for_the_cells():
+    rows, _ = vast()
+    source = EncodedSource(encode_sparse(SparseRows.of(rows), np.zeros(100_000, np.int64)), "")
+    by_row = SparseRows(source.table.by_row).nbytes
+    one, four = (source.worker_bytes(3000, threads) for threads in (1, 4))
+    assert len(pickle.dumps(source)) + by_row < one < four < 100e6

@@ -43,7 +43,7 @@ def _hash_sparse(X: SparseRows) -> int:
         tile = X[first : first + step].csr.tocoo()
         cells = (first + tile.row.astype(np.int64)) * n_columns + tile.col
         total += int(hash_entries(tile.data.astype(np.float64), cells))
-        n_entries += np.count_nonzero(tile.data)
+        n_entries += int(np.count_nonzero(tile.data))
     if n_rows * n_columns <= max(_MOST_HASHED_ZEROS, _HASHED_ZEROS_PER_ENTRY * n_entries):
         total += int(hash_zeros(n_rows * n_columns))
     return total

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,7 +70,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         settings = replace(settings, image=source.layer)
     image = settings.image
 
-    parts = {"target": train.y, "weights": train.weights, "groups": train.groups}
+    parts: dict[str, Any] = {"target": train.y, "weights": train.weights, "groups": train.groups}
     parts["rows that every tree draws"] = train.always_drawn
     scored_rows, test = {}, None
     if dataset.test is not None and dataset.test.X.shape[0]:
@@ -147,7 +148,7 @@ def _source(
     rows, size = gathered(X), attrgetter("nbytes")
     hashed = fingerprint(rows, threads)
     if not settings.learner.takes_sparse:
-        rows = np.asarray(rows)
+        rows = np.asarray(rows)  # This refuses a sparse table that would not fit.
     if settings.image:
         rows = np.asarray(rows)
         # A copy, since the caller may change the array while a later fit still relies on it.
@@ -163,7 +164,8 @@ def _source(
             return EncodedSource(encode_sparse(rows, n_levels, threads), hashed)
         return EncodedSource(encode_table(rows, n_levels, threads), hashed)
 
-    return runner.keep(("codes", type(rows), hashed, n_levels.tobytes()), encoded, size)
+    form = "sparse codes" if isinstance(rows, SparseRows) else "codes"
+    return runner.keep((form, hashed, n_levels.tobytes()), encoded, size)
 
 
 def _oob_rows(n_rows: int, count: int) -> NDArray[np.uint32]:

@@ -16,6 +16,7 @@ from bagwood.kernels.image.filters import Images, to_bytes
 from bagwood.kernels.image.shape import ShapeFeatures
 from bagwood.kernels.image.warp import Maps, unchanged, warp
 from bagwood.learners.contract import Sample
+from bagwood.sparse import Rows
 
 # By default, as many copies as keep the table within these limits, and at least one.
 _USUAL_COPIES, _USUAL_ROWS, _USUAL_BYTES = 31, 150_000, 2**28
@@ -73,9 +74,9 @@ class ImageTransform(ImageSettings):
             return self._shapes.spread(values)
         return values.reshape(self.height, self.width)
 
-    def describe(self, X: NDArray[Any], threads: int = 1) -> NDArray[Any]:
+    def describe(self, X: Rows, threads: int = 1) -> NDArray[Any]:
         """(image, feature): bytes, or `X` itself if there are no shape features and no copies."""
-        return self._table(X, 1, np.uint64(0), threads)
+        return self._table(np.asarray(X), 1, np.uint64(0), threads)
 
     def expand(self, X: NDArray[Any], seed: np.uint64, threads: int = 1) -> NDArray[Any]:
         """Row `c * len(X) + i` is copy `c` of image `i`, and copy 0 is `describe(X)`."""

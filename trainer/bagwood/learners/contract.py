@@ -27,6 +27,12 @@ class TrainingSet:
     """Class indices as int32, or float64 targets."""
     task: Task
 
+    @property
+    def dense_table(self) -> Encoded:
+        """The table of a learner that takes no sparse one."""
+        assert isinstance(self.table, Encoded)
+        return self.table
+
 
 @dataclass(frozen=True)
 class Sample:

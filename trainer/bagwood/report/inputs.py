@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.data.dataset import Examples
+from bagwood.data.dataset import ChunkedMatrix, Examples
 from bagwood.data.schema import Schema
 from bagwood.engine.reduce import reduce_votes
 from bagwood.ensemble.importance import Importances
@@ -263,7 +263,7 @@ def check_positive(name: str, value: int | None) -> None:
         raise BagwoodError(f"{name} must be at least 1, not {value}.")
 
 
-def features_of(model: Model, X: NDArray[Any]) -> NDArray[Any]:
+def features_of(model: Model, X: Any) -> Any:
     """Convert raw rows to the features that the trees see."""
     image = model.manifest.settings.image
     return image.describe(X, 1) if image else X
@@ -295,7 +295,7 @@ def _rows(manifest: Manifest, X: Any, y: Any) -> Examples:
 
 def _score(model: Model, rows: Examples) -> Scores:
     X, truth, manifest = rows.X, rows.y, model.manifest
-    assert isinstance(X, np.ndarray) and truth is not None
+    assert not isinstance(X, ChunkedMatrix) and truth is not None
     task, centre = manifest.task, manifest.task.centre(truth)
     if task.adds_scores:
         return Scores.of_answers(model.tally(X), truth, np.arange(len(X)), model.n_trees)

@@ -76,7 +76,7 @@ def _empty_cells(cells: pa.Array, marks: MissingMarks) -> NDArray[np.bool_]:
 def _empty_pixels(batch: CellBatch, bands: Sequence[int], marks: MissingMarks) -> NDArray[np.bool_]:
     empty = np.ones(len(batch), bool)
     if batch.block is not None:
-        gaps = np.isnan(marks.blank_values(batch.block))
+        gaps = np.isnan(marks.blank_values(np.asarray(batch.block)))
         empty &= gaps[:, [p for p in bands if p < batch.block_width]].all(axis=1)
     for position in (p for p in bands if p >= batch.block_width):
         empty &= _empty_cells(batch.column(position), marks)

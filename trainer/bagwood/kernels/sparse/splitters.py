@@ -42,26 +42,26 @@ class _ShortNodes:
     def node_of_codes(self, node: NodeStats, codes: Span) -> NodeStats:
         table, pending = self.table, self.table.pending
         size = _choose_rows(table, node, self.limits.min_samples_leaf)
-        for lane in range(pending.count[0]):
+        for lane in range(pending.length[0]):
             first, count = pending.starts[lane], pending.starts[lane + 1] - pending.starts[lane]
             out = tail(codes, lane * ((size + LANES - 1) & -LANES))
             zero = table.zero_codes[pending.features[lane]]
             _spread(tail(pending.places, first), tail(pending.codes, first), count, zero, size, out)
-        pending.count[0] = 0
+        pending.length[0] = 0
         return NodeStats(size, *node[1:])
 
     @method
     def keep_node(self) -> None:
         listed, kept = self.table.listed, self.table.kept
-        kept.count[0] = listed.count[0]
-        for i in range(listed.count[0]):
+        kept.length[0] = listed.length[0]
+        for i in range(listed.length[0]):
             kept.places[i] = listed.places[i]
 
     @method
     def end_search(self, rows: NodeRows, best: Split) -> None:
         kept, short_codes = self.table.kept, self.table.pending.codes
         restore_node(self.table.stand_ins, rows.weights)
-        count = kept.count[0]
+        count = kept.length[0]
         if best.feature >= 0 and count >= 0:
             for i in range(count):
                 short_codes[i] = best.codes[i]
@@ -84,20 +84,20 @@ SPARSE_SPLITTERS = {Splitter: SparseSplitter, RandomSplitter: SparseRandomSplitt
 def _choose_rows(table: SparseTable, node: NodeStats, min_samples_leaf: int) -> int:
     """Shortens the node for the pending features, or makes it whole. Returns its size then."""
     pending, listed, ins = table.pending, table.listed, table.stand_ins
-    listed.count[0] = -1
+    listed.length[0] = -1
     if node.size <= SMALL_NODE:
         return node.size
     has_levels = False
-    for lane in range(pending.count[0]):
-        has_levels |= table.kind(pending.features[lane]) == CATEGORY
-    count = min(pending.starts[pending.count[0]], node.size)
+    for lane in range(pending.length[0]):
+        has_levels |= table.kind(pending.features[lane]) == CATEGORY  # type: ignore[attr-defined]
+    count = min(pending.starts[pending.length[0]], node.size)
     # Levels are ranked by sums of floats, which stand-ins would round otherwise.
     if has_levels or not is_worth_shortening(
         ins, node.size, count, _least(count, min_samples_leaf)
     ):
         restore_node(ins, node.weights)
         return node.size
-    listed.count[0] = count = _list_rows(pending, listed.places, table.slots)
+    listed.length[0] = count = _list_rows(pending, listed.places, table.slots)
     least = _least(count, min_samples_leaf)
     return shorten_node(ins, node.weights, node.weight, listed.places, count, least)
 
@@ -111,8 +111,8 @@ def _least(n_listed: int, min_samples_leaf: int) -> int:
 @inline
 def _list_rows(pending: Pending, listed: Span, slots: Span) -> int:
     """Lists each pending row once, and counts them. The entries then point into that list."""
-    places, n_entries = pending.places, pending.starts[pending.count[0]]
-    if pending.count[0] == 1:
+    places, n_entries = pending.places, pending.starts[pending.length[0]]
+    if pending.length[0] == 1:
         for i in range(n_entries):
             listed[i], places[i] = places[i], i
         return n_entries

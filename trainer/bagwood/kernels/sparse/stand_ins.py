@@ -64,8 +64,8 @@ class StandIns(NamedTuple):
         totals, rest, present = np.zeros((3, n_targets, n_places), np.int32)
         present[:, 0] = -1
         cursors, state = np.empty(n_targets, np.int64), np.zeros(2, np.int64)
-        by_place = n_places, totals, rest, present
-        return cls(meaning, mixed, n_mixed, pitch, per_row, *saved, *by_place, cursors, state)
+        by_row, by_place = (pitch, per_row, *saved), (n_places, totals, rest, present)
+        return cls._make([meaning, mixed, n_mixed, *by_row, *by_place, cursors, state])
 
 
 @inline

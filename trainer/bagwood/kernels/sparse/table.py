@@ -22,7 +22,7 @@ _LAST_STAMP = 2**31 - 1
 class Pending(NamedTuple):
     """The node's entries of up to eight features, which were read and are not yet laid out."""
 
-    count: Span
+    length: Span
     """One number: that of the features."""
     features: Span
     starts: Span
@@ -34,7 +34,7 @@ class Pending(NamedTuple):
 class RowList(NamedTuple):
     """The real rows of a short node, as their places in the whole one."""
 
-    count: Span
+    length: Span
     """One number. It is -1 if the node was left whole."""
     places: Span
 
@@ -63,8 +63,7 @@ class SparseTable(NamedTuple):
     slots: Span
     """Room for an integer for each of the node's rows. It is all zeros between uses."""
 
-    kind = CodeTable.kind
-    missing_code = CodeTable.missing_code
+    kind, missing_code = CodeTable.kind, CodeTable.missing_code  # type: ignore[misc]
 
     @method
     def gather_codes(self, feature: int, rows: Span, size: int, codes: Span) -> tuple[int, int]:
@@ -95,7 +94,7 @@ class SparseTable(NamedTuple):
         if not n_entries:
             return 0, 0
         pending, first, count = self.pending, self.bounds[0], 0
-        lane = pending.count[0]
+        lane = pending.length[0]
         places = tail(pending.places, pending.starts[lane])
         codes = tail(pending.codes, pending.starts[lane])
         for i in range(n_entries):
@@ -106,7 +105,7 @@ class SparseTable(NamedTuple):
             return 0, 0
         low, high = _extremes(codes, count, self.zero_codes[feature] if count < size else codes[0])
         pending.features[lane], pending.starts[lane + 1] = feature, pending.starts[lane] + count
-        pending.count[0] += low != high
+        pending.length[0] += low != high
         return low, high
 
 
@@ -120,12 +119,12 @@ class SharedTable:
         self.outline = table_of(Encoded.empty(table.codebook, 0))._replace(n_rows=table.n_rows)
         """A `CodeTable` that says all about the features, and holds no codes."""
 
-    def for_tree(self, criterion: Any, size: int) -> SparseTable:
-        """Allocates the table of a tree with this criterion, and with a sample of `size` rows."""
+    def for_tree(self, criterion: Any, size: int) -> Any:
+        """Allocates the `SparseTable` of a tree with this criterion and `size` sampled rows."""
         listed, kept = (RowList(np.zeros(1, np.int64), np.empty(size, np.int32)) for _ in range(2))
         by_lane = (np.zeros(count, np.int64) for count in (1, LANES, LANES + 1))
         return SparseTable(
-            *(getattr(self.outline, name) for name in SparseTable._fields[:6]),
+            **{name: getattr(self.outline, name) for name in SparseTable._fields[:6]},
             zero_codes=self._zero_codes,
             entries=NodeIndex.for_sample(self._by_feature, self._by_row, size),
             stand_ins=StandIns.of(criterion),

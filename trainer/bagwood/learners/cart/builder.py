@@ -37,7 +37,7 @@ class CartBuilder:
     """Grows trees on any part of one sample. Here a node's `cp` is in units of weight."""
 
     def __init__(self, data: TrainingSet, sample: Sample, limits: CartLimits) -> None:
-        self._table, self._n_classes, self._limits = data.table, data.task.n_classes, limits
+        self._table, self._n_classes, self._limits = data.dense_table, data.task.n_classes, limits
         self._rows = sample.rows.astype(np.uint32)
         self._draws = sample.counts.astype(np.int64)
         self.y = data.y[sample.rows].astype(np.int32)

@@ -23,7 +23,7 @@ class ObsTreeGrower:
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         settings = self.settings
         cuts_seed = derive_seed(int(seed)) if settings.random_cuts else None
-        features, packed = binarise(self.data.table, sample, settings.threshold, cuts_seed)
+        features, packed = binarise(self.data.dense_table, sample, settings.threshold, cuts_seed)
         y = self.data.y[sample.rows].astype(np.int32)
         weights = sample.counts * (1.0 if sample.weights is None else sample.weights)
         mean_draw = weights.sum() / sample.counts.sum()

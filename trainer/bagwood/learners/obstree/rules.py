@@ -14,7 +14,7 @@ Beside the common fields:
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +23,6 @@ from bagwood.errors import DamagedRunError
 from bagwood.kernels.simd.bitset import first_matches
 from bagwood.learners.nodes import Node, from_nodes
 from bagwood.trees import Tree, TreeBlock, common_fields, stored_gains
-
-if TYPE_CHECKING:
-    from bagwood.kernels.encode.encoded import Encoded
 
 KINDS = ("above", "level", "missing")
 OBSTREE_FIELDS = {
@@ -147,11 +144,11 @@ class ChainRouter:
         self._terms = 2 * feature_of_term.astype(np.int64) + (arrays["term_present"] != 0)
         self._rule_starts = np.concatenate([[0], np.cumsum(arrays["term_count"], dtype=np.int64)])
 
-    def leaves(self, X: NDArray[Any]) -> NDArray[np.uint32]:
+    def leaves(self, X: Any) -> NDArray[np.uint32]:
         X = np.asarray(X)
         return self._route(len(X), lambda batch: X[batch].T[self._columns].astype(np.float64))
 
-    def training_leaves(self, table: "Encoded", rows: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    def training_leaves(self, table: Any, rows: NDArray[np.uint32]) -> NDArray[np.uint32]:
         book = table.codebook
 
         def decoded(batch: slice) -> NDArray[np.float64]:
