@@ -67,6 +67,8 @@ def forest(trees=10, **parameters):
         OneTargetRegressor(5),
         pytest.param(RandomForestClassifier(5), marks=pytest.mark.slow),
         pytest.param(RandomForestRegressor(5), marks=pytest.mark.slow),
+        pytest.param(bagwood.ExtraTreesClassifier(5), marks=pytest.mark.slow),
+        pytest.param(bagwood.ExtraTreesRegressor(5), marks=pytest.mark.slow),
         pytest.param(BaggedTreesClassifier(5), marks=pytest.mark.slow),
         pytest.param(BaggedTreesRegressor(5), marks=pytest.mark.slow),
         pytest.param(BaggedTreesClassifier(5, estimator=CartClassifier()), marks=pytest.mark.slow),
@@ -76,9 +78,8 @@ def forest(trees=10, **parameters):
     ids=repr,
 )
 def test_estimator_checks(estimator):
-    results = check_estimator(
-        estimator, expected_failed_checks=AS_SCIKIT_LEARNS_FORESTS, on_fail=None, on_skip=None
-    )
+    excused = AS_SCIKIT_LEARNS_FORESTS if getattr(estimator, "bootstrap", True) else {}
+    results = check_estimator(estimator, expected_failed_checks=excused, on_fail=None, on_skip=None)
     assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert len(results) > 50
 

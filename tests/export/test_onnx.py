@@ -15,6 +15,8 @@ from scipy.sparse import csr_array
 from bagwood import (
     BagwoodError,
     CartClassifier,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
     OBSTreeClassifier,
     RandomForestClassifier,
     RandomForestRegressor,
@@ -105,6 +107,23 @@ def test_quantities(n_levels, scale):
     X, codes, random = table(n_levels)
     y = scale * (np.sin(codes) + random.normal(size=len(X)) / 100)
     assert_same_answers(forest(RandomForestRegressor, max_features=1.0).fit(X, y), X)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "parameters"),
+    [
+        (ExtraTreesClassifier, {"min_samples_leaf": 2}),
+        (ExtraTreesRegressor, {}),
+        (RandomForestClassifier, {"max_leaf_nodes": 20}),
+        (RandomForestRegressor, {"criterion": "absolute_error"}),
+        (RandomForestRegressor, {"criterion": "poisson"}),
+    ],
+)
+def test_extra_trees_and_other_criteria(kind, parameters):
+    X, codes, random = table(40)
+    y = codes % 5 + random.integers(2, size=len(X))
+    assert_same_answers(forest(kind, **parameters).fit(X, y), X)
 
 
 @pytest.mark.slow
