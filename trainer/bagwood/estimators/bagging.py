@@ -17,7 +17,7 @@ from bagwood.estimators import inputs, nodes
 from bagwood.estimators.base import Classifier, Regressor, TreeEstimator
 from bagwood.estimators.cautions import warn_of_no_new_trees
 from bagwood.estimators.fitted import Fitted
-from bagwood.estimators.members import Members, member_class, unfitted_member
+from bagwood.estimators.members import Members, make_member, unfitted_member
 from bagwood.estimators.signature import chosen_for
 from bagwood.learners.base import Learner
 from bagwood.parameters import FLAG, Allowed, declared, one_of, parameter, whole
@@ -112,8 +112,8 @@ class Ensemble(TreeEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if vars(self).pop("_is_member", False):
-            self.__class__ = member_class(type(self))
+        if self.__dict__.pop("_is_member", False):
+            make_member(self)
 
     @property
     def n_estimators_(self) -> int:

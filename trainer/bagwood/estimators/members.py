@@ -65,8 +65,12 @@ class Member:
         return self._ensemble, (), state
 
 
+def make_member(ensemble: Any) -> None:
+    ensemble.__class__ = _member_class(ensemble.__class__)
+
+
 @cache
-def member_class(ensemble: Any) -> Any:
+def _member_class(ensemble: Any) -> Any:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     if issubclass(ensemble, Member):
@@ -79,8 +83,7 @@ def member_class(ensemble: Any) -> Any:
 
 
 def unfitted_member(ensemble: Any, random_state: Any) -> Any:
-    member = ensemble.__sklearn_clone__()
-    member.__class__ = member_class(type(ensemble))
+    make_member(member := ensemble.__sklearn_clone__())
     changes = _ONE_TREE_ON_ALL_ROWS | {"random_state": random_state}
     vars(member).update({name: new for name, new in changes.items() if name in member._declared})
     return member

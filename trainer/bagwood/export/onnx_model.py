@@ -98,7 +98,7 @@ def _add_labels(graph: Graph, schema: Schema, shares: str) -> None:
 def _without_marks(graph: Graph, schema: Schema) -> str:
     """The input, with NaN for the numbers and dates that the user named as marks of a gap."""
     rows, marks = graph.input, MissingMarks(schema.missing)
-    for kind, values in {"number": marks.numbers, "date": marks.days}.items():
+    for kind, values in {"number": marks.numbers, "date": np.array(marks.days)}.items():
         for mark in np.unique(values):
             per_column = np.array([mark if c.kind == kind else np.nan for c in schema.columns])
             marked = graph.apply("Equal", rows, per_column)
