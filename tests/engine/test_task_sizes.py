@@ -9,7 +9,7 @@ def sizes(n_trees, threads, tree_seconds):
 
 def test_tasks_are_whole_blocks_until_the_end_is_near():
     found = sizes(40_000, 128, 0.03)
-    assert found[:500] == [50] * 500 and found == sorted(found, reverse=True) and 1 < found[-1] < 10
+    assert found[:670] == [50] * 670 and found == sorted(found, reverse=True) and 1 < found[-1] < 10
 
 
 def test_a_few_slow_trees_are_spread_over_all_the_threads():

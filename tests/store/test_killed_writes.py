@@ -7,9 +7,9 @@ from dataclasses import replace
 from tests.support import contents, on_threads, toy, train
 
 DIE_BEFORE_THE_RENAME = """
-import os, pathlib, sys
+import os, sys
 from bagwood.store.location import RunLocation
-pathlib.Path.replace = lambda *_: os._exit(9)
+os.replace = lambda *_: os._exit(9)
 RunLocation(sys.argv[1]).put(sys.argv[2], b"half")
 """
 

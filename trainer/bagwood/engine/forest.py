@@ -1,6 +1,7 @@
 """Trains a forest of independent trees: grows those that are missing, and counts their votes."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -54,12 +55,16 @@ class ForestTraining:
                 self._grow_to(n_trees)
             else:
                 n_trees, scores = self._grow_while_it_helps()
-        scores = scores or self._count(n_trees)
-        if held:
-            held.run.open_ended = False
-            held.finish(n_trees, scores if n_trees == run.trees else self._count(run.trees))
-        else:
-            run.finish(n_trees, scores)
+        if not held:
+            run.finish(n_trees, scores := scores or self._count(n_trees))
+            return n_trees, scores
+        # Searching a large store for leftovers takes as long as counting, so it goes on meanwhile.
+        with ThreadPoolExecutor(1) as pool:
+            tidying = pool.submit(held.tidy)
+            scores = scores or self._count(n_trees)
+        tidying.result()
+        held.run.open_ended = False
+        held.finish(n_trees, scores if n_trees == run.trees else self._count(run.trees))
         return n_trees, scores
 
     @property

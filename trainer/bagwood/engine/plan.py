@@ -93,7 +93,7 @@ def task_sizes(steps: list[MissingTrees], threads: int, tree_seconds: float) -> 
     left, sizes = sum(len(step.trees) for step in steps), []
     least = max(_LEAST_TASK_SECONDS, _LEAST_TASK_INTERVAL * threads) / tree_seconds
     for step in steps:
-        most = max(1.0, least, left / (2 * threads))
+        most = max(math.ceil(least), left // threads)
         sizes.append(math.ceil(len(step.trees) / math.ceil(len(step.trees) / most)))
         left -= len(step.trees)
     return sizes

@@ -1,6 +1,7 @@
 """The bodies of the tasks that grow and commit trees."""
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,9 +17,8 @@ from bagwood.tasks.base import Votes, part_of
 from bagwood.trees import Tree
 from bagwood_cluster.tasks import Batch, TaskCall
 
-Grown = tuple[Tree, dict[str, Votes]]
-Pack = tuple[list[Grown], float]
-"""The trees of one task, and the seconds that they took."""
+Pack = tuple[Iterable[Tree], dict[str, Votes], float]
+"""The trees of one task, their votes, and the seconds that they took."""
 
 
 @dataclass(frozen=True)
@@ -56,25 +56,41 @@ def batch(step: MissingTrees, trees_per_task: int, access: StoreAccess | None) -
 def grow_block(
     inputs: SharedInputs, access: StoreAccess | None, block: int, kept: int, trees: range
 ) -> Committed:
-    return commit_block(inputs, access, block, kept, [grow_trees(inputs, trees.start, trees.stop)])
+    started = time.perf_counter()
+    return _commit(inputs, access, block, kept, _grown(inputs.job, trees), started)
 
 
 def grow_trees(inputs: SharedInputs, first: int, end: int) -> Pack:
     started = time.perf_counter()
-    grown = [inputs.job.grow(index) for index in range(first, end)]
-    return grown, time.perf_counter() - started
+    if end - first == 1:
+        tree, votes = inputs.job.grow(first)
+        return [tree], votes, time.perf_counter() - started
+    grown = _grown(inputs.job, range(first, end))  # A few long arrays travel faster than many.
+    return grown.trees, grown.votes, time.perf_counter() - started
 
 
 def commit_block(
+    inputs: SharedInputs, access: StoreAccess | None, block: int, kept: int, packs: list[Pack]
+) -> Committed:
+    trees, votes, seconds = zip(*packs, strict=True)
+    started = time.perf_counter() - sum(seconds)
+    content = VotedBlock.of([tree for pack in trees for tree in pack], list(votes))
+    return _commit(inputs, access, block, kept, content, started)
+
+
+def _grown(job: TreeJob, indices: range) -> VotedBlock:
+    trees, votes = zip(*map(job.grow, indices), strict=True)
+    return VotedBlock.of(list(trees), list(votes))
+
+
+def _commit(
     inputs: SharedInputs,
     access: StoreAccess | None,
     block: int,
     kept: int,
-    packs: list[Pack],
+    content: VotedBlock,
+    started: float,
 ) -> Committed:
-    started = time.perf_counter() - sum(seconds for _, seconds in packs)
-    grown = [tree for pack, _ in packs for tree in pack]
-    content = VotedBlock.of([tree for tree, _ in grown], [votes for _, votes in grown])
     task = inputs.job.spec.task
     watched_votes = {
         side: task.as_stored(content.trees, part_of(content.votes[side], rows))

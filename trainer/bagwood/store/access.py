@@ -1,5 +1,6 @@
 """How a task reaches the driver's store, if it can."""
 
+import threading
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -8,6 +9,8 @@ from bagwood.errors import BagwoodError
 
 if TYPE_CHECKING:
     from bagwood.store.stored import StoredRun
+
+_OPENING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class StoreAccess:
 
     def open(self) -> "StoredRun | None":
         """Gives None if this worker cannot see the store, or another driver has taken over."""
-        run = _opened(self)
+        with _OPENING:  # Many threads may ask at once, and one opening serves them all.
+            run = _opened(self)
         try:
             return run if run and run.location.get(self.lease) else None
         except BagwoodError:  # S3 may answer for a missing key with a refusal.

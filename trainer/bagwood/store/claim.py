@@ -26,11 +26,12 @@ _BEFORE_A_RUN = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Claim:
     run: StoredRun
     key: str
     resumed: bool
+    is_tidy: bool = False
 
     @property
     def access(self) -> StoreAccess:
@@ -52,6 +53,11 @@ class Claim:
         remove_stale_page(self.run, n_trees)
         self.run.finish(self.run.trees, scores)
 
+    def tidy(self) -> None:
+        """Removes what workers left if they were killed. Call it when no more blocks are due."""
+        _remove_partial_files(self.run.location)
+        self.is_tidy = True
+
     def check(self) -> None:
         if not is_held(self.run.location, self.key):
             raise BagwoodError(f"{self.run.name} was removed, or another driver has taken it over.")
@@ -67,14 +73,14 @@ def claim(
     with lease(location) as key:
         run = _same_run_or_none(location, manifest)
         # In the lease's folder, drivers may be writing at this moment. Their files go last.
-        found = _partial_files(location)
-        for name in found:
-            if not name.startswith(f"{FOLDER}/"):
-                location.remove(name)
-        yield Claim(run, key, resumed=run.manifest is not manifest)
-        for name in _partial_files(location):  # A worker may have been killed meanwhile.
-            if name in found or not name.startswith(f"{FOLDER}/"):
-                location.remove(name)
+        in_lease = [name for name in location.below(FOLDER) if _is_partial(name)]
+        _remove_partial_files(location)
+        held = Claim(run, key, resumed=run.manifest is not manifest)
+        yield held
+        if not held.is_tidy:
+            held.tidy()
+        for name in in_lease:
+            location.remove(f"{FOLDER}/{name}")
 
 
 def _same_run_or_none(location: RunLocation, manifest: Manifest) -> StoredRun:
@@ -117,5 +123,11 @@ def _holds_other_files(location: RunLocation) -> bool:
     return not all(_BEFORE_A_RUN.fullmatch(name) for name in names)
 
 
-def _partial_files(location: RunLocation) -> set[str]:
-    return {name for name in location.below() if re.search(f"{_PARTIAL}$", name)}
+def _remove_partial_files(location: RunLocation) -> None:
+    for name in location.below():
+        if _is_partial(name) and not name.startswith(f"{FOLDER}/"):
+            location.remove(name)
+
+
+def _is_partial(name: str) -> bool:
+    return bool(re.search(f"{_PARTIAL}$", name))

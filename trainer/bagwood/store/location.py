@@ -123,19 +123,17 @@ def _read_file(path: Path) -> bytes | None:
     return None
 
 
-def _replace_file(path: Path, content: bytes) -> None:
+def _replace_file(path: str, content: bytes) -> None:
     """Names the unfinished file as zarr does, so that one search finds what either has left."""
-    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
+    partial = f"{os.path.splitext(path)[0]}.{uuid.uuid4().hex}.partial"
+    os.makedirs(os.path.dirname(path), exist_ok=True)
     try:
-        try:
-            partial.write_bytes(content)
-        except FileNotFoundError:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(content)
-        partial.replace(path)
+        with open(partial, "wb") as file:
+            file.write(content)
+        os.replace(partial, path)
     except OSError:
         with suppress(OSError):
-            partial.unlink()
+            os.remove(partial)
         raise
 
 
@@ -216,7 +214,7 @@ class RunLocation:
                 write_keys(self._store, files)
             else:
                 for key, content in files.items():
-                    _replace_file(Path(self.root, key), content)
+                    _replace_file(f"{self.root}/{key}", content)
 
     def remove(self, key: str) -> None:
         with self.access("write to"), suppress(FileNotFoundError):

@@ -1,6 +1,8 @@
 """A run in a zarr store: reads that notice missing chunks, and the commit of one block."""
 
 import os
+import threading
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,8 @@ from bagwood.trees import TreeBlock
 Named = dict[str, tuple[tuple[str, ...], np.ndarray]]
 """Arrays by path, each with its dimensions."""
 
+_CHECKING = threading.Lock()
+"""So that threads which commit at once do not all check the same array."""
 _OPTIONAL_STATE = ("saved", "open_ended", "calibration", "choices")
 
 
@@ -276,11 +280,13 @@ class StoredRun(Run):
         self.location.put_group("", {**self._header(), **state})
 
     def _array(self, path: str) -> ArraySpec:
-        if path not in self._arrays:
-            spec = next(s for s in fmt.block_arrays(self.manifest, self.capacity) if s.path == path)
-            if not spec.describes(self.location.array(path)):
-                raise self.location.damage(f"the array {path}")
-            self._arrays[path] = spec
+        with nullcontext() if path in self._arrays else _CHECKING:
+            if path not in self._arrays:
+                specs = fmt.block_arrays(self.manifest, self.capacity)
+                spec = next(each for each in specs if each.path == path)
+                if not spec.describes(self.location.array(path)):
+                    raise self.location.damage(f"the array {path}")
+                self._arrays[path] = spec
         return self._arrays[path]
 
     def _read(self, path: str, block: int, columns: slice = ALL_ROWS) -> np.ndarray:

@@ -196,7 +196,8 @@ class ClassTally(Tally):
     def _add(self, votes: Votes, truth: Any, centre: float, trees: Any, losses: Losses) -> None:
         winners, state = votes["votes"], (self.totals, self._voters, self._leader)
         if "leaves" in votes or "mixed_leaves" in votes:
-            sums.add_leaf_shares(winners, *_shares_and_leaves(votes, trees), *state, truth, losses)
+            table, leaves = _shares_and_leaves(votes, trees)
+            sums.add_leaf_shares(winners, table, leaves, *state, truth, losses)
         elif "shares" in votes:
             sums.add_shares(winners, votes["shares"], *state, truth, losses)
         elif len(losses):
