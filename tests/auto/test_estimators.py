@@ -125,6 +125,15 @@ def test_a_class_of_two_rows_is_learned_among_a_hundred():
     assert model.oob_score_ > 0.9 and (model.predict(X[-2:]) == 99).all()
 
 
+def test_a_class_of_one_group_is_learned_and_left_out_of_the_score():
+    random, groups = np.random.default_rng(0), np.repeat(np.arange(11), 10)
+    y = np.where(groups == 10, 2, groups % 2)
+    X = y[:, None] + random.normal(size=(110, 2)) / 10
+    model = AutoForestClassifier(random_state=0).fit(X, y, groups=groups)
+    assert model.score(X, y) == model.oob_score_ == 1
+    assert np.array_equal(np.isnan(model.oob_decision_function_[:, 0]), y == 2)
+
+
 def test_intervals_cover_their_share_and_follow_the_row():
     random = np.random.default_rng(0)
     X = random.random((6000, 3))

@@ -54,7 +54,7 @@ def test_folds_keep_groups_whole_and_share_out_each_class():
     counts = np.zeros((3, 5))
     np.add.at(counts, (y, Problem.of(y, 3, None, None, SEED).folds), 1)
     assert np.ptp(counts, axis=1).max() <= 1
-    folds = Problem.of(y, 3, None, groups, SEED).folds
+    folds = Problem.of(y.clip(0, 1), 2, None, groups, SEED).folds
     assert (np.ptp(folds.reshape(-1, 4), axis=1) == 0).all() and set(folds) == set(range(5))
 
 

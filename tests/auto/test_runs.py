@@ -1,5 +1,10 @@
 """The automatic forest is a run like any other: stored, resumable and the same everywhere."""
 
+import os
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -79,6 +84,18 @@ def test_a_damaged_model_is_grown_again(tmp_path):
     assert status_facts(open_run(out))["damage"]
     assert outcome(train(dataset, out)) == expected
     assert not status_facts(open_run(out))["damage"]
+
+
+@pytest.mark.slow
+def test_another_processor_gives_the_same_model(tmp_path):
+    script = (
+        "from tests.auto.test_runs import *; import pickle; "
+        f"open({str(tmp_path / 'found')!r}, 'wb').write(pickle.dumps(outcome(train(toy(3)))))"
+    )
+    found = np.show_config("dicts")["SIMD Extensions"].get("found", [])
+    generic = {"NUMBA_CPU_NAME": "generic", "NPY_DISABLE_CPU_FEATURES": " ".join(found)}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | generic, check=True)
+    assert pickle.loads((tmp_path / "found").read_bytes()) == outcome(train(toy(3)))
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ _SINGLE_TREES = {kind._method: kind for kind in (CartClassifier, OBSTreeClassifi
 _ENSEMBLES = {
     (kind._method, kind._task): kind
     for kind in (vars(ensembles) | vars(automatic)).values()
-    if isinstance(kind, type) and "_declared" in vars(kind)
+    if isinstance(kind, type) and issubclass(kind, TreeEstimator) and "_declared" in vars(kind)
 }
 
 

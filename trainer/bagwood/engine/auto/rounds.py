@@ -72,7 +72,7 @@ class RoundRunner:
         grown: dict[Recipe, Grown],
     ) -> None:
         numbers = {r: len(grown[r].rounds) * N_RECIPES + r.number for r in chains}
-        known = {recipe: self.kept and self.kept.read(numbers[recipe]) for recipe in chains}
+        known = {r: self.kept.read(numbers[r]) if self.kept else None for r in chains}
         results = self._results(
             self._batch(state, numbers[recipe] * problem.n_bags + state.bag, known[recipe])
             for recipe, states in chains.items()

@@ -49,9 +49,7 @@ class AutoTraining:
         n_classes = self.prepared.manifest.schema.n_classes
         weights = row_weights(settings.sampling, y, n_classes, self.train.weights)
         seed = derive_seed(settings.seed, FOLDS)
-        self._problem = Problem.of(
-            y, n_classes, weights, self.train.groups, seed, self.train.always_drawn
-        )
+        self._problem = Problem.of(y, n_classes, weights, self.train.groups, seed)
 
     def check(self) -> None:
         n_chains = len(RECIPES) * self._problem.n_bags

@@ -106,7 +106,8 @@ class _Ridge:
             slopes = self._weights[:, :, None] * problem.residuals(answers)
             gradient, smoothed = -penalty * self._dual, np.empty(shape)
             sum_by_bin(self._bins, _flat(slopes.swapaxes(0, 1)), _flat(gradient))
-            smooth(self.starts, *self._prior, _flat(gradient), _flat(smoothed))
+            shares, line, steps, own = self._prior
+            smooth(self.starts, shares, line, steps, own, _flat(gradient), _flat(smoothed))
             momentum = np.maximum(_dots(smoothed, gradient - last_gradient) / last_size, 0)
             last_gradient, last_size = gradient, _dots(smoothed, gradient).clip(1e-100)
             direction = smoothed + momentum * direction
@@ -117,10 +118,10 @@ class _Ridge:
             bends = penalty * _dots(direction, dual_direction)
             for bag, weights in enumerate(self._weights):
                 bends[bag] += problem.derivatives(weights, answers[bag], moves[bag, None])[1][0]
-            steps = _dots(gradient, direction) / bends.clip(1e-100)
+            sizes = _dots(gradient, direction) / bends.clip(1e-100)
             if problem.n_classes:  # Newton's step holds only nearby.
                 farthest = np.abs(moves).max(axis=(1, 2)).clip(1e-100)[:, None]
-                steps = np.minimum(steps, 4 / farthest)
-            self._scores += steps[:, None] * moves
-            self._table += steps * direction
-            self._dual += steps * dual_direction
+                sizes = np.minimum(sizes, 4 / farthest)
+            self._scores += sizes[:, None] * moves
+            self._table += sizes * direction
+            self._dual += sizes * dual_direction

@@ -35,7 +35,8 @@ class Bins:
     @classmethod
     def of(cls, book: Codebook, feature: int, codes: NDArray[Any], weights: Floats) -> "Bins":
         values = book.values(feature)
-        by_code = np.bincount(codes, weights, len(values) + 1)
+        by_code: Any = np.bincount(codes, weights, len(values) + 1)
+        by_bin: Any
         if book.n_levels[feature] or not by_code[:-1].any():
             seen = np.append(by_code[:-1] > 0, False)
             of_code = (np.cumsum(seen) * seen).astype(np.uint32)
@@ -49,7 +50,7 @@ class Bins:
             with np.errstate(invalid="ignore"):
                 middles = thresholds / 2 + values[lasts + 1] / 2
             thresholds = np.where(middles < values[lasts + 1], middles, thresholds)
-        means = np.bincount(of_code[:-1], by_code[:-1] * usual)[1:] / by_bin[1:]
+        means: Any = np.bincount(of_code[:-1], by_code[:-1] * usual)[1:] / by_bin[1:]
         line = np.append(0, _standardised(means, by_bin[1:]))
         return cls(feature, of_code, by_bin, np.append([np.inf, np.inf], thresholds), line)
 

@@ -51,7 +51,7 @@ class Chain:
             rows = rows[draw_distinct(state, len(rows), MOST_SPLIT_ROWS)]
         if problem.n_classes:
             # One split serves all classes, so each tree sets a random half against the others.
-            signs = 1.0 - 2 * (shuffled_order(state, problem.n_scores) % 2)
+            signs = np.where(shuffled_order(state, problem.n_scores) % 2, -1.0, 1.0)
             targets, curvatures = np.empty((2, len(answers)))
             fill_split_targets(problem.y, answers, signs, _LEAST_CURVATURE, targets, curvatures)
             weights = weights * curvatures

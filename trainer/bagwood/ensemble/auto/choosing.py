@@ -59,7 +59,7 @@ def _mixed(base: Floats, weights: Floats, parts: Floats) -> Floats:
 def _fit(scored: Problem, row_weights: Floats, base: Floats, parts: Floats) -> Floats:
     """The weights, none negative, that give the least loss. Their sum calibrates the scores."""
     is_used = parts.any(axis=(1, 2))
-    even = is_used / max(is_used.sum(), 1)
+    even: Floats = is_used / max(is_used.sum(), 1)
     weights, scores = even.copy(), _mixed(base, even, parts)
     usual_loss = total(scored.losses(scores)) / total(scored.weights)
     prior = _PRIOR * usual_loss * (2 if scored.n_classes else 1) + 1e-100

@@ -17,7 +17,7 @@ _BAGS_OF_A_LARGE_TABLE = 2
 _LEAST_CHANCE = 1e-15
 
 
-def total(values: Floats) -> float:
+def total(values: NDArray[Any]) -> float:
     """In order, since `sum` pairs its terms differently on different processors."""
     return float(np.cumsum(values)[-1]) if values.size else 0.0
 
@@ -31,7 +31,7 @@ class Problem:
     """Those that are not zero average 1."""
     folds: NDArray[np.uint8]
     n_bags: int
-    """Bag `i` is all the rows but fold `i`. In a large table, only the first folds get a bag."""
+    """Bag `i` is all the rows but fold `i`. Later folds have no bag, and so are in them all."""
     offset: float = 0.0
     scale: float = 1.0
 
@@ -43,16 +43,11 @@ class Problem:
         weights: Floats | None,
         groups: NDArray[np.int32] | None,
         seed: np.uint64,
-        always_drawn: NDArray[np.bool_] | None = None,
     ) -> "Problem":
         weights = np.ones(len(y)) if weights is None else weights / weights.max()
         weights *= np.count_nonzero(weights) / total(weights)
-        dealt = weights if always_drawn is None else weights * ~always_drawn
-        folds = _folds(y, dealt, groups, seed)
-        is_large = len(y) > _MOST_ROWS_FOR_ALL_BAGS
-        n_bags = _BAGS_OF_A_LARGE_TABLE if is_large else int(folds.max()) + 1
-        if always_drawn is not None:
-            folds[always_drawn] = _FOLDS  # No bag leaves this one out.
+        folds, n_folds = _folds(y, n_classes, weights, groups, seed)
+        n_bags = _BAGS_OF_A_LARGE_TABLE if len(y) > _MOST_ROWS_FOR_ALL_BAGS else n_folds
         problem = cls(y.astype(np.float64), n_classes, weights, folds, n_bags)
         return problem if n_classes else problem.with_quantity(problem.y, weights)
 
@@ -127,25 +122,40 @@ class Problem:
         """How fast the loss falls along each direction, and the matrix of its curvatures."""
         count = len(directions)
         found = np.empty(count), np.empty((count, count))
-        arrays = map(np.ascontiguousarray, (self.y, weights, answers))
-        add_derivatives(*arrays, self.n_classes > 0, np.ascontiguousarray(directions), *found)
+        answers, directions = np.ascontiguousarray(answers), np.ascontiguousarray(directions)
+        add_derivatives(self.y, weights, answers, self.n_classes > 0, directions, *found)
         return found
 
 
 def _folds(
-    y: NDArray[Any], weights: Floats, groups: NDArray[np.int32] | None, seed: np.uint64
-) -> NDArray[np.uint8]:
-    """Deals out rows, or whole groups, in order of their target, so that the folds are alike."""
+    y: NDArray[Any], n_classes: int, weights: Floats, groups: NDArray[Any] | None, seed: np.uint64
+) -> tuple[NDArray[np.uint8], int]:
+    """Deals out rows, or whole groups, in order of their target, so that the folds are alike.
+
+    Returns each row's fold, and the number of folds that were dealt to.
+    """
     counted = np.flatnonzero(weights)
-    units = np.arange(len(y)) if groups is None else groups
+    units: NDArray[Any] = np.arange(len(y)) if groups is None else groups
     present, first = np.unique(units[counted], return_index=True)
     if len(present) < 2:
         raise BagwoodError(
             "The automatic forest chooses everything on rows that it has left out, so it cannot "
-            f"learn from 1 {'sample' if groups is None else 'group, or from 1 for each class'}."
+            f"learn from 1 {'sample' if groups is None else 'group'}."
         )
     order = shuffled_order(np.full(1, seed, np.uint64), len(present))
-    order = order[np.argsort(y[counted[first]][order], kind="stable")]
-    folds = np.zeros(units.max() + 1, np.uint8)
-    folds[present[order]] = np.arange(len(present)) % _FOLDS
-    return folds[units]
+    dealt = present[order[np.argsort(y[counted[first]][order], kind="stable")]]
+    if n_classes:
+        # A bag that lacked a class's only unit would be judged on what it could not learn.
+        shared = dealt[~np.isin(dealt, _only_units(y[counted], units[counted]))]
+        dealt = shared if 2 * len(shared) > len(dealt) else dealt
+    folds = np.full(units.max() + 1, _FOLDS, np.uint8)
+    folds[dealt] = np.arange(len(dealt)) % _FOLDS
+    return folds[units], min(len(dealt), _FOLDS)
+
+
+def _only_units(classes: NDArray[Any], units: NDArray[Any]) -> NDArray[Any]:
+    """The units that hold all the rows of some class."""
+    one_unit = np.zeros(classes.max() + 1, units.dtype)
+    one_unit[classes] = units
+    has_others = np.bincount(classes, units != one_unit[classes]) > 0
+    return units[~has_others[classes]]
