@@ -4,6 +4,7 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import rioxarray
+from affine import Affine
 
 from bagwood import (
     AutoForestClassifier,
@@ -13,7 +14,18 @@ from bagwood import (
 )
 from bagwood.data.load import load_dataset
 from bagwood.data.memory import dataset_from
-from tests.geo.scenes import BANDS, CLASSES, box, features, stripes, survey, truth, write_raster
+from tests.geo.scenes import (
+    BANDS,
+    CLASSES,
+    LEFT,
+    TOP,
+    box,
+    features,
+    stripes,
+    survey,
+    truth,
+    write_raster,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:Use `@` matmul")
 
@@ -146,3 +158,20 @@ def test_scales_that_rioxarray_left_unapplied_draw_a_warning():
     scene = opened().assign_attrs(scales=(1, 2, 4))
     with pytest.warns(UserWarning, match="mask_and_scale=True"):
         forest().fit(scene, survey())
+
+
+def test_a_field_that_is_called_values_is_a_field_like_any_other():
+    image = rioxarray.open_rasterio(write_raster("scene.tif", stripes()))
+    labels = survey().rename(columns={"cover": "values"})
+    assert dataset_from(image, labels, task="classification").train.X.shape == (192, 3)
+    with pytest.raises(BagwoodError, match="needs one column of labels"):
+        dataset_from(image, labels.geometry, task="classification")
+
+
+def test_labels_are_never_misplaced_on_a_rotated_scene_that_was_cut():
+    turned = Affine(10, 1, LEFT, 1, -10, TOP)
+    image = rioxarray.open_rasterio(write_raster("turned.tif", stripes(), transform=turned))
+    labels = survey().iloc[[1, 2, 5, 6]]
+    assert len(dataset_from(image, labels, task="classification").train.y) > 50
+    with pytest.raises(BagwoodError, match="rotated, and was cut"):
+        dataset_from(image[:, 3:, 3:], labels, task="classification")

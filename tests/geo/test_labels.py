@@ -337,3 +337,59 @@ def test_without_its_libraries_the_extra_is_named(monkeypatch, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(BagwoodError, match=r"pip install 'bagwood\[geo\]'"):
         loaded("labels.gpkg")
+
+
+def test_spellings_of_one_class_may_overlap():
+    others = ("crop", box(0, 0, 4, 4)), ("water", box(20, 0, 24, 4))
+    dataset = loaded(features(*others, (" Crop", box(2, 2, 5, 5))))
+    assert dataset.schema.classes == ("crop", "water")
+    assert len(set(dataset.train.groups)) == 2
+
+
+@pytest.mark.parametrize("codes", [["1.1", "1.10", "2.1"], [str(111 + 3 * k) for k in range(24)]])
+def test_codes_in_a_field_of_text_are_classes(codes):
+    squares = ((code, box(k, 0, k + 1, 4)) for k, code in enumerate(codes * 2))
+    assert list(map(str, loaded(features(*squares)).schema.classes)) == codes
+
+
+def test_measurements_in_a_field_of_text_are_not():
+    dataset = loaded(features(*((f"{k}.5", point(k + 0.5, 0.5)) for k in range(9))))
+    assert dataset.schema.task == "regression"
+
+
+@pytest.mark.parametrize("name", ["values", "band", "pixel"])
+def test_the_field_may_have_any_name(name):
+    dataset = loaded(survey().rename(columns={"cover": name}), target=name)
+    assert dataset.schema.target == name
+    assert painted(dataset) == by_centres(survey())
+
+
+def test_a_bad_weight_is_named_by_its_feature():
+    with pytest.raises(BagwoodError, match=r"labels\.gpkg, feature 12, field 'trust'"):
+        loaded(survey().assign(trust=[1] * 11 + [None]), weight="trust")
+
+
+def test_a_vrt_that_holds_the_labels_is_refused(gdal):
+    write_raster("cover.tif", numbered() // 600 + 1)
+    gdal("gdalbuildvrt -separate all.vrt scene.tif cover.tif")
+    with pytest.raises(BagwoodError, match=r"takes bands from cover\.tif"):
+        loaded("cover.tif", scene="all.vrt")
+
+
+def test_bands_beside_the_labels_are_never_dropped_silently():
+    write_raster("stack.tif", np.stack([numbered(), numbered() // 600 + 1]), ("red", "cover"))
+    with pytest.raises(BagwoodError, match="has bands beside its labels"):
+        loaded("stack.tif", scene=["stack.tif", "scene.tif"])
+
+
+def test_no_data_that_was_rounded_is_not_learned_from():
+    values, lost = numbered().astype("float32"), min(by_centres(survey()))
+    values.flat[lost] = np.finfo("float32").min
+    write_raster("scene.tif", values, nodata=-3.40282306073709653e38)
+    assert set(painted(loaded(survey()))) == set(by_centres(survey())) - {lost}
+
+
+def test_only_the_blocks_that_are_used_are_announced():
+    write_raster("height.tif", (numbered() / 7).astype("float32"))
+    said = notes(loaded("height.tif", blocks="16px"))
+    assert said.count("Each block") == 1 and "16 x 16" in said

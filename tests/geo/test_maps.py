@@ -3,6 +3,7 @@
 import json
 import resource
 import signal
+import warnings
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -292,3 +293,11 @@ def test_workers_need_neither_the_scene_nor_the_maps_folder(train, bagwood):
         client.run(blind)
         bagwood(f"{PREDICT} --cluster {cluster.scheduler_address}")
     assert np.array_equal(read_raster("map.tif"), read_raster("here.tif"))
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_a_scene_with_no_place_is_mapped_without_a_librarys_warning(train, bagwood):
+    train()
+    write_raster("photo.tif", stripes(), crs=None, transform=None)
+    with warnings.catch_warnings(action="error", category=rasterio.errors.NotGeoreferencedWarning):
+        assert "has no CRS" in bagwood("predict run.zarr photo.tif --out map.tif --no-report")

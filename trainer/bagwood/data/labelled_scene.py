@@ -10,9 +10,10 @@ import xarray as xr
 from bagwood.data.arrays import encode_groups
 from bagwood.data.dataset import Dataset, Examples, RowPlaces
 from bagwood.data.io.failures import reporting_errors
+from bagwood.data.io.formats.geotiff import bands_of, opened
 from bagwood.data.io.location import FileLocation, locate
-from bagwood.data.io.opening import open_grids
-from bagwood.data.io.scenes import Paths, scene_name
+from bagwood.data.io.opening import format_of, open_grids
+from bagwood.data.io.scenes import Paths, listed_paths, scene_name
 from bagwood.data.labels.files import read_labels
 from bagwood.data.labels.label_raster import label_band
 from bagwood.data.labels.labelled import PIXEL, LabelledPixels, with_lone_classes
@@ -26,7 +27,7 @@ from bagwood.data.source import TableSource
 from bagwood.data.training import add_test_rows, training_set
 from bagwood.errors import BagwoodError
 
-_GROUP, _WEIGHT = "group of the pixel", "weight of the pixel"
+_LABEL, _GROUP, _WEIGHT = "label of the pixel", "group of the pixel", "weight of the pixel"
 _OURS = {_GROUP, _WEIGHT}
 
 
@@ -39,6 +40,7 @@ def read_labelled_scene(data: Paths, test: str | None, options: TrainingOptions)
         raise BagwoodError(f"--labels is for a scene, such as a GeoTIFF, and {name} is a table.")
     grid = Georeference.of_cube(cube, name)
     found, weights = read_labels(files[0], grid, name, options)
+    _refuse_mixed_files(data, cube, files[0])
     cube = described(_without_answers(cube, files[0], found.target, options))
     roles: Any = {"target": found.target, "group": _GROUP, "weight": options.weight and _WEIGHT}
     reading = replace(options, task=found.task, **roles)
@@ -97,6 +99,27 @@ def _one_file(path: str) -> FileLocation:
     return first
 
 
+def _refuse_mixed_files(data: Paths, cube: xr.Dataset, labels: FileLocation) -> None:
+    """Labels among several files must be neither learned from, nor left out with other bands."""
+    sources, name = cube.encoding.get("files"), scene_name(data)
+    if not sources or labels.is_among(sources[:1]):
+        return
+    if labels.is_among(sources):
+        raise BagwoodError(
+            f"{name} takes bands from {labels.name}, which would give the answers away. Build the "
+            "scene without the labels."
+        )
+    given = (each.url for path in listed_paths(data) for each in locate(path))
+    if labels.is_among(given) and format_of(labels) == "GeoTIFF":
+        with opened(labels) as file:
+            if len(bands_of(labels, file)) > 1:
+                raise BagwoodError(
+                    f"{labels.name} is among the scene's files and has bands beside its labels, so "
+                    "it is unclear whether to learn from those. Leave it out of the scene, or put "
+                    "the labels in a file of their own with gdal_translate -b."
+                )
+
+
 def _without_answers(
     cube: xr.Dataset, labels: FileLocation, target: str, options: TrainingOptions
 ) -> xr.Dataset:
@@ -122,11 +145,13 @@ def _table(
             f"{name} has a band that is called {found.target!r}, like the labels. If it gives the "
             "answers away, leave it out of the scene; otherwise rename one of them."
         )
-    beside = {found.target: found.labels, _GROUP: found.groups, _WEIGHT: weights}
+    beside = {_LABEL: found.labels, _GROUP: found.groups, _WEIGHT: weights}
     if weights is None:
         del beside[_WEIGHT]
     sample = sample.assign({key: (PIXEL, values) for key, values in beside.items()})
     source = xarray_source(name, sample, options, dims=(PIXEL,))
+    source.names[source.names.index(_LABEL)] = found.target  # The cube may use that name itself.
+    source.parts = [replace(part, origin=f"{name}, labelled pixel") for part in source.parts]
     source.options, source.is_map = options, True
     source.ordered = cube.encoding.get("ordered", len(sample.data_vars) == len(beside) + 1)
     # Bands with only numbers are matched by position, so that a scene with more is refused.

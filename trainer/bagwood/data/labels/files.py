@@ -16,7 +16,7 @@ from bagwood.data.io.opening import format_of
 from bagwood.data.labels.label_raster import label_band, pixels_in
 from bagwood.data.labels.labelled import LabelledPixels
 from bagwood.data.labels.shapes import pixels_under
-from bagwood.data.names import find_name, find_names, listed, named_like_target
+from bagwood.data.names import find_name, find_names, fold, listed, named_like_target, tidy
 from bagwood.data.options import TrainingOptions
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.raster.georeference import Georeference
@@ -40,11 +40,12 @@ def read_labels(
             _refuse(options, ("unlabelled",), "a raster of labels")
             frame = _read_layer(location, options)
             target, marks = _target(frame, location.name, options), MissingMarks.of(options.missing)
-            found = pixels_under(frame, target, grid, (location.name, scene), options.task, marks)
+            names = location.name, scene
+            found = pixels_under(frame, target, grid, names, options.task, marks, _class_of)
             if options.group:
                 found = found.joined_by(_keys(frame, options.group, found), "group")
             if options.weight:
-                weights = _field(frame, options.weight, "--weight").to_numpy()[found.shapes]
+                weights = _weights(frame, options.weight, found, location.name)
     if options.blocks:
         found = found.in_blocks(*_block_shape(options.blocks, grid), found.shapes is not None)
     return found, weights
@@ -102,6 +103,22 @@ def _target(frame: Any, name: str, options: TrainingOptions) -> str:
     if target := (fields[0] if len(fields) == 1 else named_like_target(fields)):
         return target
     raise BagwoodError(f"Name the field to predict with --target. {name} has {listed(fields, 40)}.")
+
+
+def _class_of(label: str) -> str:
+    """Training joins names that differ in case, though not always short codes, such as A and a."""
+    return fold(label) if len(tidy(label)) > 2 else tidy(label)
+
+
+def _weights(frame: Any, field: str, found: LabelledPixels, name: str) -> NDArray[np.float64]:
+    given = _field(frame, field, "--weight").iloc[found.shapes]
+    weights = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        raise BagwoodError(
+            f"{name}, feature {given.index[bad.argmax()]}, field {given.name!r}: a weight must be "
+            "a number that is not negative."
+        )
+    return weights
 
 
 def _keys(frame: Any, field: str, found: LabelledPixels) -> NDArray[Any]:

@@ -25,6 +25,7 @@ def labelled_sample(
             "y has geometries, so X must be a scene, as rioxarray.open_rasterio gives. For a "
             "table of samples, give one column as y."
         )
+    frame = frame.to_frame() if frame.ndim == 1 else frame
     fields = [name for name, dtype in frame.dtypes.items() if dtype.name != "geometry"]
     if len(fields) != 1:
         raise BagwoodError(
@@ -42,7 +43,8 @@ def labelled_sample(
     if sample_weight is not None:
         sample_weight = _per_pixel(sample_weight, X, frame, found, "sample_weight")
     if isinstance(X, xr.DataArray):
-        X = X.to_dataset(name=X.name if X.ndim == 2 and X.name else "values")
+        unnamed = "bands" if target == "values" else "values"
+        X = X.to_dataset(name=X.name if X.ndim == 2 and X.name else unnamed)
     cube = X.drop_vars(target) if target in X.data_vars else X  # It would give the answers away.
     sample = found.sample(described(cube))
     return sample, xr.DataArray(found.labels, dims=PIXEL, name=target), sample_weight, found

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
@@ -34,7 +35,7 @@ class LabelledPixels:
     """The position of the polygon or point that labels the pixel, if one does."""
     target: str
     task: str | None
-    """None if the labels are text, whose spelling decides."""
+    """None if that is left to how the labels are spelled."""
     group_noun: str
     notes: tuple[str, ...] = ()
 
@@ -60,7 +61,8 @@ class LabelledPixels:
         blocks = rows // height * self.grid.shape[1] + columns // width
         note = f"Each block of {width:,} x {height:,} pixels is a group."
         groups = np.unique(blocks, return_inverse=True)[1]
-        return replace(self, groups=groups, group_noun="block", notes=(*self.notes, note))
+        earlier = self.notes[:-1] if self.group_noun == "block" else self.notes
+        return replace(self, groups=groups, group_noun="block", notes=(*earlier, note))
 
     def sample(self, cube: xr.Dataset) -> xr.Dataset:
         """The cube's variables at these pixels, as stored. No window without one is read."""
@@ -105,7 +107,15 @@ def task_of(labels: NDArray[Any], name: str, n_pixels: int) -> str | None:
     """The task for numbers, given the label of each polygon or patch.
 
     Many whole numbers are still a legend's codes if they cover areas, and repeat or count up.
+    Numbers in a field of text are codes whenever they repeat, as 1.1 and 1.2 in a legend do.
     """
+    if labels.dtype.kind == "O":
+        numbers = pd.to_numeric(labels.astype(str), errors="coerce")
+        if not np.isfinite(numbers).all():
+            return None
+        repeat = 2 * len(np.unique(numbers)) <= len(numbers)
+        are_codes = repeat or task_of(numbers, name, n_pixels) == "classification"
+        return "classification" if are_codes else None
     if labels.dtype.kind not in "iuf":
         return None
     distinct = np.unique(labels)

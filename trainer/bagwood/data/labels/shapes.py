@@ -1,6 +1,6 @@
 """The pixels that polygons, lines and points label. They are those that gdal_rasterize marks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from pyproj.exceptions import ProjError
 from rasterio.features import rasterize
 
 from bagwood.data.labels.labelled import LabelledPixels, components, task_of
-from bagwood.data.names import counted, listed, tidy
+from bagwood.data.names import counted, listed
 from bagwood.data.parse.missing import MissingMarks
 from bagwood.data.raster.georeference import Georeference, extent_words
 from bagwood.errors import BagwoodError
@@ -29,8 +29,12 @@ def pixels_under(
     names: tuple[str, str],
     task: str | None = None,
     marks: MissingMarks = MissingMarks(()),  # noqa: B008
+    class_of: Callable[[str], str] = str,
 ) -> LabelledPixels:
-    """`frame` is a GeoDataFrame, and `names` are those of the labels and of the scene."""
+    """`frame` is a GeoDataFrame, and `names` are those of the labels and of the scene.
+
+    `class_of` is the same for all the spellings of one class.
+    """
     geometries = _on_grid(frame, grid, *names)
     has_label = _has_label(frame[target], marks)
     is_drawn = ~(shapely.is_missing(geometries) | shapely.is_empty(geometries))
@@ -46,7 +50,7 @@ def pixels_under(
 
     hit = np.isin(np.arange(len(usable)), owners[burnt])
     task = task or task_of(labels[hit], target, len(places))
-    spelled = [tidy(each) if isinstance(each, str) else each for each in labels.tolist()]
+    spelled = [class_of(each) if isinstance(each, str) else each for each in labels.tolist()]
     codes = pd.factorize(np.array(spelled, object))[0]
     # Parts that touch without overlapping may share a pixel, which goes to the later one.
     earlier, later, shared = _overlaps(parts, places, burnt)

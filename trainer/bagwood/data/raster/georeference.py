@@ -60,10 +60,20 @@ class Georeference:
             found = cls(rio.shape, transform, rio.crs or None, dims)
             if found._has_centres(cube):
                 return found
+        if not found._centres():
+            raise BagwoodError(
+                f"{name} is rotated, and was cut or thinned, so its transform no longer fits it. "
+                "Give the whole scene."
+            )
         raise BagwoodError(f"The pixels of {name} are not evenly spaced. Resample it first.")
 
     def _has_centres(self, cube: xr.DataArray) -> bool:
         centres, steps = self._centres(), (self.transform.e, self.transform.a)
+        if not centres and {"xc", "yc"} <= {*cube.coords}:  # rioxarray's, for a rotated grid.
+            ends = cube.isel({dim: [0, -1] for dim in self.dims}).transpose(..., *self.dims)
+            wanted = np.meshgrid(*([0.5, size - 0.5] for size in self.shape[::-1]))
+            found = self.to_pixels(ends["xc"].values, ends["yc"].values)
+            return np.allclose(found, wanted, 0, _SAME_PLACE)
         return all(
             np.allclose(cube[dim], centres[axis], 2e-7, abs(step) * _SAME_PLACE)
             if cube[dim].dtype == np.float32

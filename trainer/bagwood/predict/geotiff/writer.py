@@ -5,6 +5,7 @@ classes have a file to themselves, and their probabilities and margin go into fi
 """
 
 import os
+import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,7 +17,7 @@ from xml.etree import ElementTree
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
-from rasterio.errors import RasterioError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from bagwood.data.io.location import local_path
@@ -53,7 +54,7 @@ class _File:
         shape = {"count": len(self.descriptions), "height": grid.shape[0], "width": grid.shape[1]}
         place = {"crs": grid.crs, "transform": grid.transform}
         values = {"dtype": gap.dtype, "nodata": gap.item(), "zlevel": 4 if self.legend else 1}
-        file = rasterio.open(draft, "w", driver="GTiff", **shape, **place, **values, **_LAYOUT)
+        file = _open(draft, "w", **shape, **place, **values, **_LAYOUT)
         file.descriptions = self.descriptions
         file.update_tags(**self.tags)
         if self.legend:
@@ -72,7 +73,7 @@ class _File:
 
     def check(self, draft: Path) -> None:
         """GDAL writes tiles late, and rasterio does not say if a full disk lost some."""
-        with rasterio.open(draft) as file:
+        with _open(draft) as file:
             if any(_checksum(file.read(window=window)) != sum_ for window, sum_ in self.written):
                 raise RasterioError("it did not read back as it was written")
 
@@ -170,6 +171,11 @@ def _drafting(file: _File) -> Iterator[Path]:
                 _beside(draft, ".aux.xml").unlink()
 
 
+def _open(path: str | Path, mode: str = "r", **profile: Any) -> Any:
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        return rasterio.open(path, mode, driver="GTiff", **profile)
+
+
 def _beside(path: Path, ending: str) -> Path:
     return path.with_name(path.name + ending)
 
@@ -181,6 +187,6 @@ def _checksum(values: NDArray[Any]) -> int:
 def _tag_of(path: str) -> str | None:
     with suppress(RasterioError):
         if os.path.isfile(path):
-            with rasterio.open(path, driver="GTiff") as file:
+            with _open(path) as file:
                 return file.tags().get(_PART_OF)
     return None

@@ -91,9 +91,11 @@ def bands_of(location: FileLocation, file: Any) -> list[Band]:
         attrs = {"scale_factor": scale, "add_offset": offset} if (scale, offset) != (1, 0) else {}
         if no_data is not None and not np.isnan(no_data):
             attrs["_FillValue"] = no_data
-        masked = not {MaskFlags.all_valid, MaskFlags.alpha} & {*flags}
-        masked &= list(flags) != [MaskFlags.nodata]
         dtype = np.dtype(file.dtypes[at])
+        masked = not {MaskFlags.all_valid, MaskFlags.alpha} & {*flags}
+        if list(flags) == [MaskFlags.nodata]:
+            # Programs round a float's NoData, such as -3.402823e38, and GDAL's mask allows for it.
+            masked = dtype.kind == "f" and "_FillValue" in attrs
         bands.append(Band(location, at + 1, names[at], dtype, attrs, masked, alpha))
     return bands[:-1] if alpha else bands
 
