@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, field, replace
 from unittest import mock
 
+import numpy as np
 import psutil
 
 from bagwood import RandomForestClassifier
@@ -13,6 +14,7 @@ from bagwood.data.load import load_dataset
 from bagwood.engine.driver import Driver
 from bagwood.engine.job import TreeJob
 from bagwood.engine.prepare import prepare
+from bagwood.tasks import task_for
 from bagwood_cluster.connect import connect
 from bagwood_cluster.dask.runner import DaskRunner
 from tests.benchmarks.measure import seconds
@@ -79,6 +81,12 @@ def prepare_to_sleep(*arguments):
     return replace(real, job=job, tree_seconds=TREE_SECONDS)
 
 
+def load_kernels():
+    """A worker that has only slept would otherwise load Numba when it first counts votes."""
+    votes = {"votes": np.zeros((1, 1), np.int8)}
+    task_for("classification", 10).tally(1).add(votes, np.zeros(1, np.int32))
+
+
 def stand_ins(scale, places):
     """The time is that of the whole run, from preparing the store to the counted votes."""
     data, workers = load_dataset("digits"), max(1, int(8 * scale))
@@ -86,6 +94,7 @@ def stand_ins(scale, places):
         connect("local", workers=workers, threads=16, dashboard_port=0) as connection,
         mock.patch("bagwood.engine.driver.prepare", prepare_to_sleep),
     ):
+        connection.client.run(load_kernels)
         threads = 16 * workers
         for packed, trees in ((None, 40_000), (1, 5000)):
             trees = max(50, int(trees * scale))

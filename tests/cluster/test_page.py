@@ -140,3 +140,14 @@ def test_a_page_that_cannot_be_shown_is_no_error(cluster, client):
         client.close()
         page.publish(name="a", done=1, total=1, rate=1.0)
     assert ProgressPage(client, cluster.dashboard_link, "t").url is None
+
+
+def test_a_run_that_chooses_its_size_shows_no_total_and_no_time_left(local, tab, expect):
+    with ProgressPage(local.client, local.dashboard_url, "forest on usps") as page:
+        tab.goto(page.url)
+        page.publish(name="run", done=350, total=None, rate=200.0, series=curves(350))
+        expect(tab.locator("dd")).to_have_text(["350", "200", "0.9397", "0.9688"])
+        expect(tab.locator(".state")).to_have_text("running")
+        expect(tab.locator(".bar")).to_be_hidden()
+        expect(tab.locator("svg")).to_contain_text("300")
+        assert "%" not in tab.title()

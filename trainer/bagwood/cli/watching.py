@@ -89,7 +89,7 @@ def _pace(progress: Progress) -> str:
     if not progress.grown:
         return ""
     rate = f"{progress.rate:,.{0 if progress.rate >= 10 else 2}f} trees/s"
-    if progress.total is None:
+    if progress.total is None or progress.done == progress.total:
         return rate
     minutes, seconds = divmod(round((progress.total - progress.done) / progress.rate), 60)
     return f"{rate}, {minutes}:{seconds:02} left"

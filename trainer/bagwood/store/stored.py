@@ -160,7 +160,8 @@ class StoredRun(Run):
         return votes
 
     def scored_rows(self, side: str) -> ScoredRows:
-        return ScoredRows(*(self.read_whole(fmt.side_path(side, n)) for n in ("sample", "truth")))
+        rows, truth = (self.read_whole(fmt.side_path(side, name)) for name in ("sample", "truth"))
+        return ScoredRows(rows, truth)
 
     def groups(self, side: str) -> np.ndarray | None:
         path = fmt.side_path(side, "groups")
