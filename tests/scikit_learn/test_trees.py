@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier, export_graphviz, export_text
 from bagwood import (
     BaggedTreesClassifier,
     BagwoodError,
+    CartClassifier,
     OBSTreeClassifier,
     RandomForestClassifier,
     RandomForestRegressor,
@@ -78,6 +79,20 @@ def test_the_nodes_are_those_of_scikit_learns_tree(criterion):
     assert export_text(ours) == export_text(theirs)
     drawn = [export_graphviz(each, filled=True, proportion=True) for each in (ours, theirs)]
     assert drawn[0] == drawn[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("split", "impurity"), [("gini", 0.5), ("information", 1.0)])
+def test_a_bagged_cart_tree_has_its_own_impurity(split, impurity):
+    X, y = np.arange(40.0)[:, None], np.arange(40) // 20
+    bag = forest(1, BaggedTreesClassifier, estimator=CartClassifier(split=split), bootstrap=False)
+    assert bag.fit(X, y)[0].tree_.impurity.tolist() == pytest.approx([impurity, 0, 0])
+
+
+def test_the_impurity_is_that_of_the_fit_and_not_of_a_later_parameter():
+    fitted = forest(1).fit(*arrays())
+    impurity = fitted[0].tree_.impurity
+    assert np.array_equal(fitted.set_params(criterion="entropy")[0].tree_.impurity, impurity)
 
 
 @pytest.mark.slow

@@ -111,7 +111,8 @@ class NodeArrays:
         """NaN in regression, since a leaf does not record how much its rows vary."""
         if not self._task.n_classes:
             return np.full(self.node_count, np.nan)
-        shares, is_gini = self.value, self._member.criterion == "gini"
+        shares, grown_with = self.value, self._member.model_.manifest.settings.learner.parameters()
+        is_gini = "gini" in (grown_with.get("criterion"), grown_with.get("split"))  # CART's name.
         terms = shares * (1 - shares) if is_gini else entr(shares) / np.log(2)
         return terms.sum(axis=2).mean(axis=1)
 
