@@ -45,6 +45,22 @@ def test_a_constrained_forest_is_monotonic_and_keeps_that_when_saved(voting, tmp
             assert steps.min() >= 0 and steps.max() > 0
 
 
+@pytest.mark.slow
+def test_a_forest_is_monotonic_even_where_its_leaves_differ_in_the_last_bit():
+    steps = np.linspace(0, 1, 100)
+    grid = np.column_stack([np.tile(steps, 100), steps.repeat(100)])
+    for seed in (43, 71, 95, 115):
+        rng = np.random.default_rng(seed)
+        X, y = rng.random((60, 2)), rng.choice([-0.9, -0.1, 0.3, 0.1 + 0.2, 0.7], 60)
+        options = {"monotonic_cst": [1, 0], "max_features": 1.0, "random_state": seed}
+        model = RandomForestRegressor(10, **options).fit(X, y)
+        assert np.diff(model.predict(grid).reshape(100, 100)).min() >= 0
+        each = np.array([tree.predict(X) for tree in model])
+        np.testing.assert_allclose(model.predict(X), each.mean(axis=0), atol=1e-14)
+        np.testing.assert_allclose(model.predict_spread(X), each.std(axis=0), atol=1e-14)
+    assert (model.fit(X, np.full(60, 0.1)).predict(X) == 0.1).all()
+
+
 @pytest.mark.parametrize(
     ("directions", "message"),
     [

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -58,7 +58,9 @@ class Manifest:
 
     @cached_property
     def task(self) -> Task:
-        task = task_of(self.schema, self.settings.voting == "soft")
+        task: Any = task_of(self.schema, self.settings.voting == "soft")
+        if task.family == "regression" and getattr(self.settings.learner, "monotonic_cst", None):
+            task = replace(task, monotonic=True)
         return summed(task) if self.settings.learner.adds_scores else task
 
     @cached_property

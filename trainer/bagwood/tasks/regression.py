@@ -1,6 +1,7 @@
 """A target that is a quantity. A leaf holds its rows' mean, and the trees are averaged."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,14 @@ from bagwood.tasks.base import Leaves, Losses, Tally, Task, Votes
 from bagwood.trees import TreeBlock
 
 
+@dataclass(frozen=True)
 class Regression(Task):
     family, metric, metric_key = "regression", "R²", "r2"
     outputs = ("prediction", "spread")
     dtype, unknown, abstention = "float64", np.nan, np.inf
+
+    monotonic: bool = field(default=False, kw_only=True)
+    """Whether the mean must keep the order of the trees' answers, down to its last bit."""
 
     def tally(self, n_rows: int) -> "MeanTally":
         return MeanTally(self, np.zeros((n_rows, 2)))
@@ -54,6 +59,8 @@ def _variation(losses: Losses) -> NDArray[np.float64]:
 class MeanTally(Tally):
     """Its totals are each row's mean vote, and the sum of squared deviations from that."""
 
+    task: Regression
+
     @property
     def prediction(self) -> NDArray[Any]:
         return np.where(self.voters > 0, self.totals[:, 0], np.nan)
@@ -72,4 +79,5 @@ class MeanTally(Tally):
         return np.nan_to_num(np.column_stack(moments))
 
     def _add(self, votes: Votes, truth: Any, centre: float, trees: Any, losses: Losses) -> None:
-        sums.add_values(votes["votes"], self.totals, self._voters, truth, centre, losses)
+        state = self.totals, self._voters
+        sums.add_values(votes["votes"], *state, truth, centre, losses, self.task.monotonic)

@@ -117,9 +117,22 @@ def add_leaf_shares(
             _score_tree(votes[tree], leader, truth, losses[tree])
 
 
+@inline
+def _monotonic_mean(mean: float, vote: float, count: int) -> float:
+    """Never falls as `mean` or `vote` rises. Welford's step can, by rounding their difference."""
+    blend = mean * ((count - 1) / count) + vote / count
+    return min(max(blend, min(mean, vote)), max(mean, vote))
+
+
 @kernel
 def add_values(
-    votes: Floats, moments: Floats, voters: Integers, truth: Floats, centre: float, losses: Floats
+    votes: Floats,
+    moments: Floats,
+    voters: Integers,
+    truth: Floats,
+    centre: float,
+    losses: Floats,
+    monotonic: bool,
 ) -> None:
     """Adds regression votes to `moments`: each row's mean and sum of squared deviations.
 
@@ -132,7 +145,10 @@ def add_values(
             if voted:
                 voters[row] += 1
                 step = vote - moments[row, 0]
-                moments[row, 0] += step / voters[row]
+                if monotonic:
+                    moments[row, 0] = _monotonic_mean(moments[row, 0], vote, voters[row])
+                else:
+                    moments[row, 0] += step / voters[row]
                 moments[row, 1] += step * (vote - moments[row, 0])
             if len(losses) and voters[row] and not np.isnan(truth[row]):
                 error, offset = moments[row, 0] - truth[row], truth[row] - centre
