@@ -43,6 +43,25 @@ def test_columns_are_the_models_whatever_else_the_frame_has(forest):
     assert_adds_up(found, forest.predict_proba(X))
 
 
+def test_it_is_indexed_by_position_or_by_name_without_shap(forest):
+    why, name = forest.explain(X[:7]), X.columns[1]
+    assert why.shape == (7, X.shape[1], 3) and len(why) == len(list(why)) == 7
+    assert np.array_equal(why[2].values, why.values[2]) and why[2].feature_names == list(X)
+    assert_adds_up(why[1:, :, "c01"], forest.predict_proba(X[1:7])[:, 1])
+    column = why[..., 2][:, name]
+    assert np.array_equal(column.values, why.values[:, 1, 2])
+    assert np.array_equal(column.data, why.data[:, 1], equal_nan=True)
+    assert (column.feature_names, column.output_names) == (name, "c02")
+    assert why[3][name]["c00"].values == why.values[3, 1, 0]
+    assert why[[0, 4], [name, 0]].shape == (2, 2, 3)
+    with pytest.raises(KeyError, match="absent"):
+        why[:, "absent"]
+    with pytest.raises(IndexError, match="3 axes"):
+        why[0, 0, 0, 0]
+    lazy_rows = forest.explain(dd.from_pandas(X[:7], npartitions=2))[:, name, 2]
+    assert np.array_equal(lazy_rows.compute().values, column.values)
+
+
 def test_a_sparse_matrix_is_explained_as_a_dense_one(monkeypatch):
     rows = sparse.random(60, 30, density=0.08, format="csr", random_state=0)
     model = RandomForestRegressor(3, random_state=0).fit(dense := rows.toarray(), Y[:60])

@@ -1,5 +1,6 @@
 """Our values are shap's on an equal tree, and its plots draw them."""
 
+import dask.dataframe as dd
 import numpy as np
 import pytest
 
@@ -66,3 +67,14 @@ def test_plots_name_the_columns_and_their_cells(classes):
     assert {"small", "large"} <= words(shap.plots.scatter, found[:, "size"])
     for name in X:
         assert name in words(shap.plots.scatter, found[:, name], color=found)
+
+
+def test_one_class_of_a_lazy_explanation_is_shaps_when_computed():
+    import shap
+
+    X, y = mixed_table()
+    model = RandomForestClassifier(2, random_state=0).fit(X, classes_of(y, 3))
+    found = model.explain(dd.from_pandas(X[:9], npartitions=2))[..., "c01"].compute()
+    expected = model.explain(X[:9])[..., 1]
+    assert isinstance(found, shap.Explanation) and np.array_equal(found.values, expected.values)
+    assert np.array_equal(found[:, "town"].display_data, expected[:, "town"].display_data)

@@ -16,6 +16,9 @@ from bagwood.explain.grids import as_shown
 class Explanation:
     """Shapley values. Where shap is installed, `explain` gives shap's class with these fields.
 
+    It is indexed as shap's is, with numbers or names: ``why[0]``, ``why[:, "area"]``,
+    ``why[..., "yes"]``.
+
     Attributes
     ----------
     values : array of shape (rows, columns) or (rows, columns, outputs)
@@ -33,9 +36,48 @@ class Explanation:
     values: Any
     base_values: Any
     data: Any
-    feature_names: list[str]
-    output_names: list[str] | None
-    _columns: Sequence[Column] = field(repr=False)
+    feature_names: Any
+    output_names: Any
+    _columns: Any = field(repr=False)
+    _axes: tuple[str, ...] = field(default=("rows", "columns", "outputs"), repr=False)
+    """Those that indexing has left."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of `values`."""
+        return tuple(self.values.shape)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, key: Any) -> Self:
+        axes, keys = self._axes[: len(self.shape)], list(key) if isinstance(key, tuple) else [key]
+        at = next((place for place, each in enumerate(keys) if each is ...), len(keys))
+        keys[at : at + 1] = [slice(None)] * (len(axes) - len(keys) + (at < len(keys)))
+        if len(keys) > len(axes):
+            raise IndexError(f"This explanation has {len(axes)} axes, not {len(keys)}.")
+        names = {"columns": self.feature_names, "outputs": self.output_names}
+        picks = {a: _places(k, names.get(a, ())) for a, k in zip(axes, keys, strict=True)}
+
+        def taken(array: Any, *its_axes: str) -> Any:
+            for place, axis in reversed(list(enumerate(a for a in its_axes if a in picks))):
+                array = array[(slice(None),) * place + (picks[axis],)]
+            return array
+
+        def listed(items: Any, axis: str) -> Any:
+            found = taken(np.fromiter(items, object), axis) if axis in picks else items
+            return list(found) if isinstance(found, np.ndarray) else found
+
+        return replace(
+            self,
+            values=taken(self.values, *axes),
+            base_values=taken(self.base_values, "rows", "outputs"),
+            data=taken(self.data, "rows", "columns"),
+            feature_names=listed(self.feature_names, "columns"),
+            output_names=listed(self.output_names, "outputs"),
+            _columns=listed(self._columns, "columns"),
+            _axes=tuple(a for a in axes if isinstance(picks[a], slice) or np.ndim(picks[a])),
+        )
 
     def compute(self, **options: Any) -> Any:
         """Work out a lazy explanation.
@@ -52,8 +94,8 @@ class Explanation:
         return _computed(self, ("values", "base_values", "data"), options)._for_plots()
 
     def _for_plots(self) -> Any:
-        """shap's plots take only shap's own class."""
-        if not find_spec("shap"):
+        """shap's plots take only shap's own class, which cannot be built without the columns."""
+        if "columns" not in self._axes or not find_spec("shap"):
             return self
         import shap
 
@@ -122,6 +164,15 @@ class PartialDependence:
         )
 
 
+def _places(key: Any, names: Sequence[str]) -> Any:
+    """An index along one axis, with numbers in place of any names."""
+    if isinstance(key, list):
+        return [_places(each, names) for each in key]
+    if isinstance(key, str) and key not in names:
+        raise KeyError(f"{key!r} is not a name along that axis of the explanation.")
+    return names.index(key) if isinstance(key, str) else key
+
+
 def _computed(result: Any, names: Sequence[str], options: dict[str, Any]) -> Any:
     from dask.base import compute
 
@@ -144,7 +195,9 @@ def _labels(columns: Sequence[Column], data: NDArray[Any]) -> NDArray[Any] | Non
     labels = data.astype(object)
     for j, column in others:
         if column.levels:
-            labels[:, j] = np.where(np.isnan(data[:, j]), "missing", as_shown(column, data[:, j]))
+            labels[..., j] = np.where(
+                np.isnan(data[..., j]), "missing", as_shown(column, data[..., j])
+            )
         else:
-            labels[:, j] = np.frompyfunc(_Days, 1, 1)(data[:, j])
+            labels[..., j] = np.frompyfunc(_Days, 1, 1)(data[..., j])
     return labels
