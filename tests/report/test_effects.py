@@ -20,6 +20,13 @@ from tests.report.support import collisions, words
 from tests.support import dataset_of, toy, train
 
 
+def test_only_a_value_that_many_rows_share_is_left_unrounded():
+    cells = np.array([5.0] * 10 + [123.456] + [999.0] * 10)
+    assert summaries.rounded(np.unique(cells), cells).tolist() == [5, 120, 999]
+    days = np.full(30, 19_803.0)
+    assert summaries.rounded(days[:3], days).tolist() == [19_803] * 3
+
+
 def mixed(n_classes):
     """A number with gaps, a category with one rare level, a date and an order, which all matter."""
     random = np.random.default_rng(0)

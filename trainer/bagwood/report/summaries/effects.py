@@ -1,6 +1,6 @@
 """Shapley values of the leading columns, summarised in bins so that they show no row."""
 
-from math import prod
+from math import floor, log10, prod
 from typing import Any
 
 import numpy as np
@@ -98,15 +98,22 @@ def _bins(column: Column, cells: NDArray[Any]) -> list[tuple[float, NDArray[np.b
         numbers = np.full(len(cells), -1)
         numbers[known] = equal_bins(cells[known], _MOST_BINS, LEAST_BIN_ROWS)
         members = [numbers == number for number in range(numbers.max() + 1)]
-        middles = rounded(np.array([np.median(cells[rows]) for rows in members]))
+        middles = rounded(np.array([np.median(cells[rows]) for rows in members]), cells)
         bins = list(zip(middles.tolist(), members, strict=True))
     bins.append((np.nan, ~known))
     return [(value, rows) for value, rows in bins if rows.sum() >= LEAST_BIN_ROWS]
 
 
-def rounded(ascending: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Keep only the digits that tell some quantiles apart, since a quantile may be a row's cell."""
+def rounded(ascending: NDArray[np.float64], cells: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Keep only the digits that tell some quantiles apart, since a quantile may be a row's cell.
+
+    A value that many of the `cells` share gives no row away, and would look wrong if rounded.
+    """
     gaps = np.diff(ascending)
     apart = gaps[gaps > 0].min() if gaps.any() else abs(ascending[0]) / 100 or 1
-    step = 10.0 ** np.floor(np.log10(apart) - 1)
-    return np.round(ascending / step) * step
+    found = []
+    for value in ascending.tolist():
+        is_shared = np.count_nonzero(cells == value) >= LEAST_BIN_ROWS
+        step = min(apart, abs(value) / 1e5 or apart) if is_shared else apart
+        found.append(np.round(value, 1 - floor(log10(step))))
+    return np.array(found)

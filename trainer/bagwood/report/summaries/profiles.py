@@ -32,7 +32,7 @@ def column_profiles(schema: Schema, columns: NDArray[Any], X: Any, sample: Any) 
         if len(cells) < 2 * LEAST_BIN_ROWS:
             continue
         if not schema.columns[column].levels:
-            usual[place] = rounded(np.quantile(cells, [0.1, 0.5, 0.9]))
+            usual[place] = rounded(np.quantile(cells, [0.1, 0.5, 0.9]), cells)
         elif (counts := np.bincount(cells.astype(np.int64))).max() >= LEAST_BIN_ROWS:
             usual[place, :2] = counts.argmax(), counts.max() / len(table)
     return ColumnProfiles(np.array([len(table)]), columns, missing, usual)
