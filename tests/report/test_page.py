@@ -7,16 +7,27 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
 
 from bagwood import RandomForestClassifier
 from bagwood.cli import main
 from bagwood.data.dataset import Examples
-from bagwood.report import plot_disputed, write_report
+from bagwood.report import plot_disputed, plot_surface, write_report
+from bagwood.report.drawing.canvas import Picture
 from bagwood.report.drawing.projection import project
 from bagwood.store.audit import audit
 from bagwood.store.picture_data import read_picture_data
 from bagwood.store.stored import open_run
-from tests.report.support import LABELS, NAMES, TEXTS_THAT_COLLIDE, hostile, reported, strokes
+from tests.report.support import (
+    LABELS,
+    NAMES,
+    TEXTS_THAT_COLLIDE,
+    hostile,
+    reported,
+    strokes,
+    words,
+)
 from tests.support import chunked, dataset_of, files_of, toy, train
 
 
@@ -104,6 +115,7 @@ def test_every_run_of_the_first_release_has_a_report(tmp_path):
     pages = [Path(write_report(run)).read_text() for run in runs]
     assert pages and all("The run</h2>" in page and "bagwood train" not in page for page in pages)
     assert any("ROC curve" in page for page in pages)
+    assert not any("Points:" in page or "true: " in page for page in pages)
 
 
 def test_no_row_of_a_table_is_kept(tmp_path):
@@ -118,6 +130,32 @@ def test_no_row_of_a_table_is_kept(tmp_path):
     exact = project(picture_data.plane, dataset.train.X)
     nearest = np.abs(picture_data.points.position[:, None] - exact).max(axis=2).min(axis=1)
     assert nearest.min() > 0 and nearest.max() < 0.03
+
+
+@pytest.mark.parametrize("kind", ["regression", "images"])
+def test_the_page_shows_no_row_though_single_pictures_do(kind, tmp_path, monkeypatch):
+    figures, savefig = [], Picture.savefig
+
+    def noted(figure, *arguments, **options):
+        figures.append(figure)
+        savefig(figure, *arguments, **options)
+
+    monkeypatch.setattr(Picture, "savefig", noted)
+    dataset = toy(0) if kind == "regression" else strokes()
+    page = reported(dataset, 6, out := tmp_path / "run.zarr").read_text()
+    assert "Decision surface" in page and "most disputed" in page
+    assert not any(each in page for each in ("Points:", "true: ", "✓", "True value"))
+    assert "Points:" in " ".join(words(plot_surface(out)))
+
+    def rows_in(figure):
+        if kind == "images":
+            return sum(image.get_size() == (4, 6) for image in figure.findobj(AxesImage))
+        drawn = [line.get_xydata().ravel() for line in figure.findobj(Line2D)]
+        return np.isin(np.concatenate([[], *drawn]), [*dataset.train.y, *dataset.test.y]).sum()
+
+    assert rows_in(plot_disputed(out)) == 8
+    # The only image of that shape is the map of the importances.
+    assert sum(map(rows_in, figures)) == (kind == "images")
 
 
 def test_points_that_would_be_the_rows_themselves_are_not_kept(tmp_path):

@@ -7,9 +7,9 @@ from .plots.importances import plot_importances as plot_importances
 from .plots.probabilities import plot_calibration as plot_calibration
 from .plots.probabilities import plot_precision_recall as plot_precision_recall
 from .plots.probabilities import plot_roc as plot_roc
-from .plots.residuals import plot_residuals as plot_residuals
 from .plots.rules import plot_rules as plot_rules
 from .plots.surface import plot_surface as plot_surface
 from .plots.tree import plot_tree as plot_tree
 from .tasks.confusion import plot_confusion as plot_confusion
 from .tasks.regression import plot_predictions as plot_predictions
+from .tasks.residuals import plot_residuals as plot_residuals

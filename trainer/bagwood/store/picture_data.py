@@ -4,7 +4,7 @@ Runs are shared, so this group adds no row of a table. The manual lists what a r
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, get_args, get_type_hints
 
 import numpy as np
@@ -100,6 +100,10 @@ class PictureData:
     gaps: IncompleteColumns | None = None
     profiles: ColumnProfiles | None = None
     effects: ColumnEffects | None = None
+
+    def without_rows(self) -> "PictureData":
+        """Only the summaries. A single picture may show rows, but a report is sent on to others."""
+        return replace(self, points=None, disputed=None, matches=None)
 
 
 def write_picture_data(run: StoredRun, by_target: Sequence[PictureData]) -> None:

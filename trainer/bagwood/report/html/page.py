@@ -45,8 +45,9 @@ def write_report(
     """Write a model's report as one HTML file, as ``bagwood report`` does.
 
     The page says what was trained on what, gives the scores with 95% intervals, and draws the
-    pictures that suit the model. It loads nothing and runs no script. A model that was fitted from
-    Python keeps no summary of its rows, so it needs `X` for Shapley values and a decision surface.
+    pictures that suit the model. It shows no row, loads nothing and runs no script. A model that
+    was fitted from Python keeps no summary of its rows, so it needs `X` for Shapley values and a
+    decision surface.
 
     Parameters
     ----------
@@ -117,6 +118,8 @@ def _are_training_rows(rows: Examples, inputs: ReportInputs) -> bool:
 
 
 def _report_page(inputs: ReportInputs) -> bytes:
+    for view in inputs.targets_in_full:
+        view.picture_data = view.picture_data.without_rows()
     return render(
         "report/html/page.html",
         title=title_of(inputs),

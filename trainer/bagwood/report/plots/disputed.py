@@ -1,5 +1,6 @@
 """The rows on which the trees disagree most, with their votes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,18 @@ def plot_disputed(
     if inputs.model.n_trees < 2:
         raise BagwoodError("One tree cannot disagree with itself; plot_disputed needs several.")
     check_positive("count", count)
-    scores = inputs.scores[side := inputs.side(side, with_truth=False)]
+    side = inputs.side(side, with_truth=False)
+    return _draw(inputs, side, inputs.scores[side], count)
+
+
+def plot_disputed_without_truth(inputs: ReportInputs, side: str) -> Picture:
+    """As a report has it: where to find each row and what the trees say, but not its target."""
+    scores = inputs.scores[side]
+    unknown = inputs.task.unknown_targets(len(scores.truth))
+    return _draw(inputs, side, replace(scores, truth=unknown), SHOWN)
+
+
+def _draw(inputs: ReportInputs, side: str, scores: Scores, count: int) -> Picture:
     places, view = most_disputed(scores, count), view_of(inputs.task)
     images = _images(inputs, side, scores.rows[places]) if view.shows_images else None
     title = f"The most disputed {SIDES[side]} rows"

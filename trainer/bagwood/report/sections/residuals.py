@@ -8,9 +8,14 @@ from numpy.typing import NDArray
 from bagwood.errors import BagwoodError
 from bagwood.report.drawing.text import number, percent
 from bagwood.report.inputs import SIDES, ReportInputs
-from bagwood.report.plots.residuals import plot_cover, plot_residual_counts, plot_residuals
 from bagwood.report.sections.base import Block, Section
 from bagwood.report.table import ReportTable
+from bagwood.report.tasks.residuals import (
+    has_enough_rows,
+    plot_cover,
+    plot_residual_counts,
+    plot_residuals,
+)
 
 _TITLE = "How far off it is"
 _LEVELS, _USUAL = (0.5, 0.8, 0.9, 0.95), 0.9
@@ -19,7 +24,7 @@ Cover = tuple[NDArray[np.bool_], NDArray[Any]]
 
 
 def section(inputs: ReportInputs) -> Section | None:
-    if inputs.task.family != "regression" or not inputs.scored_sides:
+    if inputs.task.family != "regression" or not has_enough_rows(inputs):
         return None
     intro = "A residual is the true value less the prediction."
     pictures = [plot_residuals(inputs), plot_residual_counts(inputs)]

@@ -76,7 +76,7 @@ def _draw_votes(
     wide = max(2.8, slot * min(_NAMED_CLASSES, len(classes) - 1))
     height = 0.5 + _STEP * len(places)
     soft = tally.task.soft
-    note = f"The leading classes; the true one is blue and ticked. {note}"
+    note = f"The leading classes{'; the true one is blue and ticked' * any(answers)}. {note}"
     picture = Picture(left + wide + EDGE + 0.2, height, title, note)
     image_axes = None if images is None else picture.image_axes()
     boxes, colours = [], []

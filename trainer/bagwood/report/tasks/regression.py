@@ -23,6 +23,7 @@ from bagwood.report.inputs import SIDES, ReportInputs
 from bagwood.report.intervals import Estimate, Groups, regression_scores
 from bagwood.report.table import Measure
 from bagwood.report.tasks.base import NodeAnswer, RowLabels, TaskView
+from bagwood.report.tasks.residuals import has_enough_rows, plot_binned_truth
 from bagwood.store.picture_data import PlanePoints
 from bagwood.trees import Tree
 
@@ -156,7 +157,8 @@ def _draw_spreads(
         name if scores.task.adds_scores else f"{name} ({counted(int(count), 'tree')})"
         for name, count in zip(labels.names, voters, strict=True)
     ]
-    reached = np.concatenate([mean - spread, mean + spread, truth[scores.task.is_known(truth)]])
+    known = scores.task.is_known(truth)
+    reached = np.concatenate([mean - spread, mean + spread, truth[known]])
     ends = padded(reached.min(), reached.max())
     left, tall = EDGE + 0.12 + widest(names), 0.36 * max(len(places), 3)
     room = widest(ticks(*ends)[1])
@@ -166,7 +168,7 @@ def _draw_spreads(
     actual: dict[str, Any] = {"color": RED, "marker": "D", "markersize": 5, "linestyle": "none"}
     words = "Mean of the trees ± their standard deviation"
     words = "Prediction ± its usual error" if scores.task.adds_scores else words
-    entries = [(words, predicted), ("True value", actual)]
+    entries = [(words, predicted), ("True value", actual)][: 1 + bool(known.any())]
     picture.draw_legend(EDGE, 1.0 + tall, entries)
     axes = picture.panel(left, 0.5, wide, tall)
     lines = np.arange(len(places))
@@ -218,7 +220,7 @@ VIEW = TaskView(
     measures=_measures,
     findings=_findings,
     detail_table=lambda inputs: None,
-    score_pictures=lambda inputs: [plot_predictions(inputs)] if inputs.scored_sides else [],
+    score_pictures=lambda inputs: [plot_binned_truth(inputs)] if has_enough_rows(inputs) else [],
     node_answers=_node_answers,
     dispute_order=lambda tally, rows: np.argsort(-tally.spread[rows], kind="stable"),
     draw_disputed=_draw_spreads,

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bagwood.errors import BagwoodError
@@ -14,6 +15,13 @@ from bagwood.report.intervals import proportion_among
 from bagwood.report.metrics import equal_bins
 
 _MOST_BINS, _MOST_COVER_BINS, _LEAST_ROWS, _MOST_BARS = 15, 8, 20, 41
+_FEWEST_ROWS = 10
+_MEDIAN: Style = {"color": BLUE, "marker": "o", "markersize": 3.5}
+_BANDS: list[tuple[str, Style]] = [
+    ("Median", _MEDIAN),
+    ("Middle 50% of the rows", {"color": BLUE, "alpha": 0.45, "linewidth": 7}),
+    ("Middle 90%", {"color": BLUE, "alpha": 0.2, "linewidth": 7}),
+]
 
 
 def plot_residuals(
@@ -59,25 +67,52 @@ def plot_residuals(
     """
     inputs = ReportInputs.of(model, X, y, target=target)
     prediction, residual, rows = _residuals(inputs, side)
-    bins = equal_bins(prediction, _MOST_BINS, _LEAST_ROWS)
-    centres = np.bincount(bins, prediction) / np.bincount(bins)
-    levels = [0.05, 0.25, 0.5, 0.75, 0.95]
-    spreads = np.array([np.quantile(residual[bins == k], levels) for k in range(len(centres))]).T
-    line: Style = {"color": BLUE, "marker": "o", "markersize": 3.5}
-    bands = [{"color": BLUE, "alpha": alpha, "linewidth": 7} for alpha in (0.45, 0.2)]
+    centres, spreads = _binned(prediction, residual)
     picture, axes = chart(
         "Residuals by prediction",
         f"On {rows}, in bins. Above zero, the predictions are too low.",
         _prediction_scale(inputs, centres),
         Scale("Residual", *padded(min(0, spreads.min()), max(0, spreads.max()))),
-        [("Median", line), ("Middle 50% of the rows", bands[0]), ("Middle 90%", bands[1])],
+        _BANDS,
     )
-    axes.plot(centres, spreads[2], **line)
+    _draw_bands(axes, centres, spreads)
+    axes.axhline(0, **DOTTED)
+    return picture
+
+
+def has_enough_rows(inputs: ReportInputs) -> bool:
+    """Whether bins of the scored rows would give none of them away."""
+    sides = inputs.scored_sides
+    return bool(sides) and inputs.scores[sides[0]].scored.sum() >= _FEWEST_ROWS
+
+
+def plot_binned_truth(inputs: ReportInputs) -> Picture:
+    """What a report has in place of `plot_predictions`, whose points are single rows."""
+    prediction, residual, rows = _residuals(inputs, None)
+    centres, spreads = _binned(prediction, prediction + residual)
+    ends = padded(min(centres[0], spreads.min()), max(centres[-1], spreads.max()))
+    target = shortened(inputs.schema.target, 1.9)
+    x, y = Scale(f"Predicted {target}", *ends), Scale(f"True {target}", *ends)
+    note = f"On {rows}, in bins. On the dotted line, a prediction is exact."
+    picture, axes = chart("Predictions and true values", note, x, y, _BANDS)
+    _draw_bands(axes, centres, spreads)
+    axes.plot(ends, ends, **DOTTED)
+    return picture
+
+
+def _binned(prediction: NDArray[Any], values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each bin's mean prediction, and five quantiles of its values as (level, bin)."""
+    bins = equal_bins(prediction, _MOST_BINS, _LEAST_ROWS)
+    centres = np.bincount(bins, prediction) / np.bincount(bins)
+    levels = [0.05, 0.25, 0.5, 0.75, 0.95]
+    return centres, np.array([np.quantile(values[bins == k], levels) for k in np.unique(bins)]).T
+
+
+def _draw_bands(axes: Axes, centres: NDArray[Any], spreads: NDArray[Any]) -> None:
+    axes.plot(centres, spreads[2], **_MEDIAN)
     for (low, high), alpha in ((spreads[[0, 4]], 0.2), (spreads[[1, 3]], 0.3)):
         width = 7 * (len(centres) == 1)
         axes.fill_between(centres, low, high, color=BLUE, alpha=alpha, linewidth=width)
-    axes.axhline(0, **DOTTED)
-    return picture
 
 
 def plot_residual_counts(inputs: ReportInputs) -> Picture:
