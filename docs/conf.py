@@ -16,7 +16,8 @@ smartquotes = False  # They would turn the two hyphens of an option into a dash.
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator",
-    "exclude-members": "get_metadata_routing, set_fit_request, set_score_request",
+    # Every parameter of the type "estimator" would link to the forests' attribute of that name.
+    "exclude-members": "estimator, get_metadata_routing, set_fit_request, set_score_request",
 }
 autodoc_typehints = "none"
 autodoc_member_order = "groupwise"

@@ -82,13 +82,18 @@ def page(facts: Facts, results: StudyResults) -> bytes:
     )
 
 
+def _cells(table: ReportTable) -> list[list[str]]:
+    rows = [[cell if isinstance(cell, str) else cell.text for cell in row] for row in table.rows]
+    return [table.header, *rows]
+
+
 def text(facts: Facts) -> str:
     figures, errors = figure_table(facts), error_table(facts)
-    lines = ["", *aligned([figures.header, *figures.rows], left=[0]), ""]
+    lines = ["", *aligned(_cells(figures), left=[0]), ""]
     if facts["rules"]:
         agree = sum(row["ours"] == row["published"] for row in facts["rules"])
         lines += [f"{agree} of {len(facts['rules'])} published rules match their counts.", ""]
-        lines += [*aligned([row[:4] for row in (errors.header, *errors.rows)], left=[0, 1]), ""]
+        lines += [*aligned([row[:4] for row in _cells(errors)], left=[0, 1]), ""]
         lines += [f"{row[0]}: {row[4]}" for row in errors.rows if row[4]]
         lines.append("")
     lines += [f"Left out: all that needs {name}; see above." for name in facts["unavailable"]]
