@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
@@ -21,6 +21,7 @@ from bagwood.data.names import counted, fold, listed
 from bagwood.data.options import TrainingOptions
 from bagwood.data.raster.descriptions import described
 from bagwood.data.raster.georeference import Georeference
+from bagwood.data.raster.grid import GridPart
 from bagwood.data.raster.variables import xarray_source
 from bagwood.data.schema import made_up_names
 from bagwood.data.source import TableSource
@@ -151,7 +152,8 @@ def _table(
     sample = sample.assign({key: (PIXEL, values) for key, values in beside.items()})
     source = xarray_source(name, sample, options, dims=(PIXEL,))
     source.names[source.names.index(_LABEL)] = found.target  # The cube may use that name itself.
-    source.parts = [replace(part, origin=f"{name}, labelled pixel") for part in source.parts]
+    grids = cast(list[GridPart], source.parts)
+    source.parts = [replace(part, origin=f"{name}, labelled pixel") for part in grids]
     source.options, source.is_map = options, True
     source.ordered = cube.encoding.get("ordered", len(sample.data_vars) == len(beside) + 1)
     # Bands with only numbers are matched by position, so that a scene with more is refused.
