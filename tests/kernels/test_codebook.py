@@ -5,7 +5,14 @@ import numpy as np
 import pytest
 
 from bagwood.errors import BagwoodError
-from bagwood.kernels.encode.codebook import codebook_of, encode, encode_table, merge, summarise
+from bagwood.kernels.encode.codebook import (
+    codebook_of,
+    encode,
+    encode_table,
+    merge,
+    merge_all,
+    summarise,
+)
 from bagwood.kernels.encode.encoded import MAX_LEVELS, MAX_VALUES, Encoded
 from bagwood.kernels.simd.transpose import transpose
 
@@ -70,18 +77,31 @@ def test_rare_extremes_share_no_code_with_the_rest(centre, extreme, count):
     assert abs(threshold - (centre + extreme) / 2) < 5
 
 
-@pytest.mark.parametrize("cuts", [[], [1], [0, 30_000, 30_000, 60_001], [70_000, 139_999]])
+@pytest.mark.parametrize(
+    "cuts", [[], [1], [0, 30_000, 30_000, 60_001], [70_000, 139_999], range(0, 140_000, 9000)]
+)
 def test_chunks_and_the_order_of_merges_change_nothing(cuts):
     X, n_levels = awkward_table(140_000)
     chunks = np.split(X, cuts)
     summaries = [summarise(c, s, len(X), n_levels) for c, s in zip(chunks, [0, *cuts], strict=True)]
     whole = encode_table(X, n_levels, 1)
-    for order in (summaries, summaries[::-1]):
-        merged = reduce(merge, order)
+    for merged in (reduce(merge, summaries), merge(*summaries[::-1]), merge_all(summaries)):
         assert merged.sizes.max() <= MAX_VALUES
         book = codebook_of(merged)
         packed = np.concatenate([encode(chunk, book, 1).packed() for chunk in chunks])
         assert_same_table(Encoded.from_packed(book, packed), whole)
+
+
+@pytest.mark.parametrize("n_rows", [1, 7, 500])
+def test_a_short_chunk_gets_the_codes_that_it_has_in_the_whole_table(n_rows):
+    X, n_levels = awkward_table(140_000)
+    whole = encode_table(X, n_levels, 1)
+    extremes = np.concatenate([np.nan_to_num(X).argmin(axis=0), np.nan_to_num(X).argmax(axis=0)])
+    for first in extremes:
+        rows = slice(first, first + n_rows)
+        np.testing.assert_array_equal(
+            encode(X[rows], whole.codebook).packed(), whole.packed()[rows]
+        )
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u1", ">i2", "i8", "f2", "f4", "g"])

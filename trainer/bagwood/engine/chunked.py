@@ -22,8 +22,9 @@ from bagwood.engine.sources import (
     encode_summarised,
 )
 from bagwood.errors import BagwoodError
-from bagwood.kernels.encode.codebook import codebook_of, merge, summarise
+from bagwood.kernels.encode.codebook import codebook_of, merge_all, summarise
 from bagwood.kernels.encode.encoded import Codebook
+from bagwood.kernels.encode.summary import ValueSummary
 from bagwood.sparse import Rows
 from bagwood_cluster.machine import memory_limit
 from bagwood_cluster.tasks import Batch, Runner, TaskCall
@@ -131,13 +132,15 @@ def _summarise_in_place(
 
 
 def _merged(results: Generator[tuple[Batch, Any]]) -> tuple[Codebook, dict[int, int]]:
-    summary, hashes = None, {}
-    with closing(results):
-        for batch, (part, hashed) in results:
-            summary = part if summary is None else merge(summary, part)
+    hashes = {}
+
+    def summaries() -> Iterator[ValueSummary]:
+        for batch, (summary, hashed) in results:
             hashes[batch.final.index] = hashed
-    assert summary is not None
-    return codebook_of(summary), dict(sorted(hashes.items()))
+            yield summary
+
+    with closing(results):
+        return codebook_of(merge_all(summaries())), dict(sorted(hashes.items()))
 
 
 def _encode_chunk(

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from bagwood.kernels.encode.codes import encode
 from bagwood.kernels.encode.encoded import Codebook, Encoded
-from bagwood.kernels.encode.summary import ValueSummary, exact_gaps, merge, summarise
+from bagwood.kernels.encode.summary import ValueSummary, exact_gaps, merge, merge_all, summarise
 
-__all__ = ["codebook_of", "encode", "encode_table", "merge", "summarise"]
+__all__ = ["codebook_of", "encode", "encode_table", "merge", "merge_all", "summarise"]
 
 
 def encode_table(X: NDArray[Any], n_levels: NDArray[np.int64], threads: int = 1) -> Encoded:

@@ -29,7 +29,7 @@ class _CodeGrids(NamedTuple):
     slots: Span
     has_missing: Span
     first_codes: Span
-    """(column, cell): the first code whose value is in that cell or a later one."""
+    """(column, cell): a code before which every value is in an earlier cell."""
     scales: Span
     reaches: Span
     """The search's first stride: a power of two, or 0 where no cell has a choice of codes."""
@@ -58,7 +58,10 @@ def encode(X: NDArray[Any], codebook: Codebook, threads: int = 1) -> Encoded:
 def _encode_reals(X: NDArray[Any], group: slice, table: Encoded) -> int:
     book = table.codebook
     starts = book.starts[group.start : group.stop + 1]
-    width, n_cells = len(starts) - 1, min(4 * int(np.diff(starts).max()), _MAX_CELLS)
+    width, n_codes = len(starts) - 1, int(np.diff(starts).max())
+    # Every chunk lays its own grids, so a short one must not pay for all of a long table's values.
+    stride = 1 + 4 * (max(n_codes - 2, 0) // max(len(X), 1))
+    n_cells = min(max(4 * n_codes // stride, 1), _MAX_CELLS)
     columns = _CodeGrids(
         frozen(book.decoded),
         frozen(starts),
@@ -69,7 +72,7 @@ def _encode_reals(X: NDArray[Any], group: slice, table: Encoded) -> int:
         scales=np.empty(width),
         reaches=np.empty(width, np.int64),
     )
-    _lay_grids(columns, frozen(book.quantised[group]))
+    _lay_grids(columns, frozen(book.quantised[group]), stride)
     scratch = np.empty(_BATCH, np.int64)
     for top, tile in tiles(X[:, group]):
         stray = _encode_tile(tile, columns, table.narrow, table.wide, top, scratch)
@@ -87,7 +90,8 @@ def _cell(value: float, lowest: float, scale: float, n_cells: int) -> int:
 
 
 @kernel
-def _lay_grids(grids: _CodeGrids, quantised: NDArray[np.bool_]) -> None:
+def _lay_grids(grids: _CodeGrids, quantised: NDArray[np.bool_], stride: int) -> None:
+    """Looks at one value in `stride`, which leaves the search that many more choices."""
     columns = spans(grids)
     width, n_cells = grids.first_codes.shape
     for column in range(width):
@@ -99,9 +103,9 @@ def _lay_grids(grids: _CodeGrids, quantised: NDArray[np.bool_]) -> None:
         scale = scale if scale < np.inf else 0.0
         code, crowd = 0, 0
         for cell in range(n_cells):
-            first = code
+            first = max(code - stride + 1, 0)
             while code < n_values and _cell(values[code], values[0], scale, n_cells) == cell:
-                code += 1
+                code += stride
             first_codes[cell] = min(first, last)
             crowd = max(crowd, code - first)
         # A value that the codebook does not list may lie above all of its cell's.

@@ -6,6 +6,7 @@ that `exact_gaps` names, so that rare extremes get codes of their own. Which row
 depends only on the table's length, so neither chunking nor the order of merges changes the result.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,9 @@ from bagwood.kernels.encode.distinct import SCRAMBLE, distinct_values, in_order
 from bagwood.kernels.encode.encoded import MAX_LEVELS, MAX_VALUES
 from bagwood.kernels.encode.one_byte import distinct_bytes
 from bagwood.kernels.encode.tiles import over_column_groups
+from bagwood.kernels.encode.union import Runs, union
 
+_GROWTH = 4
 _TAIL = 1024
 _POWERS = np.ldexp(1.0, np.arange(-1022, 1024))
 _MAGNITUDES = np.concatenate([-_POWERS[::-1], [0.0], _POWERS])
@@ -63,25 +66,38 @@ def summarise(
     return ValueSummary(values, at_landmark, sizes, overflowed, has_missing, n_levels, total_rows)
 
 
-def merge(a: ValueSummary, b: ValueSummary) -> ValueSummary:
-    """Returns the summary of both chunks' rows."""
-    values = np.concatenate([a.values, b.values])
-    columns = np.concatenate([_columns(a.sizes), _columns(b.sizes)])
-    # Complex numbers sort by real part first, and a stable sort merges two sorted runs in one pass.
-    order = np.argsort(columns + 1j * values, kind="stable")
-    values, columns = values[order], columns[order]
-    firsts = np.flatnonzero(_changes(values) | _changes(columns))
-    marks = np.logical_or.reduceat(np.concatenate([a.at_landmark, b.at_landmark])[order], firsts)
-    values, columns = values[firsts], columns[firsts]
-    sizes = np.bincount(columns, minlength=len(a.sizes))
-    overflowed = a.overflowed | b.overflowed | (sizes > MAX_VALUES)
-    kept, ends = marks | ~overflowed[columns], np.cumsum(sizes)
-    for first, end in zip((ends - sizes)[overflowed], ends[overflowed], strict=True):
-        _keep_exact_gaps(values[first:end], kept[first:end])
-    sizes = np.bincount(columns[kept], minlength=len(a.sizes))
-    has_missing = a.has_missing | b.has_missing
+def merge_all(summaries: Iterable[ValueSummary]) -> ValueSummary:
+    """Returns the summary of all the chunks' rows. There must be at least one chunk.
+
+    Chunks wait until they outweigh the summary so far, which is therefore seldom copied.
+    """
+    waiting: list[ValueSummary] = []
+    n_values = 0
+    for summary in summaries:
+        waiting.append(summary)
+        if (n_values := n_values + len(summary.values)) >= _GROWTH * len(waiting[0].values):
+            waiting = [merge(*waiting)]
+            n_values = len(waiting[0].values)
+    return merge(*waiting)
+
+
+def merge(first: ValueSummary, *others: ValueSummary) -> ValueSummary:
+    """Returns the summary of all these chunks' rows."""
+    if not others:
+        return first
+    parts = first, *others
+    values, marks, sizes = union([Runs(p.values, p.at_landmark, p.sizes) for p in parts])
+    overflowed = np.any([part.overflowed for part in parts], axis=0) | (sizes > MAX_VALUES)
+    if overflowed.any():
+        kept, ends = marks | np.repeat(~overflowed, sizes), np.cumsum(sizes)
+        for column in np.flatnonzero(overflowed):
+            own = slice(ends[column] - sizes[column], ends[column])
+            _keep_exact_gaps(values[own], kept[own])
+            sizes[column] = np.count_nonzero(kept[own])
+        values, marks = values[kept], marks[kept]
+    has_missing = np.any([part.has_missing for part in parts], axis=0)
     return ValueSummary(
-        values[kept], marks[kept], sizes, overflowed, has_missing, a.n_levels, a.total_rows
+        values, marks, sizes, overflowed, has_missing, first.n_levels, first.total_rows
     )
 
 
