@@ -42,6 +42,16 @@ class Axis(NamedTuple):
     values: Floats
 
 
+def _level_starts(trees: TreeBlock) -> NDArray[np.int64]:
+    """Split `i` lists `levels[starts[i] : starts[i + 1]]`. It is empty with no categories."""
+    thresholds, counts = trees.arrays["threshold"], trees.arrays["level_count"]
+    if not len(counts):
+        return np.empty(0, np.int64)
+    sizes = np.zeros(len(thresholds) + 1, np.int64)
+    sizes[1:][np.isnan(thresholds)] = counts
+    return np.cumsum(sizes)
+
+
 class ExplainedBlock:
     """A block of trees and its leaves' answers. What no row affects is worked out only once.
 
@@ -54,7 +64,9 @@ class ExplainedBlock:
             frozen(trees.starts["feature"], np.int64),
             frozen(trees.arrays["feature"], np.int32),
             frozen(trees.arrays["threshold"], np.float64),
-            *(linked.missing_left, linked.level_starts, linked.levels),
+            frozen(trees.arrays["missing_left"], np.uint8),
+            _level_starts(trees),
+            frozen(trees.arrays["levels"], np.uint16),
         )
         self._n_columns = self._stored.features.max() + 1
 

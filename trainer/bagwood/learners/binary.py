@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 
 from bagwood.errors import DamagedRunError
 from bagwood.kernels.encode.gather import table_of
-from bagwood.kernels.predict.routes import link_nodes, new_linked_trees
-from bagwood.kernels.predict.traverse import new_batch, route_raw
+from bagwood.kernels.predict.routes import StoredNodes, link
+from bagwood.kernels.predict.traverse import new_batch, route_few, route_raw
 from bagwood.kernels.predict.traverse_codes import new_lists, route_codes
 from bagwood.kernels.simd.span import frozen
 from bagwood.kernels.sparse.encoded import SparseEncoded
@@ -32,7 +32,10 @@ from bagwood.sparse import Rows, SparseRows
 from bagwood.trees import TreeBlock, common_fields
 
 _BATCH_BYTES = 2**18
-_MIN_BATCH, _MAX_BATCH = 128, 256
+_MIN_BATCH, _MAX_BATCH, _MAX_BATCH_OF_LARGE_TREES = 128, 256, 1024
+_LARGE_TREE_NODES = 2**12
+"""Such a tree's nodes miss the cache, so it pays to have more rows share each one."""
+_FEW_ROWS = 6
 
 
 def binary_fields(leaf_dtype: str) -> dict[str, str]:
@@ -52,24 +55,23 @@ class BinaryRouter:
 
     def __init__(self, block: TreeBlock) -> None:
         arrays, self._n_trees = block.arrays, len(block)
-        features = frozen(arrays["feature"], np.int32)
-        thresholds = frozen(arrays["threshold"], np.float64)
-        starts = frozen(block.starts["feature"], np.int64)
-        self._n_columns = int(features.max(initial=0)) + 1
-        self.linked = new_linked_trees(
-            self._n_trees + 2 * len(thresholds),
+        stored = StoredNodes(
+            frozen(block.starts["feature"], np.int64),
+            frozen(arrays["feature"], np.int32),
+            frozen(arrays["threshold"], np.float64),
             frozen(arrays["missing_left"], np.uint8),
-            _level_starts(thresholds, arrays["level_count"], len(arrays["levels"])),
+            frozen(arrays["level_count"], np.int32),
             frozen(arrays["levels"], np.uint16),
         )
-        pending = np.empty(len(thresholds) + 1, np.int32)
-        if not (
-            len(starts) == self._n_trees + 1
-            and len(arrays["missing_left"]) == len(thresholds)
-            and len(arrays["leaf_weight"]) == len(thresholds) + self._n_trees
-            and len(arrays["leaf_value"]) == len(arrays["leaf_weight"]) * block.n_targets
-            and link_nodes(features, starts, thresholds, self.linked, pending)
+        n_leaves, self._n_columns = len(stored.threshold) + self._n_trees, 0
+        if (
+            len(stored.starts) == self._n_trees + 1
+            and len(stored.missing_left) == len(stored.threshold)
+            and len(arrays["leaf_weight"]) == n_leaves
+            and len(arrays["leaf_value"]) == n_leaves * block.n_targets
         ):
+            self.linked, self._n_columns = link(stored)
+        if not self._n_columns:
             raise DamagedRunError("The stored nodes do not form whole trees; train the run again.")
 
     def leaves(self, X: Rows) -> NDArray[np.uint32]:
@@ -78,11 +80,15 @@ class BinaryRouter:
             return route_sparse(self.linked, self._zero_paths, self._n_trees, X)
         X = np.asarray(X)
         self._check_width(X.shape[1])
+        out = np.empty((self._n_trees, len(X)), np.uint32)
+        if len(X) <= _FEW_ROWS:
+            route_few(self.linked, X.astype(np.float64, order="C"), out)
+            return out
         if not X.dtype.isnative or X.dtype.char not in "bBhHiIlLqQfd":
             X = X.astype(np.uint8 if X.dtype == bool else np.float64)
-        batch = min(max(_BATCH_BYTES // (X.shape[1] * X.itemsize), _MIN_BATCH), _MAX_BATCH)
-        batch = min(batch, 2**30 // X.shape[1] + 1)
-        out = np.empty((self._n_trees, len(X)), np.uint32)
+        large = len(self.linked.numbers) > _LARGE_TREE_NODES * self._n_trees
+        most = min(_MAX_BATCH_OF_LARGE_TREES if large else _MAX_BATCH, 2**30 // X.shape[1] + 1)
+        batch = min(max(_BATCH_BYTES // (X.shape[1] * X.itemsize), _MIN_BATCH), most)
         route_raw(self.linked, frozen(X), new_batch(batch), out)
         return out
 
@@ -105,16 +111,3 @@ class BinaryRouter:
     def _check_width(self, n_columns: int) -> None:
         if n_columns < self._n_columns:
             raise IndexError(f"the trees read {self._n_columns} columns, not {n_columns}")
-
-
-def _level_starts(
-    thresholds: NDArray[np.float64], counts: NDArray[np.int32], n_levels: int
-) -> NDArray[np.int64]:
-    on_category = np.flatnonzero(np.isnan(thresholds))
-    if len(on_category) == len(counts) == 0:
-        return np.empty(0, np.int64)
-    if len(on_category) != len(counts) or counts.min() < 0 or counts.sum() != n_levels:
-        raise DamagedRunError("The stored levels do not fit their splits; train the run again.")
-    sizes = np.zeros(len(thresholds) + 1, np.int64)
-    sizes[on_category + 1] = counts
-    return np.cumsum(sizes)

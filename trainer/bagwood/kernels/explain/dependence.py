@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bagwood.kernels.explain.leaves import LeafTable
 from bagwood.kernels.jit import inline, kernel
-from bagwood.kernels.predict.routes import CHILD, FEATURE, WORDS, LinkedTrees, next_node
+from bagwood.kernels.predict.routes import CHILD, WORDS, LinkedTrees, feature_of, next_node
 from bagwood.kernels.simd.span import Span, spans, tail
 
 _ROWS, _FIRST, _SECOND, _NODE = 0, 2, 4, 6
@@ -77,7 +77,7 @@ def add_curves(
         while top >= 0:
             visit = tail(visits, top * VISIT)
             node = visit[_NODE]
-            feature, left = trees.words[WORDS * node + FEATURE], trees.words[WORDS * node + CHILD]
+            feature, left = feature_of(trees, node), trees.words[WORDS * node + CHILD]
             if left == node:
                 _add_leaf(table, trees.numbers[node], grid, items, visit, totals)
                 top -= 1

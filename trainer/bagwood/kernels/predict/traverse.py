@@ -10,10 +10,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.kernels.jit import inline, kernel
-from bagwood.kernels.predict.routes import CHILD, WORDS, LinkedTrees, next_node
-from bagwood.kernels.simd.lanes import LANES, count, count_from, fill, set_first, where
+from bagwood.kernels.predict.level_sets import SHORT, in_long_set, in_short_sets, levels_of
+from bagwood.kernels.predict.routes import (
+    CHILD,
+    FEATURE_BITS,
+    WORDS,
+    LinkedTrees,
+    feature_of,
+    next_node,
+)
+from bagwood.kernels.simd.lanes import (
+    LANES,
+    count,
+    count_from,
+    fill,
+    halves,
+    set_first,
+    where,
+)
 from bagwood.kernels.simd.moves import gather, gather_reals, gather_records, load, store
-from bagwood.kernels.simd.span import Span, rarely, spans, tail
+from bagwood.kernels.simd.span import Span, spans, tail
 
 _FIRST_STEPS, _LATER_STEPS = 8, 3
 
@@ -25,8 +41,12 @@ class MovingRows(NamedTuple):
     """
 
     thresholds: Span
+    sets: Span
+    """The thresholds again, as the two words of a set of levels."""
     places: Span
     children: Span
+    levels: Span
+    at_long_sets: Span
     rows: Span
     nodes: Span
     arrived_rows: Span
@@ -35,7 +55,8 @@ class MovingRows(NamedTuple):
 
 def new_batch(size: int) -> MovingRows:
     """Allocates room for sending `size` rows down a tree together."""
-    return MovingRows(np.empty(size + LANES), *np.empty((6, size + LANES), np.uint32))
+    thresholds, lists = np.empty(size + LANES), np.empty((8, size + LANES), np.uint32)
+    return MovingRows(thresholds, thresholds.view(np.uint32), *lists)
 
 
 @inline
@@ -61,20 +82,31 @@ def _take_step(trees: LinkedTrees, cells: Span, moving: int, batch: MovingRows) 
     It takes two loops. In one, each row's loads would wait for each other and fill the queues.
     """
     for i in range(0, moving, LANES):
-        thresholds, features, children = gather_records(trees.reals, batch.nodes, i)
+        thresholds, tests, children = gather_records(trees.reals, batch.nodes, i)
         store(batch.thresholds, i, thresholds)
-        store(batch.places, i, load(batch.rows, i) + features)
+        store(batch.places, i, load(batch.rows, i) + (tests & FEATURE_BITS))
         store(batch.children, i, children)
+        store(batch.nodes, i, children - (tests >> 31))  # The way of a missing value.
+    n_long = 0
     for i in range(0, moving, LANES):
         values, thresholds = gather_reals(cells, 1, batch.places, i), load(batch.thresholds, i)
-        if rarely(count((values == values) & (thresholds == thresholds)) < LANES):
-            for j in range(i, i + LANES):
-                batch.nodes[j] = next_node(
-                    trees, batch.nodes[j], np.float64(cells[batch.places[j]])
-                )
-        else:
-            children = load(batch.children, i)
-            store(batch.nodes, i, where(values > thresholds, children + 1, children))
+        children, usual = load(batch.children, i), load(batch.nodes, i)
+        nodes = where(
+            values > thresholds, children + 1, where(values <= thresholds, children, usual)
+        )
+        if len(trees.level_tables):
+            levels, (members, kinds) = levels_of(values), halves(thresholds)
+            listed = (kinds == SHORT) & in_short_sets(members, levels)
+            nodes = where(listed, children + children + 1 - usual, nodes)
+            store(batch.levels, i, levels)
+            store(batch.at_long_sets, n_long, set_first(count_from(i), kinds > SHORT))
+            n_long += count(kinds > SHORT)
+        store(batch.nodes, i, nodes)
+    for at in range(n_long):  # These rows have gone the way of missing values, so far.
+        i = batch.at_long_sets[at]
+        start, kind, child = batch.sets[2 * i], batch.sets[2 * i + 1], batch.children[i]
+        turns = in_long_set(trees.level_tables, start, kind, batch.levels[i])
+        batch.nodes[i] = child + ((batch.nodes[i] - child) ^ turns)
 
 
 @inline
@@ -109,3 +141,22 @@ def route_raw(
             for i in range(size):
                 row = int((batch.arrived_rows[i] + 0.5) * (1.0 / width))
                 leaves[row] = trees.numbers[batch.arrived_nodes[i]]
+
+
+@kernel
+def route_few(trees: LinkedTrees, X: NDArray[np.float64], out: NDArray[np.uint32]) -> None:
+    """As `route_raw`, for too few rows to fill a batch. A row steps down all the trees together."""
+    trees, nodes, (n_trees, n_rows) = spans(trees), spans(out), out.shape
+    for row in range(n_rows):
+        cells, own = tail(spans(X), row * X.shape[1]), tail(nodes, row)
+        for tree in range(n_trees):
+            own[tree * n_rows] = tree
+        moved = True
+        while moved:
+            moved = False
+            for tree in range(n_trees):
+                node = own[tree * n_rows]
+                own[tree * n_rows] = next_node(trees, node, cells[feature_of(trees, node)])
+                moved |= own[tree * n_rows] != node
+    for at in range(len(nodes)):
+        nodes[at] = trees.numbers[nodes[at]]

@@ -6,10 +6,20 @@ A threshold becomes a code once per node, so most rows never need their value lo
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.kernels.encode.gather import CodeTable
+from bagwood.kernels.encode.gather import CATEGORY, CodeTable
 from bagwood.kernels.jit import inline, kernel
-from bagwood.kernels.predict.routes import CHILD, FEATURE, WORDS, LinkedTrees, next_node
-from bagwood.kernels.simd.lanes import LANES, where
+from bagwood.kernels.predict.level_sets import SHORT, in_long_set, in_short_sets
+from bagwood.kernels.predict.routes import (
+    CHILD,
+    KIND,
+    MEMBERS,
+    WORDS,
+    LinkedTrees,
+    feature_of,
+    missing_right,
+    next_node,
+)
+from bagwood.kernels.simd.lanes import LANES, fill, where
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.partition import partition
 from bagwood.kernels.simd.span import Span, spans, tail
@@ -23,19 +33,36 @@ def new_lists(n_rows: int) -> NDArray[np.uint32]:
 
 
 @inline
+def _sides_of_levels(trees: LinkedTrees, node: int, size: int, codes: Span) -> None:
+    """Replaces a category's codes, which are its levels, by 0 for left and 1 for right."""
+    members, kind = trees.words[WORDS * node + MEMBERS], trees.words[WORDS * node + KIND]
+    usual = missing_right(trees, node)
+    if kind == SHORT:
+        for i in range(0, size, LANES):
+            listed = in_short_sets(fill(members), load(codes, i))
+            store(codes, i, where(listed, 1 - usual, fill(usual)))
+    else:
+        for i in range(size):
+            codes[i] = usual ^ in_long_set(trees.level_tables, members, kind, codes[i])
+
+
+@inline
 def _cut(
     trees: LinkedTrees, node: int, table: CodeTable, rows: Span, size: int, codes: Span
 ) -> int:
     """Fills `codes` so that those at or below the returned cut go left."""
-    feature, threshold = trees.words[WORDS * node + FEATURE], trees.reals[2 * node]
+    feature, threshold = feature_of(trees, node), trees.reals[2 * node]
     low, high = table.gather_codes(feature, rows, size, codes)
+    if np.isnan(threshold) and table.kind(feature) == CATEGORY:
+        _sides_of_levels(trees, node, size, codes)
+        return 0
     values = tail(table.decoded, table.starts[feature])
     if size <= LANES or np.isnan(threshold):
         for i in range(size):
             codes[i] = next_node(trees, node, values[codes[i]])
         return trees.words[WORDS * node + CHILD]
     missing_code = table.missing_code(feature)
-    if high == missing_code and trees.missing_left[trees.numbers[node]]:
+    if high == missing_code and not missing_right(trees, node):
         for i in range(0, size, LANES):
             store(codes, i, where(load(codes, i) == missing_code, -1, load(codes, i)))
     choices = high - low + 1

@@ -11,7 +11,9 @@ itself, and a comparison gives a mask.
 | `lowest(a)`, `highest(a)`, `total(a)` | One integer from eight |
 | `running_sums(a)` | The cumulative sums |
 | `bits(mask)`, `count(mask)` | The mask as an integer; how many of its lanes are set |
-| `to_floats(a)` | The integers as float32 |
+| `to_floats(a)`, `to_doubles(a)` | The integers as float32 or float64 |
+| `to_ints(a)` | The whole parts of float64s, which must fit |
+| `halves(a)` | The low and the high 32 bits of float64s |
 | `float_bits(a)`, `from_bits(a)` | The same bits, read as integers or as floats |
 """
 
@@ -151,8 +153,23 @@ count_from = _unary(types.int32, INTS, _counting)
 bits = _unary(_MASK, types.int64, _mask_bits)
 count = _unary(_MASK, types.int64, lambda builder, mask: builder.ctpop(_mask_bits(builder, mask)))
 to_floats = _unary(INTS, FLOATS, lambda builder, lanes: builder.sitofp(lanes, FLOATS.vector))
+to_doubles = _unary(INTS, DOUBLES, lambda builder, lanes: builder.sitofp(lanes, DOUBLES.vector))
+to_ints = _unary(DOUBLES, INTS, lambda builder, lanes: builder.fptosi(lanes, INTS.vector))
 float_bits = _unary(FLOATS, INTS, lambda builder, lanes: builder.bitcast(lanes, INTS.vector))
 from_bits = _unary(INTS, FLOATS, lambda builder, lanes: builder.bitcast(lanes, FLOATS.vector))
+
+
+@operation
+def halves(_: Any, lanes: Any) -> Any:
+    both: Any = types.UniTuple(INTS, 2)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = builder.bitcast(args[0], ir.VectorType(INT32, 2 * LANES))
+        picks = (_constant(range(half, 2 * LANES, 2)) for half in (0, 1))
+        parts = [builder.shuffle_vector(words, words, each) for each in picks]
+        return context.make_tuple(builder, both, parts)
+
+    return both(DOUBLES), emit
 
 
 @operation

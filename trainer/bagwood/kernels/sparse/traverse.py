@@ -12,7 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.kernels.jit import inline, kernel
-from bagwood.kernels.predict.routes import CHILD, FEATURE, WORDS, LinkedTrees, next_node
+from bagwood.kernels.predict.routes import (
+    CHILD,
+    FEATURE_BITS,
+    TEST,
+    WORDS,
+    LinkedTrees,
+    feature_of,
+    next_node,
+)
 from bagwood.kernels.simd.span import Span, frozen, rarely, spans, tail
 from bagwood.sparse import SparseRows
 
@@ -39,7 +47,7 @@ def zero_paths(trees: LinkedTrees, n_features: int) -> ZeroPaths:
     _follow_zeros(trees, zero_child, ends)
     is_listed = (np.bincount(ends) > _LONG_PATH)[ends] & (ends != np.arange(len(ends)))
     splits = np.flatnonzero(is_listed).astype(np.int32)
-    features = trees.words[FEATURE::WORDS][splits]
+    features = trees.words[TEST::WORDS][splits] & FEATURE_BITS
     splits = splits[np.lexsort((ends[splits], features))]
     starts = np.concatenate([[0], np.cumsum(np.bincount(features, minlength=n_features))])
     return ZeroPaths(zero_child, ends, starts.astype(np.int32), splits, ends[splits])
@@ -85,7 +93,7 @@ def _route(
         for tree in range(out.shape[0]):
             node, steps = tree, 0
             while paths.zero_child[node] != node:
-                value = cells[trees.words[WORDS * node + FEATURE]]
+                value = cells[feature_of(trees, node)]
                 child, steps = paths.zero_child[node], steps + 1
                 if rarely(value != 0):
                     taken = next_node(trees, node, value)
