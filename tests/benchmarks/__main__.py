@@ -11,6 +11,7 @@ import click
 
 SECTIONS = (
     "threads",
+    "predicting",
     "on_dask",
     "scheduler",
     "start",

@@ -51,7 +51,9 @@ class TreeBlock:
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> "TreeBlock":
         if len(trees) == 1:  # Every tree task does this, holding the GIL.
-            return cls(trees[0], {name: np.array((0, len(a))) for name, a in trees[0].items()})
+            starts = np.zeros((len(trees[0]), 2), np.int64)
+            starts[:, 1] = list(map(len, trees[0].values()))
+            return cls(trees[0], dict(zip(trees[0], starts, strict=True)))
         return cls(
             {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]},
             {name: np.cumsum([0, *(len(tree[name]) for tree in trees)]) for name in trees[0]},
@@ -74,6 +76,11 @@ class TreeBlock:
             {name: self.arrays[name][: starts[count]] for name, starts in self.starts.items()},
             {name: starts[: count + 1] for name, starts in self.starts.items()},
         )
+
+    def leaves_only(self) -> "TreeBlock":
+        """Without the learner's own fields, which votes do not need."""
+        names = common_fields(self.arrays["leaf_value"].dtype.name)
+        return TreeBlock(*({n: part[n] for n in names} for part in (self.arrays, self.starts)))
 
     @property
     def first_leaves(self) -> NDArray[np.uint32]:

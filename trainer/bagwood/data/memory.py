@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -131,7 +132,12 @@ def _under_shapes(X: Any, y: Any, task: str, weights: Any, groups: Any, name: st
 
 def _is(value: Any, package: str) -> bool:
     """Whether a value's class comes from a package. The package is not imported to find out."""
-    return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)
+    return package in _packages(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=64)
+def _packages(kind: type) -> set[str]:
+    return {base.__module__.partition(".")[0] for base in kind.__mro__}
 
 
 def _table(X: Any) -> Any:

@@ -211,7 +211,8 @@ class TreeEstimator(Explaining, BaseEstimator):
 
     @property
     def _results(self) -> Fitted:
-        check_is_fitted(self)
+        if "_fitted" not in vars(self):  # scikit-learn's check takes as long as predicting a row.
+            check_is_fitted(self)
         return self._fitted
 
     def _settings(self, schema: Schema, seed: int, voting: str) -> Settings:
@@ -267,7 +268,7 @@ class TreeEstimator(Explaining, BaseEstimator):
 
             with resources.on_cluster_of(X):
                 return predict_lazily(model, X, output)
-        threads = resources.thread_count(self.n_jobs)
+        threads = resources.thread_count(self.n_jobs, model.suits_one_thread(inputs.row_count(X)))
         return predict_table(model, X, output, threads, whole=True)
 
     def _score(self, metric: Any, X: Any, y: Any, weights: Any) -> float:

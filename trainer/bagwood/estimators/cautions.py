@@ -12,7 +12,8 @@ def warn_about(estimator: Any, schema: Schema, X: Any) -> None:
     """Warns of rows that can be answered, but perhaps not as the user means."""
     if is_xarray(X):
         return
-    labels = list(getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", ()))
+    found: Any = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", ())
+    labels = found.tolist() if hasattr(found, "tolist") else list(found)
     title = type(estimator).__name__
     if hasattr(estimator, "feature_names_in_") and labels == list(range(len(labels))):
         line = f"X does not have valid feature names, but {title} was fitted with feature names"

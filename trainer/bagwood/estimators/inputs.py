@@ -28,6 +28,11 @@ def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__") and not is_xarray(X)
 
 
+def row_count(X: Any) -> int:
+    """0 if it does not say."""
+    return len(X) if isinstance(X, list) else next(iter(getattr(X, "shape", ())), 0)
+
+
 def training_set(X: Any, y: Any, task: str, sample_weight: Any, groups: Any) -> Dataset:
     if isinstance(sample_weight, Real) and 0 < float(sample_weight) < np.inf:
         sample_weight = None  # The same weight for every row.

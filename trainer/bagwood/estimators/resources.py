@@ -21,12 +21,17 @@ from bagwood_cluster.threads import ThreadRunner
 _PRELOAD = ["bagwood.engine.worker"]
 
 
-def thread_count(n_jobs: Any) -> int:
-    """Return the number of threads that `n_jobs` asks for."""
+def thread_count(n_jobs: Any, one_is_enough: bool = False) -> int:
+    """Return the number of threads that `n_jobs` asks for.
+
+    Counting the cores takes longer than predicting a few rows, for which `one_is_enough`.
+    """
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise BagwoodError(f"n_jobs is a number of threads, -1 for all or None, not {n_jobs!r}.")
+    if one_is_enough:
+        return 1
     if n_jobs is None:
         return _spare_cores()
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise BagwoodError(f"n_jobs is a number of threads, -1 for all or None, not {n_jobs!r}.")
     return int(n_jobs) if int(n_jobs) > 0 else max(1, usable_cores() + 1 + int(n_jobs))
 
 

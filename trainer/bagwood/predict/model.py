@@ -22,6 +22,8 @@ from bagwood.trees import Tree, TreeBlock
 _KEPT_BYTES = 2**27
 _TILE_BYTES = 2**22
 _TILE_ROWS = 2**15
+_LEAST_TILE_ROWS = 128
+_FEW_ROWS = 16
 _MANY_ROWS = 2**15
 """Enough to repay putting small trees into another form."""
 
@@ -49,7 +51,9 @@ class Model:
     """False once it is known that the trees are not of that kind."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_kept": {}, "_small_trees": None}
+        state = {**vars(self), "_kept": {}, "_small_trees": None}
+        state.pop("_joined", None)
+        return state
 
     def of_target(self, target: int) -> "Model":
         """The same trees as a model of only one of their targets."""
@@ -88,6 +92,10 @@ class Model:
         image, names = self.manifest.settings.image, self.manifest.schema.names
         return image.feature_names(names) if image else names
 
+    def suits_one_thread(self, n_rows: int) -> bool:
+        """Whether so many rows are too few to share out."""
+        return 0 < n_rows <= _LEAST_TILE_ROWS and not self.manifest.settings.image
+
     def tally(self, X: Rows, threads: int = 1) -> Any:
         """The task's tally of the votes on raw rows, whose columns are the schema's."""
         manifest, task = self.manifest, self.manifest.task
@@ -99,6 +107,10 @@ class Model:
             return task.tally(0)
         if manifest.settings.image:
             X = manifest.settings.image.describe(X, threads)
+        if len(X) <= _FEW_ROWS and self._joined:
+            _, router, add_votes = self._joined
+            add_votes(whole := task.tally(len(X)), router.leaves(X))
+            return whole
         if self._small_trees is None and len(X) >= _MANY_ROWS:
             self._small_trees = SmallTrees.of(manifest, self.n_trees, self.blocks()) or False
         if self._small_trees and len(X) >= BATCH and isinstance(X, np.ndarray):
@@ -107,7 +119,7 @@ class Model:
         most = _TILE_BYTES // (per_row + task.bytes_per_tally)
         most = max(1, min(_TILE_ROWS, most))
         n_tiles = threads * -(-len(X) // (most * threads))  # As many for each thread.
-        step = max(min(128, most), -(-len(X) // n_tiles))
+        step = max(min(_LEAST_TILE_ROWS, most), -(-len(X) // n_tiles))
         tiles = [slice(first, first + step) for first in range(0, len(X), step)]
         whole = task.tally(len(X))
 
@@ -127,6 +139,22 @@ class Model:
         """Each block in order, with its router. They are kept in memory as those of `tally` are."""
         for ready in self._ready(map):
             yield from ((trees, router) for trees, router, _ in ready)
+
+    @cached_property
+    def _joined(self) -> _LoadedBlock | None:
+        """All the trees as one block, if they fit. A few rows cost less than a call for each."""
+        trees: list[Tree] = []
+        room = self._kept_bytes
+        for block, count in self.manifest.layout.blocks(self.n_trees):
+            kept = self._kept.get(block)
+            own = kept.trees if kept else self.run.read_trees(block, count)
+            if (room := room - own.nbytes) < 0:
+                return None
+            trees += own
+        joined = TreeBlock.of(trees)
+        router = self.manifest.settings.learner.router(joined)
+        leaves = joined.leaves_only()
+        return _LoadedBlock(leaves, router, self.manifest.task.vote_adder(leaves))
 
     def _ready(self, each: Any) -> Iterator[list[_LoadedBlock]]:
         """In order: the kept blocks together, then the others one at a time."""

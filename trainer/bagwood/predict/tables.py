@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bagwood.data.memory import matrix_for
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
 from bagwood.predict.outputs import Output, read_output
@@ -28,10 +29,12 @@ def predict_rows(model: Model, X: Rows, wanted: Sequence[Output], threads: int =
     Votes are counted for some rows at a time, since there may be many classes.
     """
     step = _SLAB_CELLS // max(2, model.manifest.schema.n_classes)
-    tallies = (model.tally(X[at : at + step], threads) for at in range(0, len(X) or 1, step))
-    slabs = [{str(each): read_output(tally, each) for each in wanted} for tally in tallies]
-    if len(slabs) == 1:
-        return slabs[0]
+    if len(X) <= step:
+        tally = model.tally(X, threads)
+        return {str(each): read_output(tally, each) for each in wanted}
+    slabs = [
+        predict_rows(model, X[at : at + step], wanted, threads) for at in range(0, len(X), step)
+    ]
     return {name: np.concatenate([slab[name] for slab in slabs]) for name in slabs[0]}
 
 
@@ -39,8 +42,6 @@ def predict_table(
     model: Model, X: Any, output: Output, threads: int = 1, whole: bool = False
 ) -> NDArray[Any]:
     """One output for an array or a frame, with labels as they were given."""
-    from bagwood.data.memory import matrix_for
-
     schema = model.manifest.schema
     values = predict_rows(model, matrix_for(schema, X, whole), [output], threads)[str(output)]
     return model.manifest.task.labelled(values, schema.labels) if output == "prediction" else values
@@ -78,7 +79,7 @@ class SharedModel:
         """Bytes, since Dask would frame each of thousands of small arrays by itself."""
         model, room = self._model, room_for_trees(self._worker_memory)
         if trees_fit(model, room):
-            model = Model(MemoryRun.of_trees(model.manifest, model.blocks()))
+            model = Model(MemoryRun.of_trees(model.manifest, model.blocks()), kept_bytes=room // 2)
         else:
             model = Model(model.run, model.n_trees, kept_bytes=room // 2)
         state = {**vars(self), "_model": model, "_store_seen": model.run.in_memory}

@@ -140,7 +140,8 @@ class Task(ABC):
 
     def vote_adder(self, trees: TreeBlock) -> Callable[[Any, Leaves], Any]:
         """A function that adds to a tally the votes on rows that reached some leaves."""
-        return lambda tally, leaves: tally.add(self.cast(trees, leaves))
+        unscored = np.empty(0, self.dtype), 0.0, None, np.zeros((0, self.n_sums))
+        return lambda tally, leaves: tally._add(self.cast(trees, leaves), *unscored)
 
     def among_rows(self, votes: Votes, rows: NDArray[np.uint32], n_rows: int) -> Votes:
         """Puts votes on some rows among `n_rows`. The trees abstain on the others."""
@@ -172,7 +173,7 @@ class Tally(ABC):
     def __init__(self, task: Task, totals: NDArray[Any]) -> None:
         self.task, self.totals = task, totals
         self._voters = np.zeros(len(totals), np.int32)
-        self._leader = np.full(len(totals), -1, np.int32)
+        self._leader = self._voters - 1
 
     @property
     def voters(self) -> NDArray[Any]:

@@ -9,6 +9,7 @@ import pandas as pd
 from bagwood.data.encode.advice import FOR_ARRAYS
 from bagwood.data.encode.encoder import Encoder, UnseenLevels
 from bagwood.data.encode.new_styles import styled
+from bagwood.data.encode.plain_frames import encode_plain_frame
 from bagwood.data.io.frames import frame_source
 from bagwood.data.names import counted, find_names, listed, near_names
 from bagwood.data.options import ReadOptions
@@ -96,6 +97,8 @@ def encode_frame(
     schema: Schema, X: Any, names: list[str] | None, whole: bool
 ) -> tuple[Rows, list[str]]:
     """The matrix, and the warnings that a `whole` table calls for."""
+    if names is None and (plain := encode_plain_frame(schema, X)) is not None:
+        return plain, []
     encoder, source = plan_frame(schema, X, names)
     lines: list[str] = []
     encoder = styled(encoder, source, lines.append, whole and len(X) >= LEAST_WHOLE_ROWS)

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bagwood.data.arrays import unmasked
+from bagwood.data.io.pandas_private import column_array
 from bagwood.data.names import distinct_names
 from bagwood.data.parse.objects import to_arrow
 from bagwood.data.schema import made_up_names
@@ -64,7 +65,7 @@ def frame_source(X: Any, quantities: Container[int] = ()) -> TableSource:
         block = X if dtypes else None
 
     def convert(position: int) -> pa.Array:
-        values = X.iloc[:, position] if is_frame else np.ascontiguousarray(X[:, position])
+        values = column_array(X, position) if is_frame else np.ascontiguousarray(X[:, position])
         return to_arrow(values, position in quantities)
 
     names = distinct_names(map(str, labels)) if named else made_up_names(width)

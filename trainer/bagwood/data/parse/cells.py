@@ -42,6 +42,11 @@ def is_date(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
 
+def is_own_text(kind: pa.DataType) -> bool:
+    """Whether its values are equal just when their texts are, and so can be counted as they are."""
+    return bool(pa.types.is_integer(kind) or pa.types.is_large_string(kind))
+
+
 def plain(cells: pa.Array) -> pa.Array:
     """Replaces dictionary codes by their values."""
     return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
@@ -56,8 +61,13 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 def distinct_texts(cells: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
     """The different values as text, in order of appearance and without null, and their counts."""
-    cells = cells if pa.types.is_integer(cells.type) else as_text(cells)
-    found = cells.drop_null().value_counts()
+    if pa.types.is_dictionary(cells.type) and len(cells.dictionary) < len(cells):
+        texts = as_text(cells.dictionary)
+        if len(texts.drop_null().unique()) == len(texts):  # Counting the codes is then enough.
+            found = cells.indices.drop_null().value_counts()
+            return texts.take(found.field(0)), found.field(1).to_numpy()
+    found = (cells if is_own_text(cells.type) else as_text(cells)).value_counts()
+    found = found.filter(found.field(0).is_valid()) if found.field(0).null_count else found
     return as_text(found.field(0)), found.field(1).to_numpy()
 
 

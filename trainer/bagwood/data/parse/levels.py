@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from bagwood.data.names import fold, tidy
-from bagwood.data.parse.cells import MISSING, as_text, plain
+from bagwood.data.parse.cells import MISSING, as_text, is_own_text, plain
 from bagwood.data.parse.dates import certain_days
 from bagwood.data.schema import Column
 
@@ -72,10 +73,7 @@ def level_codes(
     cells: pa.Array, levels: tuple[str, ...], remember: bool = True, any_case: bool = True
 ) -> NDArray[np.int32]:
     """Each cell's index among the levels, or UNSEEN or ABSENT."""
-    cells = plain(cells)
-    if not pa.types.is_integer(cells.type):
-        cells = as_text(cells)
-    coded = cells.dictionary_encode(null_encoding="encode")
+    values, places = _coded(cells)
     tables = (_lookup_tables if remember else _lookup_tables.__wrapped__)(levels)
 
     def code(text: str | None) -> int:
@@ -88,8 +86,23 @@ def level_codes(
                 return index
         return UNSEEN
 
-    codes = np.array([code(text) for text in as_text(coded.dictionary).to_pylist()], np.int32)
-    return codes[coded.indices.to_numpy()]
+    return np.array([*map(code, as_text(values).to_pylist()), ABSENT], np.int32).take(places)
+
+
+def exact_levels(levels: tuple[str, ...]) -> Mapping[Hashable, int]:
+    """Each level's index by its very spelling."""
+    return _lookup_tables(levels)[0]
+
+
+def _coded(cells: pa.Array) -> tuple[pa.Array, NDArray[Any]]:
+    """Some values, and each cell's place among them. That of a null is after the last."""
+    if not pa.types.is_dictionary(cells.type) or len(cells.dictionary) > len(cells):
+        cells = plain(cells)
+        cells = (cells if is_own_text(cells.type) else as_text(cells)).dictionary_encode()
+    places = cells.indices
+    if places.null_count:
+        places = places.cast(pa.int32()).fill_null(len(cells.dictionary))
+    return cells.dictionary, places.to_numpy()
 
 
 def _word(level: str) -> str:

@@ -23,14 +23,14 @@ def to_arrow(values: Any, quantity: bool = False) -> pa.Array:
     if getattr(values.dtype, "kind", "") == "c":
         raise BagwoodError("Complex data not supported. Give the two parts as two columns.")
     if isinstance(values.dtype, pd.PeriodDtype):
-        values = values.dt.to_timestamp()
+        values = pd.Series(values).dt.to_timestamp()
     elif isinstance(values.dtype, pd.SparseDtype):
         values = values.to_numpy()
     elif isinstance(values.dtype, pd.CategoricalDtype):
-        levels = to_arrow(values.cat.categories.to_series())
-        codes = values.cat.codes.to_numpy()
-        indices = pa.array(codes, mask=codes < 0)
-        return pa.DictionaryArray.from_arrays(indices, as_text(levels), ordered=values.cat.ordered)
+        coded = getattr(values, "array", values)
+        levels = as_text(to_arrow(coded.categories.to_series()))
+        indices = pa.array(coded.codes, mask=coded.codes < 0)
+        return pa.DictionaryArray.from_arrays(indices, levels, ordered=coded.ordered)
     elif isinstance(values.dtype, pd.IntervalDtype) or values.dtype.kind == "T":
         values = values.astype(object)
     try:

@@ -1,0 +1,17 @@
+"""The one private name of pandas that we use. Should it go, only speed is lost."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def column_array(frame: pd.DataFrame, position: int) -> Any:
+    """A column as a NumPy or a pandas array, which must not be written to.
+
+    The public way makes a Series, which takes longer than predicting a row.
+    """
+    if hasattr(pd.DataFrame, "_get_column_array"):
+        return frame._get_column_array(position)
+    array = frame.iloc[:, position].array
+    return np.asarray(array) if type(array) is pd.arrays.NumpyExtensionArray else array
