@@ -15,6 +15,7 @@ from bagwood.ensemble.methods import settings_for
 from bagwood.errors import BagwoodError
 from bagwood.predict.model import Model
 from bagwood.report.status import status_facts
+from bagwood.store.location import RunLocation
 from bagwood.store.stored import open_run
 from bagwood_cluster.dask.runner import DaskRunner
 from bagwood_cluster.threads import ThreadRunner
@@ -84,6 +85,33 @@ def test_a_damaged_model_is_grown_again(tmp_path):
     assert status_facts(open_run(out))["damage"]
     assert outcome(train(dataset, out)) == expected
     assert not status_facts(open_run(out))["damage"]
+
+
+@pytest.mark.slow
+def test_a_run_that_lost_its_root_is_grown_again(tmp_path):
+    dataset, out = toy(2, 60), tmp_path / "run.zarr"
+    expected = outcome(train(dataset, out))
+    (out / "zarr.json").unlink()
+    assert outcome(train(dataset, out)) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", ["oob/scores", "oob/losses"])
+def test_a_run_that_is_broken_off_while_it_is_mended_is_mended_later(path, tmp_path, monkeypatch):
+    dataset, out = toy(2, 60), tmp_path / "run.zarr"
+    expected, write_whole = outcome(train(dataset, out)), RunLocation.write_whole
+    next((out / "model/leaf_value/c/0").iterdir()).write_bytes(b"damaged")
+
+    def interrupt(location, written, *rest):
+        if written == path:
+            raise KeyboardInterrupt
+        write_whole(location, written, *rest)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(RunLocation, "write_whole", interrupt)
+        train(dataset, out)
+    resumed = train(dataset, out)
+    assert resumed.trees_grown == 0 and outcome(resumed) == expected
 
 
 @pytest.mark.slow

@@ -63,7 +63,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         train.groups,
         train.always_drawn,
     )
-    drawn = sampler.rows_in(sampler.n_draws)
+    drawn = n_rows if settings.learner.adds_scores else sampler.rows_in(sampler.n_draws)
     subsampled = plan.is_subsample(n_rows, drawn)
     source = _source(dataset, settings, runner, threads, subsampled)
     if isinstance(source, ImageSource):

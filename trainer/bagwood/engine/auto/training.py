@@ -75,14 +75,16 @@ class AutoTraining:
         from bagwood.store.rounds import StoredRounds, remove_rounds
 
         run, scored_rows = held.run, self.prepared.scored_rows
-        if run.saved or not run.finished or audit(run).damage:
+        if run.saved or not (run.finished and run.choices) or audit(run).damage:
             run.lay_out(0, scored_rows, for_votes=False)
             most_rounds = N_RECIPES * max(recipe.most_rounds for recipe in (*RECIPES, ERRORS))
             kept = StoredRounds(held, self._problem.n_bags * TREES_PER_ROUND, most_rounds)
             model = self.in_memory(kept, run.name)
             held.check()
-            run.saved, run.choices = False, model.choices
-            run.checksums = {p: c for p, c in run.checksums.items() if p not in audit(run).damage}
+            damage = audit(run).damage
+            # Unfinished until the last write, so that a crash before it is not taken for a result.
+            run.finished, run.saved, run.choices = 0, False, model.choices
+            run.checksums = {p: c for p, c in run.checksums.items() if p not in damage}
             run.lay_out(model.finished, {}, for_votes=False)
             for block, count in run.manifest.layout.blocks(model.finished):
                 run.write_block(block, VotedBlock(model.read_trees(block, count), {}))
