@@ -81,6 +81,26 @@ def test_near_copies_do_not_flatter_it_if_they_are_grouped():
     assert AutoForestRegressor(random_state=0).fit(X, y, groups=groups).oob_score_ < 0.05
 
 
+@pytest.mark.parametrize("kind", [AutoForestClassifier, AutoForestRegressor])
+def test_it_claims_no_skill_on_a_few_groups_that_the_columns_only_tell_apart(kind):
+    groups, ratios = np.arange(100) % 5, []
+    for random in map(np.random.default_rng, range(4)):
+        X = random.normal(size=(5, 60))[groups] + random.normal(size=(100, 60)) / 10
+        y = groups % 2 if kind is AutoForestClassifier else random.normal(size=5)[groups]
+        choices = kind(random_state=0).fit(X, y, groups=groups).choices_
+        ratios.append(choices["oob_loss"] / choices["base_loss"])
+    assert np.mean(ratios) > 0.85
+
+
+@pytest.mark.slow
+def test_a_large_table_in_which_few_rows_have_weight_is_scored_on_those():
+    random = np.random.default_rng(0)
+    X, noise = random.normal(size=(110_000, 1)), random.normal(size=110_000) / 10
+    weights = np.arange(len(X)) >= len(X) - 300
+    model = AutoForestRegressor(random_state=0).fit(X, X[:, 0] + noise, weights)
+    assert model.oob_score_ > 0.95 and np.ptp(model.predict_interval([[0.0]])) < 1
+
+
 def test_weights_count_as_rows_do_and_a_row_of_no_weight_counts_for_nothing():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(600, 2)), np.arange(600) % 2

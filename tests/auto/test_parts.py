@@ -111,11 +111,13 @@ def test_the_targets_of_a_fold_do_not_reach_its_own_scores(n_classes):
 def test_smoothing_multiplies_by_the_prior_covariance(feature):
     _, table, signal = awkward_table()
     bins = Bins.of(table.codebook, feature, table.column(feature), np.ones(len(signal)))
-    shares, line, steps, own = bins.prior
+    line, steps, own = bins.prior
     size, walked = len(line), np.cumsum(steps)
+    shares = np.random.default_rng(0).dirichlet(np.ones(size))
     centring = np.eye(size) - shares
     covariance = np.outer(line, line) + np.minimum.outer(walked, walked) + np.diag(own)
-    smooth(np.array([0, size]), *bins.prior, np.eye(size), found := np.empty((size, size)))
+    shares, found = shares[:, None].repeat(size, axis=1), np.empty((size, size))
+    smooth(np.array([0, size]), shares, *bins.prior, np.eye(size), found)
     np.testing.assert_allclose(found, centring @ covariance @ centring.T, atol=1e-12)
 
 

@@ -36,13 +36,14 @@ def fit_additive(problem: Problem, table: Table, seed: np.uint64) -> Additive | 
     """None for a table that is sparse or very wide, or if no such model beats the base scores."""
     if not isinstance(table, Encoded) or table.n_features > _MOST_COLUMNS:
         return None
-    size = min(table.n_rows, max(_LEAST_ROWS, _MOST_CELLS // table.n_features // problem.n_scores))
-    rows = draw_distinct(np.full(1, seed, np.uint64), table.n_rows, size)
+    counted = np.flatnonzero(problem.weights)
+    size = min(len(counted), max(_LEAST_ROWS, _MOST_CELLS // table.n_features // problem.n_scores))
+    rows = counted[draw_distinct(np.full(1, seed, np.uint64), len(counted), size)]
     sample, features = problem.of_rows(rows), range(table.n_features)
     columns = [Bins.of(table.codebook, j, table.column(j)[rows], sample.weights) for j in features]
     if not (columns := [bins for bins in columns if np.count_nonzero(bins.weights) > 1]):
         return None
-    ridge = _Ridge(sample, problem.base, columns, [table.column(c.feature)[rows] for c in columns])
+    ridge = _Ridge(problem, sample, columns, [table.column(c.feature)[rows] for c in columns])
     if (found := ridge.best_table()) is None:
         return None
     trees, scores = [], np.zeros((table.n_rows, found[0].size))
@@ -50,7 +51,7 @@ def fit_additive(problem: Problem, table: Table, seed: np.uint64) -> Additive | 
         add_by_row(bins.of_code[table.column(bins.feature), None], _flat(part), scores)
         mean = np.cumsum(part, axis=1)[:, -1] / problem.n_bags
         gain = total(bins.weights[:, None] * np.square(mean)) * ridge.curvature
-        trees.append(bins.tree(mean, gain * table.n_rows / size))
+        trees.append(bins.tree(mean, gain * len(counted) / size))
     return Additive(trees, scores.reshape(table.n_rows, problem.n_bags, -1))
 
 
@@ -67,7 +68,7 @@ class _Ridge:
     """Fits all the bags at once, by conjugate gradients. Tables are (bin, bag, score)."""
 
     def __init__(
-        self, problem: Problem, base: Floats, columns: list[Bins], codes: list[np.ndarray]
+        self, whole: Problem, problem: Problem, columns: list[Bins], codes: list[np.ndarray]
     ) -> None:
         self._problem, self.starts = problem, np.cumsum([0, *(len(c.weights) for c in columns)])
         places = zip(columns, codes, self.starts.tolist(), strict=False)
@@ -76,7 +77,15 @@ class _Ridge:
             np.concatenate(each) for each in zip(*(c.prior for c in columns), strict=True)
         ]
         self._weights = np.array([problem.bag_weights(bag) for bag in range(problem.n_bags)])
-        self._scores = np.tile(base, (problem.n_bags, len(problem.y), 1))
+        # Each bag has its own base, and centres its curves on its own rows. Centred on all the
+        # rows, they would give those left out the opposite of whatever the bag leans to.
+        shares = np.zeros((self.starts[-1], problem.n_bags))
+        sum_by_bin(self._bins, _flat(self._weights.T), shares)
+        shares /= [total(weights) or 1.0 for weights in self._weights]
+        self._shares = shares.repeat(problem.n_scores, axis=1)
+        base, bags = whole.base, range(whole.n_bags)
+        own_bases = np.array([whole.base_under(whole.bag_weights(bag)) for bag in bags])
+        self._scores = own_bases[:, None].repeat(len(problem.y), axis=1)
         # The table is the prior covariance times `_dual`, so the penalty is their product.
         self._table, self._dual = np.zeros((2, self.starts[-1], problem.n_bags, len(base)))
         usual = problem.answers(base[None])[0]
@@ -106,8 +115,8 @@ class _Ridge:
             slopes = self._weights[:, :, None] * problem.residuals(answers)
             gradient, smoothed = -penalty * self._dual, np.empty(shape)
             sum_by_bin(self._bins, _flat(slopes.swapaxes(0, 1)), _flat(gradient))
-            shares, line, steps, own = self._prior
-            smooth(self.starts, shares, line, steps, own, _flat(gradient), _flat(smoothed))
+            line, steps, own = self._prior
+            smooth(self.starts, self._shares, line, steps, own, _flat(gradient), _flat(smoothed))
             momentum = np.maximum(_dots(smoothed, gradient - last_gradient) / last_size, 0)
             last_gradient, last_size = gradient, _dots(smoothed, gradient).clip(1e-100)
             direction = smoothed + momentum * direction

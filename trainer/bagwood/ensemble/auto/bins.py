@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -55,13 +56,13 @@ class Bins:
         return cls(feature, of_code, by_bin, np.append([np.inf, np.inf], thresholds), line)
 
     @property
-    def prior(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """The arrays that `kernels.boost.bins.smooth` takes."""
+    def prior(self) -> tuple[Floats, Floats, Floats]:
+        """The `line`, `steps` and `own` that `kernels.boost.bins.smooth` takes."""
         shares, own = self.weights / total(self.weights), np.full(len(self.line), _LEVEL_VARIANCE)
         steps = np.zeros(len(own))
         if self.thresholds is not None:
             steps[2:], own[1:] = _CURVE_VARIANCE * (shares[1:-1] + shares[2:]) / 2, 0
-        return shares, self.line, steps, own
+        return self.line, steps, own
 
     def tree(self, scores: Floats, gain: float) -> Tree:
         """A balanced tree whose leaves are the bins, with `scores` as (bin, score)."""
@@ -114,7 +115,7 @@ def _last_codes(values: Floats, weights: Floats) -> tuple[NDArray[np.intp], Floa
 def _standardised(means: Floats, weights: Floats) -> Floats:
     """A value that only a few rows have is not blown up by the column's small deviation."""
     centred = means - total(weights * means) / total(weights)
-    return centred / max((total(weights * np.square(centred)) / total(weights)) ** 0.5, 1 / 8)
+    return centred / max(sqrt(total(weights * np.square(centred)) / total(weights)), 1 / 8)
 
 
 @cache

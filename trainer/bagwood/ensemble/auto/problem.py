@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class Problem:
         width = float(counted.max() - middle) or 1.0  # Divided first, so that squares are finite.
         y, weight = np.where(weights > 0, y - middle, 0) / width, total(weights)
         mean = total(weights * y) / weight
-        deviation = (total(weights * np.square(y - mean)) / weight) ** 0.5 or 1.0
+        deviation = sqrt(total(weights * np.square(y - mean)) / weight) or 1.0
         offset, scale = float(middle + mean * width), deviation * width
         return replace(self, y=(y - mean) / deviation, weights=weights, offset=offset, scale=scale)
 
@@ -77,9 +78,12 @@ class Problem:
     @cached_property
     def base(self) -> Floats:
         """The scores of a model that knows only the mean, or the classes' shares."""
+        return self.base_under(self.weights) if self.n_classes else np.zeros(1)
+
+    def base_under(self, weights: Floats) -> Floats:
         if not self.n_classes:
-            return np.zeros(1)
-        counts = np.bincount(self.y.astype(np.intp), self.weights, max(self.n_classes, 2))
+            return np.array([total(weights * self.y) / total(weights)])
+        counts = np.bincount(self.y.astype(np.intp), weights, max(self.n_classes, 2))
         logs = logarithms(np.maximum(counts / total(counts), _LEAST_CHANCE))
         return logs if self.n_classes > 2 else logs[1:] - logs[:1]
 
@@ -107,7 +111,7 @@ class Problem:
     def mean_loss(self, scores: Floats) -> float:
         """The log loss, or the root of the mean squared error in the target's own units."""
         mean = total(self.losses(scores)) / total(self.weights)
-        return mean if self.n_classes else self.scale * mean**0.5
+        return mean if self.n_classes else self.scale * sqrt(mean)
 
     def score(self, scores: Floats) -> float:
         """The accuracy, or R²."""

@@ -40,21 +40,24 @@ def smooth(
     """Multiplies `sums` (bin, score) by the covariance that is expected of the table's lines.
 
     A column's curve is a multiple of `line`, plus a random walk whose `steps` have these variances,
-    plus an effect of variance `own` in each bin. Its mean over the rows' `shares` is zero.
+    plus an effect of variance `own` in each bin. Its mean is zero under the rows' `shares`, which
+    have the shape of `sums`.
     """
     for column in range(len(starts) - 1):
         first, end = starts[column], starts[column + 1]
         for k in range(sums.shape[1]):
-            total = slope = walk = mean = 0.0
+            total = slope = centre = walk = mean = 0.0
             for at in range(first, end):
                 total += sums[at, k]
                 slope += line[at] * sums[at, k]
+                centre += line[at] * shares[at, k]
+            slope -= centre * total
             beyond = 0.0  # The centred sums from this bin on.
             for at in range(first, end):
-                centred = sums[at, k] - shares[at] * total
+                centred = sums[at, k] - shares[at, k] * total
                 walk += steps[at] * beyond
                 beyond -= centred
                 out[at, k] = slope * line[at] + walk + own[at] * centred
-                mean += shares[at] * out[at, k]
+                mean += shares[at, k] * out[at, k]
             for at in range(first, end):
                 out[at, k] -= mean
