@@ -68,7 +68,7 @@ def test_the_scheduler_sees_one_task_per_tree_and_workers_do_the_storing(client,
 
 
 def test_a_forest_that_stops_by_itself_is_the_same_on_a_cluster(client, tmp_path, monkeypatch):
-    monkeypatch.setattr("bagwood.engine.plan._MOST_BLOCK_TREES", 37)
+    monkeypatch.setattr("bagwood.engine.planning.plan._MOST_BLOCK_TREES", 37)
     found = train(toy(), None, tmp_path / "run", Driver(DaskRunner(client), 1, None))
     expected = train(toy(), None)
     assert found.stopping == expected.stopping and contents(found.run) == contents(expected.run)

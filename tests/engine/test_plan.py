@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from bagwood.engine.fingerprints import fingerprint
-from bagwood.engine.memory import check_memory, worker_bytes
-from bagwood.engine.plan import missing_trees, plan_layout
+from bagwood.engine.planning.memory import check_memory, worker_bytes
+from bagwood.engine.planning.plan import missing_trees, plan_layout
 from bagwood.engine.prepare import prepare
 from bagwood.ensemble.methods import settings_for
 from bagwood.errors import BagwoodError
@@ -59,7 +59,7 @@ def test_a_fingerprint_sees_values_and_their_places_but_not_their_type():
 
 
 def test_votes_that_cannot_be_added_up_are_refused_before_any_tree(monkeypatch, tmp_path):
-    monkeypatch.setattr("bagwood.engine.memory.memory_limit", lambda: 2**30)
+    monkeypatch.setattr("bagwood.engine.planning.memory.memory_limit", lambda: 2**30)
     data = dataset_of(np.arange(20_000.0)[:, None], np.arange(20_000) // 2)
     with pytest.raises(BagwoodError, match=r"10,000 classes takes 2.4 GB.*--no-oob"):
         train(data, 2, tmp_path / "run")

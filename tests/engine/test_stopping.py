@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from bagwood import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor, load
-from bagwood.engine import plan
+from bagwood.engine.planning import plan
 from bagwood.ensemble import stopping
 from bagwood.errors import BagwoodError
 from bagwood.report.status import status_facts

@@ -1,5 +1,5 @@
-from bagwood.engine.plan import missing_trees, task_sizes
-from bagwood.engine.workload import Workload
+from bagwood.engine.planning.plan import missing_trees, task_sizes
+from bagwood.engine.planning.workload import Workload
 from bagwood.store.manifest import Layout
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from bagwood.cli import bagwood
-from bagwood.cli.provenance import without_secrets
+from bagwood.cli.training.provenance import without_secrets
 from bagwood.data.load import load_dataset
 from bagwood.report import plot_disputed, write_report
 from bagwood.store.provenance import read_provenance

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import zarr
 
-from bagwood.engine import plan
+from bagwood.engine.planning import plan
 from bagwood.store import chunks
 from bagwood.store.audit import audit
 from bagwood.store.location import ArraySpec, RunLocation

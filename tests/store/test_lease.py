@@ -12,9 +12,9 @@ import pytest
 
 from bagwood.errors import BagwoodError
 from bagwood.store import format as fmt
-from bagwood.store import lease
-from bagwood.store.claim import claim
 from bagwood.store.location import RunLocation
+from bagwood.store.writing import lease
+from bagwood.store.writing.claim import claim
 from tests.support import contents, toy, train
 
 

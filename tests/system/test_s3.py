@@ -17,7 +17,7 @@ START_TOGETHER = """
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from bagwood.errors import BagwoodError
-from bagwood.store.lease import lease
+from bagwood.store.writing.lease import lease
 from bagwood.store.location import RunLocation
 
 both = threading.Barrier(2, timeout=60)

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 import click
 from click import option
 
-from bagwood.cli import options, training_options
+from bagwood.cli import options
 from bagwood.cli.options import OptionGroup, say
+from bagwood.cli.training import training_options
 from bagwood.ensemble.methods import settings_for
 from bagwood.ensemble.settings import Sampling, Settings
 from bagwood.explain.significance.settings import Significance

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 from click import option
 
-from bagwood.cli import options, training_options
+from bagwood.cli import options
 from bagwood.cli.options import Count, OptionGroup, choice, say
+from bagwood.cli.training import training_options
 from bagwood.ensemble.methods import METHODS, settings_for
 from bagwood.ensemble.settings import ImageSettings, Sampling, Settings
 from bagwood.learners.registry import LEARNERS
@@ -129,8 +130,8 @@ def command(
         raise click.UsageError("--out is empty.")
     dataset = training_options.load(data, reading)
 
-    from bagwood.cli.provenance import record_command
     from bagwood.cli.session import open_session
+    from bagwood.cli.training.provenance import record_command
     from bagwood.cli.watching import live_page, terminal_progress
     from bagwood.engine.driver import Driver, default_address
     from bagwood.ensemble.images import ImageTransform

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from bagwood.data.dataset import Dataset
 from bagwood.engine.auto.training import AutoTraining
 from bagwood.engine.forest import ForestTraining
-from bagwood.engine.memory import check_run_fits
+from bagwood.engine.planning.memory import check_run_fits
 from bagwood.engine.prepare import Prepared, prepare
 from bagwood.engine.progress import Watcher
 from bagwood.ensemble.auto.recipes import TREES_PER_ROUND
@@ -28,7 +28,7 @@ from bagwood.store.run import MemoryRun, Run
 from bagwood_cluster.tasks import Runner
 
 if TYPE_CHECKING:
-    from bagwood.store.claim import Claim
+    from bagwood.store.writing.claim import Claim
 
 Address = str | os.PathLike[str]
 
@@ -44,8 +44,8 @@ def _claim(
     out: Address | Callable[[Manifest], Address], manifest: Manifest, check: Callable[[], None]
 ) -> "AbstractContextManager[Claim]":
     # A fit with no store does not pay to import zarr.
-    from bagwood.store.claim import claim
     from bagwood.store.location import RunLocation
+    from bagwood.store.writing.claim import claim
 
     return claim(RunLocation(out(manifest) if callable(out) else out), manifest, check)
 

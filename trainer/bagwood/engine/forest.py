@@ -6,19 +6,20 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from bagwood.engine import plan, tasks
+from bagwood.engine import tasks
+from bagwood.engine.planning import plan
+from bagwood.engine.planning.workload import Workload
 from bagwood.engine.prepare import Prepared
 from bagwood.engine.progress import ProgressTracker, Watcher
 from bagwood.engine.reduce import reduce_votes
-from bagwood.engine.workload import Workload
 from bagwood.ensemble.scores import Scores
 from bagwood.ensemble.stopping import LEAST_TREES, Stopping
-from bagwood.store.access import StoreAccess
 from bagwood.store.run import Run
+from bagwood.store.writing.access import StoreAccess
 from bagwood_cluster.tasks import Runner
 
 if TYPE_CHECKING:
-    from bagwood.store.claim import Claim
+    from bagwood.store.writing.claim import Claim
 
 
 @dataclass

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.data.dataset import ChunkedMatrix, Dataset
-from bagwood.engine import memory, plan
 from bagwood.engine.chunked import gathered, summarise_chunks
 from bagwood.engine.constraints import matched_to
 from bagwood.engine.fingerprints import fingerprint
 from bagwood.engine.job import TreeJob, seed_for
+from bagwood.engine.planning import memory, plan
 from bagwood.engine.sources import EncodedSource, ImageSource, MatrixSource, TrainingSpec
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.ensemble.scores import Scores
-from bagwood.store.access import StoreAccess
 from bagwood.store.run import Run
+from bagwood.store.writing.access import StoreAccess
 from bagwood.tasks.base import Tally
 from bagwood_cluster.tasks import Batch, Runner, TaskCall
 

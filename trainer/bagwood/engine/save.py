@@ -6,9 +6,9 @@ from bagwood.engine.reduce import reduce_votes
 from bagwood.errors import BagwoodError
 from bagwood.store import format as fmt
 from bagwood.store.audit import audit
-from bagwood.store.claim import claim
 from bagwood.store.location import RunLocation
 from bagwood.store.run import Run, VotedBlock
+from bagwood.store.writing.claim import claim
 from bagwood_cluster.threads import ThreadRunner
 
 

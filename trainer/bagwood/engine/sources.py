@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bagwood.data.dataset import ChunkedMatrix
 from bagwood.engine.fingerprints import hash_rows
-from bagwood.engine.plan import is_subsample, oob_row_count
+from bagwood.engine.planning.plan import is_subsample, oob_row_count
 from bagwood.ensemble.images import ImageTransform
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.codebook import encode, encode_table

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.engine.job import TreeJob
-from bagwood.engine.plan import MissingTrees
+from bagwood.engine.planning.plan import MissingTrees
 from bagwood.errors import BagwoodError
-from bagwood.store.access import StoreAccess
 from bagwood.store.run import VotedBlock
+from bagwood.store.writing.access import StoreAccess
 from bagwood.tasks.base import Votes, part_of
 from bagwood.trees import Tree
 from bagwood_cluster.tasks import Batch, TaskCall

@@ -13,12 +13,13 @@ from bagwood.ensemble.images import ImageTransform
 from bagwood.ensemble.methods import METHODS
 from bagwood.ensemble.settings import ImageSettings, Sampling, Settings
 from bagwood.errors import BagwoodError
-from bagwood.estimators import inputs, nodes
+from bagwood.estimators import inputs
 from bagwood.estimators.base import Classifier, Regressor, TreeEstimator
 from bagwood.estimators.cautions import warn_of_no_new_trees
 from bagwood.estimators.fitted import Fitted
-from bagwood.estimators.members import Members, make_member, unfitted_member
 from bagwood.estimators.signature import chosen_for
+from bagwood.estimators.trees import nodes
+from bagwood.estimators.trees.members import Members, make_member, unfitted_member
 from bagwood.learners.base import Learner
 from bagwood.parameters import FLAG, Allowed, declared, one_of, parameter, whole
 from bagwood.predict.model import Model

@@ -11,9 +11,9 @@ from bagwood.ensemble.settings import Sampling
 from bagwood.errors import BagwoodError
 from bagwood.estimators import inputs
 from bagwood.estimators.bagging import ClassifierEnsemble, Ensemble, RegressorEnsemble
-from bagwood.estimators.members import unfitted_member
 from bagwood.estimators.signature import with_parameters
 from bagwood.estimators.single import SingleTree
+from bagwood.estimators.trees.members import unfitted_member
 from bagwood.learners.base import Learner
 from bagwood.learners.deep.learner import DeepTree
 from bagwood.parameters import Allowed, declared, parameter

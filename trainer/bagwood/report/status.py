@@ -4,9 +4,9 @@ from typing import Any
 
 from bagwood.report.summary import labelled_lines
 from bagwood.store.audit import audit
-from bagwood.store.lease import live_holders
 from bagwood.store.rounds import trees_in_rounds
 from bagwood.store.stored import StoredRun
+from bagwood.store.writing.lease import live_holders
 
 
 def status_facts(run: StoredRun) -> dict[str, Any]:

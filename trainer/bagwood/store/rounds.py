@@ -10,10 +10,10 @@ from dataclasses import replace
 from bagwood.errors import DamagedRunError
 from bagwood.learners.binary import binary_fields
 from bagwood.store import format as fmt
-from bagwood.store.claim import Claim
 from bagwood.store.location import RunLocation
 from bagwood.store.run import VotedBlock
 from bagwood.store.stored import StoredRun, open_run
+from bagwood.store.writing.claim import Claim
 from bagwood.trees import Tree, TreeBlock
 
 _FOLDER = "rounds"

@@ -9,7 +9,7 @@ import numpy as np
 from bagwood.engine.auto.fitting import AutoFit, fit
 from bagwood.engine.auto.rounds import RoundRunner, Rounds
 from bagwood.engine.auto.tasks import FOLDS, ChainJob
-from bagwood.engine.memory import check_chains_fit
+from bagwood.engine.planning.memory import check_chains_fit
 from bagwood.engine.prepare import Prepared
 from bagwood.engine.progress import Progress, Watcher
 from bagwood.engine.sources import TrainingSpec
@@ -27,7 +27,7 @@ from bagwood_cluster.tasks import Runner
 
 if TYPE_CHECKING:
     from bagwood.data.dataset import Examples
-    from bagwood.store.claim import Claim
+    from bagwood.store.writing.claim import Claim
 
 _TILE_ROWS = 2**12
 

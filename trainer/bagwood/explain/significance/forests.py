@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bagwood.data.dataset import Dataset
 from bagwood.engine.job import TreeJob
-from bagwood.engine.memory import check_memory
+from bagwood.engine.planning.memory import check_memory
 from bagwood.engine.prepare import prepare
 from bagwood.engine.progress import Progress, Watcher
 from bagwood.ensemble.sampling import Sampler

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from bagwood.engine import plan
 from bagwood.engine.job import TreeJob
+from bagwood.engine.planning import plan
 from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
 from bagwood.store.manifest import Manifest

@@ -9,14 +9,14 @@ from bagwood.data.schema import Schema
 from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError, DamagedRunError
 from bagwood.store import format as fmt
-from bagwood.store.access import StoreAccess
 from bagwood.store.audit import audit
-from bagwood.store.lease import FOLDER, is_held, lease
 from bagwood.store.location import RunLocation
 from bagwood.store.manifest import Manifest
 from bagwood.store.page import remove_stale_page
 from bagwood.store.run import ScoredRows
 from bagwood.store.stored import StoredRun
+from bagwood.store.writing.access import StoreAccess
+from bagwood.store.writing.lease import FOLDER, is_held, lease
 
 _PARTIAL = r"\.[0-9a-f]{32}\.partial"
 """How zarr ends the name of a file until it is whole."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from bagwood.estimators.fitted import Fitted, derived_model
-from bagwood.estimators.nodes import NodeArrays, has_nodes
+from bagwood.estimators.trees.nodes import NodeArrays, has_nodes
 from bagwood.trees import Tree
 
 _ONE_TREE_ON_ALL_ROWS = {

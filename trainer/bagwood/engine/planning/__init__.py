@@ -1,0 +1,1 @@
+"""Sizes a run: its blocks, its tasks and the memory that it needs."""
