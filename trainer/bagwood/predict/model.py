@@ -51,7 +51,7 @@ class Model:
     """False once it is known that the trees are not of that kind."""
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**vars(self), "_kept": {}, "_small_trees": None}
+        state: dict[str, Any] = {**vars(self), "_kept": {}, "_small_trees": None}
         state.pop("_joined", None)
         return state
 
