@@ -132,6 +132,12 @@ def test_a_target_of_any_size_is_learned(y):
     np.testing.assert_allclose(found, y, atol=0.05 * np.ptp(y))
 
 
+def test_twenty_rows_that_happen_to_separate_do_not_make_it_certain():
+    X = np.linspace(-1, 1, 20)[:, None]
+    model = AutoForestClassifier(random_state=0).fit(X + np.sign(X), X[:, 0] > 0)
+    assert 0.8 < model.predict_proba([[2.0]])[0, 1] < 0.995
+
+
 def test_one_group_cannot_be_left_out():
     with pytest.raises(BagwoodError, match="1 group"):
         AutoForestRegressor().fit(np.eye(4), np.arange(4.0), groups=np.zeros(4))

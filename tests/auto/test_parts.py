@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from bagwood.ensemble.auto.additive import fit_additive
 from bagwood.ensemble.auto.bins import Bins
 from bagwood.ensemble.auto.chains import Chain, grower_for
-from bagwood.ensemble.auto.choosing import Stopping, mix
+from bagwood.ensemble.auto.choosing import BestLength, mix
 from bagwood.ensemble.auto.problem import Problem
 from bagwood.ensemble.auto.recipes import RECIPES, step_size
 from bagwood.kernels.boost.answers import probabilities
@@ -138,7 +138,7 @@ def test_mixing_weights_give_the_least_loss(n_classes):
     slopes = np.linspace(-1, 1, n_classes) if n_classes > 2 else np.ones(1)
     parts = [np.outer(k * signal + random.normal(size=len(signal)), slopes) for k in (1, 2, -1)]
     parts = np.array(parts) / 2
-    recipes = [Stopping(problem, problem.base + part) for part in parts]
+    recipes = [BestLength(problem, problem.base + part) for part in parts]
     weights, honest = mix(problem, problem.base, recipes)
 
     def loss(weights):
@@ -151,7 +151,7 @@ def test_mixing_weights_give_the_least_loss(n_classes):
 
 def test_a_fold_is_scored_at_the_round_that_the_other_folds_chose():
     problem = problem_of(np.random.default_rng(0).normal(size=100), 0)
-    stopping, own = Stopping(problem, np.zeros((100, 1))), problem.folds == 0
+    stopping, own = BestLength(problem, np.zeros((100, 1))), problem.folds == 0
     stopping.add_round(np.where(own, problem.y, -0.01 * problem.y)[:, None])  # Luck in one fold.
     assert stopping.best_round == 1 and not stopping.honest[own].any()
     assert stopping.honest[~own].all()

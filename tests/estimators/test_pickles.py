@@ -253,7 +253,7 @@ def globals_of(model):
 def test_a_pickle_names_only_the_public_class(name, tmp_path, monkeypatch):
     X, y = customers()
     model = getattr(bagwood, name)()
-    wanted = {"n_estimators": 3, "oob_score": True, "starts": 2}
+    wanted = {"n_estimators": 3, "bootstrap": True, "oob_score": True, "starts": 2}
     model.set_params(**{key: value for key, value in wanted.items() if key in model.get_params()})
     y = np.arange(len(X)) if name.endswith("Regressor") else y
     assert model.fit(X, y).feature_importances_.any()

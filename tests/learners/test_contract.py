@@ -194,7 +194,7 @@ def test_settings_are_frozen_and_survive_json_and_pickle(learner):
         setattr(learner, fields(learner)[0].name, 1)
 
 
-@pytest.mark.parametrize("bad", ["nonsense", float("nan"), -float("inf"), [1]])
+@pytest.mark.parametrize("bad", ["nonsense", float("nan"), -float("inf"), [7]])
 def test_bad_settings_are_refused_by_name(learner, bad):
     for field, declaration in declared(type(learner)).items():
         with pytest.raises(BagwoodError, match=declaration.name):

@@ -26,7 +26,7 @@ class AutoFit:
 def fit(problem: Problem, rounds: RoundRunner, n_features: int) -> AutoFit:
     scored, additive = problem.of_rows(problem.scored_rows), rounds.additive()
     parts = rounds.grow(problem, recipes.RECIPES, additive)
-    weights, honest = mix(scored, problem.base, [part.stopping for part in parts])
+    weights, honest = mix(scored, problem.base, [part.length for part in parts])
     trees = list(summed_trees(problem, additive.trees if additive else [], parts, weights))
     additive_weight = total(weights * [part.recipe.additive_start for part in parts])
     choices = {
@@ -56,19 +56,19 @@ def _fit_errors(problem: Problem, honest: Floats, rounds: RoundRunner) -> tuple[
     errors = problem.with_quantity(roots, weights)
     (part,) = rounds.grow(errors, [recipes.ERRORS], is_shared=False)
     trees = list(summed_trees(errors, [], [part], np.ones(1)))
-    return trees, errors.offset + errors.scale * part.stopping.honest
+    return trees, errors.offset + errors.scale * part.length.honest
 
 
 def _described(problem: Problem, n_features: int, part: Grown, weight: float) -> dict[str, Any]:
-    learner, stopping = part.recipe.learner(len(problem.y), n_features), part.stopping
+    learner, length = part.recipe.learner(len(problem.y), n_features), part.length
     return {
         "cuts": learner.splitter,
         "depth": learner.max_depth,
         "max_features": learner.max_features,
         "additive_start": part.recipe.additive_start,
-        "chain_length": stopping.best_round * recipes.TREES_PER_ROUND,
+        "chain_length": length.best_round * recipes.TREES_PER_ROUND,
         "trees_per_round": recipes.TREES_PER_ROUND,
-        "still_gaining": stopping.is_gaining,
-        "losses": stopping.curve,
+        "still_gaining": length.is_gaining,
+        "losses": length.curve,
         "weight": weight,
     }

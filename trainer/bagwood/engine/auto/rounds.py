@@ -10,7 +10,7 @@ import numpy as np
 from bagwood.engine.auto import tasks
 from bagwood.ensemble.auto.additive import Additive
 from bagwood.ensemble.auto.assembly import Grown
-from bagwood.ensemble.auto.choosing import Stopping
+from bagwood.ensemble.auto.choosing import BestLength
 from bagwood.ensemble.auto.problem import Problem
 from bagwood.ensemble.auto.recipes import N_RECIPES, TREES_PER_ROUND, Recipe
 from bagwood.kernels.boost.answers import Floats
@@ -54,13 +54,15 @@ class RoundRunner:
             ]
             for recipe in recipes
         }
-        grown = {r: Grown(r, Stopping(scored, _left_out(problem, chains[r])), []) for r in recipes}
+        grown = {
+            r: Grown(r, BestLength(scored, _left_out(problem, chains[r])), []) for r in recipes
+        }
         while chains:
             self._run_round(problem, chains, grown)
             chains = {
                 recipe: states
                 for recipe, states in chains.items()
-                if grown[recipe].stopping.is_gaining
+                if grown[recipe].length.is_gaining
                 and len(grown[recipe].rounds) < recipe.most_rounds
             }
         return list(grown.values())
@@ -85,7 +87,7 @@ class RoundRunner:
                 self.kept.write(numbers[recipe], trees)
             states[:] = [replace(state, trees=()) for state in ended]
             grown[recipe].rounds.append(trees)
-            grown[recipe].stopping.add_round(_left_out(problem, states))
+            grown[recipe].length.add_round(_left_out(problem, states))
             self.on_round(grown[recipe], not known[recipe])
 
     def _batch(self, state: tasks.ChainState, index: int, known: list[Tree] | None) -> Batch:

@@ -127,7 +127,7 @@ class AutoTraining:
         self.trees_grown += count * is_new
         best = self._curve[-1:]
         if self.watcher and grown.recipe in RECIPES:
-            best.append(self._problem.of_rows(scored).score(grown.stopping.best))
+            best.append(self._problem.of_rows(scored).score(grown.length.best))
         self._curve += [max(best, default=0.0)] * count
         self._tell(None)
 

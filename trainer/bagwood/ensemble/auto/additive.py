@@ -99,6 +99,8 @@ class _Ridge:
             if not (loss := self._loss()) < least * (1 - _LEAST_GAIN * (best is not None)):
                 break
             best, least, penalty = self._table.copy(), loss, penalty / _EASING
+            if self._problem.is_sure_enough(loss):
+                break
         return best
 
     def _loss(self) -> float:

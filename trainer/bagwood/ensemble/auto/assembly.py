@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bagwood.ensemble.auto.bins import tree_of
-from bagwood.ensemble.auto.choosing import Stopping
+from bagwood.ensemble.auto.choosing import BestLength
 from bagwood.ensemble.auto.problem import Problem, total
 from bagwood.ensemble.auto.recipes import TREES_PER_ROUND, Recipe, step_size
 from bagwood.kernels.boost.answers import Floats
@@ -18,7 +18,7 @@ class Grown:
     """What came of one recipe."""
 
     recipe: Recipe
-    stopping: Stopping
+    length: BestLength
     rounds: list[list[Tree]]
     """Each round's trees, bag after bag."""
 
@@ -33,7 +33,7 @@ def summed_trees(
     if share:
         yield from (_scaled(tree, problem.scale * share, share) for tree in additive)
     for part, weight in zip(parts, weights / problem.n_bags, strict=True):
-        for number, trees in enumerate(part.rounds[: part.stopping.best_round] if weight else ()):
+        for number, trees in enumerate(part.rounds[: part.length.best_round] if weight else ()):
             for place, tree in enumerate(trees):
                 step = step_size(number * TREES_PER_ROUND + place % TREES_PER_ROUND)
                 # A step toward the leaves' means takes about twice its size of the splits' gain.

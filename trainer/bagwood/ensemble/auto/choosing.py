@@ -17,7 +17,7 @@ _PRIOR = 5.0
 _NEWTON_STEPS, _SWEEPS = 4, 30
 
 
-class Stopping:
+class BestLength:
     """Follows one recipe's chains from round to round. Round 0 is their start."""
 
     def __init__(self, scored: Problem, start: Floats) -> None:
@@ -30,6 +30,8 @@ class Stopping:
         losses = self._losses(scores)
         self.is_gaining = bool(losses[-1] < self._least[-1] * (1 - _LEAST_GAIN))
         better, self._least = losses < self._least, np.minimum(losses, self._least)
+        if self._scored.is_sure_enough(losses[-1]):
+            self.is_gaining = False
         if better[-1]:
             self.best, self.best_round = scores, len(self.curve) - 1
         np.copyto(self.honest, scores, where=better[self._scored.folds, None])
@@ -41,7 +43,7 @@ class Stopping:
         return total(by_fold) - np.append(by_fold, 0)
 
 
-def mix(scored: Problem, base: Floats, recipes: list[Stopping]) -> tuple[Floats, Floats]:
+def mix(scored: Problem, base: Floats, recipes: list[BestLength]) -> tuple[Floats, Floats]:
     """Each recipe's weight, and the honest scores of the mixture."""
     weights = _fit(scored, scored.weights, base, np.array([each.best - base for each in recipes]))
     parts = np.array([each.honest - base for each in recipes])
@@ -62,6 +64,7 @@ def _fit(scored: Problem, row_weights: Floats, base: Floats, parts: Floats) -> F
     even: Floats = is_used / max(is_used.sum(), 1)
     weights, scores = even.copy(), _mixed(base, even, parts)
     usual_loss = total(scored.losses(scores)) / total(scored.weights)
+    usual_loss += _PRIOR / total(scored.weights) * (scored.n_classes > 0)  # It may be nearly 0.
     prior = _PRIOR * usual_loss * (2 if scored.n_classes else 1) + 1e-100
     for _ in range(_NEWTON_STEPS if scored.n_classes else 1):
         slopes, curvatures = scored.derivatives(row_weights, scored.answers(scores), parts)

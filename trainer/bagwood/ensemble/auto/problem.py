@@ -16,6 +16,7 @@ _FOLDS = 5
 _MOST_ROWS_FOR_ALL_BAGS = 30_000
 _BAGS_OF_A_LARGE_TABLE = 2
 _LEAST_CHANCE = 1e-15
+_FEW_ROWS, _SURE_ENOUGH = 100, 2.0
 
 
 def total(values: NDArray[Any]) -> float:
@@ -107,6 +108,10 @@ class Problem:
         else:
             chances = probabilities(scores)[np.arange(len(scores)), self.y.astype(np.intp)]
         return -self.weights * logarithms(np.maximum(chances, _LEAST_CHANCE))
+
+    def is_sure_enough(self, summed_loss: float) -> bool:
+        """A few rows can all be right by luck, so their log loss is not driven toward zero."""
+        return bool(self.n_classes and len(self.y) < _FEW_ROWS and summed_loss < _SURE_ENOUGH)
 
     def mean_loss(self, scores: Floats) -> float:
         """The log loss, or the root of the mean squared error in the target's own units."""
