@@ -103,10 +103,10 @@ def test_a_missing_regression_vote_is_not_an_abstention(tmp_path):
 def test_a_newer_format_is_refused_and_left_alone(out):
     for path in (out / "zarr.json", out / "model/zarr.json"):
         node = json.loads(path.read_text())
-        node["attributes"]["bagwood_format"] = 3
+        node["attributes"]["bagwood_format"] = 4
         path.write_text(json.dumps(node))
     before = files_of(out)
     for use in (lambda: open_run(out), lambda: train(toy(), 60, out)):
-        with pytest.raises(BagwoodError, match=r"format 3.*Upgrade"):
+        with pytest.raises(BagwoodError, match=r"format 4.*Upgrade"):
             use()
     assert files_of(out) == before

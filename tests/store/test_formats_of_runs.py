@@ -5,6 +5,7 @@ written. Never write one again: a new format or algorithm gets an archive of its
 """
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -40,7 +41,10 @@ RUNS = {
     "format2/subsample": (TABLE, 4, {"class_weight": "balanced_subsample"}, 2),
     "format2/weighted": (TABLE | {"target": "size", "weight": "weight"}, 4, {}, 2),
     "format2/quantised": (None, 2, {"max_depth": 4, "oob": False}, 2),
+    "format3/soft": (TABLE, 4, {"min_samples_leaf": 4}, 1),
+    "format3/extra": (TABLE | {"target": "size"}, 4, {"method": "extra", "bootstrap": True}, 1),
 }
+AUTOMATIC = {"format3/auto": TABLE, "format3/auto-regression": TABLE | {"target": "size"}}
 # Runs whose trees a later algorithm grows otherwise.
 SUPERSEDED = {"format1/forest"}
 
@@ -66,7 +70,7 @@ def answers(folder, name):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    for archive in ("format1", "format2"):
+    for archive in ("format1", "format2", "format3"):
         shutil.unpack_archive(Path(__file__).with_name(f"{archive}.zip"), folder / archive)
     return folder
 
@@ -108,3 +112,23 @@ def test_it_is_mended_with_the_very_same_trees_or_not_at_all(name, folder, tmp_p
     else:
         assert train(dataset(folder, name), trees, copy, **options).trees_grown == trees
         assert contents(copy) == contents(folder / name)
+
+
+@pytest.mark.parametrize("name", [*AUTOMATIC, "format3/alone", "format3/several"])
+def test_the_other_kinds_of_run_open_whole_and_answer_the_same(name, folder):
+    assert not audit(open_run(folder / name)).damage
+    rows, models = pd.read_csv(folder / "format3/table.csv"), [load(folder / name)]
+    if name in AUTOMATIC:
+        models.append(pickle.loads((folder / f"{name}.pkl").read_bytes()))
+    then = answers_then(folder, name)
+    for model in models:
+        assert getattr(model, "predict_proba", model.predict)(rows).tolist() == then["answers"]
+        if "intervals" in then:
+            np.testing.assert_allclose(model.predict_interval(rows), then["intervals"], 1e-6)
+
+
+@pytest.mark.parametrize("name", AUTOMATIC)
+def test_an_automatic_forest_is_grown_again_as_it_was(name, folder):
+    """If this fails, the method has changed: give it a new version in `ensemble/versions.py`."""
+    data = load_dataset(str(folder / "format3/table.csv"), target=AUTOMATIC[name]["target"])
+    assert train(data, None, method="auto").run.choices == open_run(folder / name).choices

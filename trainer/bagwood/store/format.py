@@ -13,8 +13,8 @@ from bagwood.store.manifest import Manifest
 from bagwood.store.run import FORMAT
 from bagwood.tasks.base import BY_CLASS
 
-_READABLE = (1, 2)
-"""Format 2 only adds to format 1."""
+_READABLE = (1, 2, 3)
+"""Each only adds to the one before."""
 LEDGER = "model/ledger"
 """Per tree: its checksum, its arrays' lengths in order of name, and a checksum per vote chunk."""
 UNWRITTEN = -1

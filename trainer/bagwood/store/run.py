@@ -14,7 +14,7 @@ from bagwood.store.manifest import Manifest
 from bagwood.tasks.base import Votes, join_votes, part_of
 from bagwood.trees import Tree, TreeBlock
 
-FORMAT = 2
+FORMAT = 3
 """The version of what a store or a pickle holds."""
 ALL_ROWS = slice(None)
 
