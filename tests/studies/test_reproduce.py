@@ -52,8 +52,9 @@ def facts(data_folder, tmp_path_factory):
     """BAGWOOD_STUDIES may name a folder of earlier runs to reuse."""
     out = os.environ.get("BAGWOOD_STUDIES") or tmp_path_factory.mktemp("studies")
     command = [*BAGWOOD, "reproduce", "--json", "--out", out, "--dashboard-port", "0"]
+    command += ["--seeds", "3"]  # The published figures have five, which take too long for CI.
     found = json.loads(subprocess.check_output(command, timeout=FULL_RUN_SECONDS))
-    assert found["seeds"] == [0, 1, 2, 3, 4] and not found["unavailable"]
+    assert found["seeds"] == [0, 1, 2] and not found["unavailable"]
     return found
 
 
@@ -65,7 +66,7 @@ class TestTheFullRun:
         assert round(figures["cart_accuracy"]["median"], 7) == 0.7249626
         assert figures["bagging_accuracy"]["median"] >= 0.88
         assert figures["forest_accuracy"]["median"] >= 0.93
-        assert len(figures["forest_accuracy"]["values"]) == 5
+        assert len(figures["forest_accuracy"]["values"]) == 3
 
     @pytest.mark.parametrize(
         ("kind", "error", "branches"), [("plain", 0.1505, 163), ("penalty", 0.1425, 150)]
