@@ -12,6 +12,7 @@ import xarray
 from bagwood import load
 from bagwood.data.load import load_dataset
 from bagwood.engine.driver import default_address
+from bagwood.engine.planning import plan
 from bagwood.engine.save import save_run
 from bagwood.errors import BagwoodError
 from bagwood.learners.deep.learner import DeepTree
@@ -177,6 +178,18 @@ def test_a_saved_forest_gets_its_votes_when_it_is_extended(out):
     assert open_run(out).read_votes("oob", 0, 50)["votes"].shape == (50, 200)
     with pytest.raises(BagwoodError, match="already holds 60"):
         save_run(fitted.run, 55, out)
+
+
+@pytest.mark.parametrize("trees", [9, 20])
+def test_a_forest_is_saved_over_its_own_earlier_copy_in_another_layout(trees, out, monkeypatch):
+    data, soft = replace(toy(), test=None), {"voting": "soft", "min_samples_leaf": 5}
+    with monkeypatch.context() as patch:
+        patch.setattr(plan, "_stores_leaves", lambda task: False)
+        patch.setattr(plan, "_MOST_BLOCK_TREES", 7)
+        save_run(train(data, 9, **soft).run, 9, out)
+    fitted = train(data, trees, **soft).run
+    save_run(fitted, trees, out)
+    assert contents(out) == contents(fitted) and not audit(open_run(out)).damage
 
 
 @pytest.mark.parametrize("saved", [False, True])

@@ -1,5 +1,7 @@
 """Writes a fitted model into a store."""
 
+from itertools import islice
+
 from bagwood.engine.calibrate import calibration_record
 from bagwood.engine.driver import Address
 from bagwood.engine.reduce import reduce_votes
@@ -9,6 +11,7 @@ from bagwood.store.audit import audit
 from bagwood.store.location import RunLocation
 from bagwood.store.run import Run, VotedBlock
 from bagwood.store.writing.claim import claim
+from bagwood.trees import TreeBlock
 from bagwood_cluster.threads import ThreadRunner
 
 
@@ -21,7 +24,7 @@ def save_run(source: Run, n_trees: int, address: Address, alone: bool = False) -
     manifest = source.manifest
     with claim(RunLocation(address), manifest) as held:
         run = held.run
-        if run.finished > n_trees or run.manifest.layout != manifest.layout:
+        if run.finished > n_trees:
             raise BagwoodError(
                 f"{run.name} already holds {run.finished:,} trees of this forest; save elsewhere."
             )
@@ -36,6 +39,8 @@ def save_run(source: Run, n_trees: int, address: Address, alone: bool = False) -
         run.saved, run.calibration = bool(manifest.sides), calibration_record(source, n_trees)
         run.choices = source.choices
         run.lay_out(n_trees, {}, for_votes=not alone and not manifest.task.adds_scores)
-        for block, count in manifest.layout.blocks(n_trees):
-            run.write_block(block, VotedBlock(source.read_trees(block, count), {}))
+        # A model that an earlier release saved there keeps its own size of block.
+        trees = (t for block in manifest.layout.blocks(n_trees) for t in source.read_trees(*block))
+        for block, count in run.manifest.layout.blocks(n_trees):
+            run.write_block(block, VotedBlock(TreeBlock.of(list(islice(trees, count))), {}))
         held.finish(n_trees, {"oob": scores["oob"]} if "oob" in scores else {})
