@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from bagwood.data.download import DatasetUnavailable, PublicFile, cache_folder, fetch
 from bagwood.data.load import load_dataset
+from bagwood.data.named.download import DatasetUnavailable, PublicFile, cache_folder, fetch
 from bagwood.errors import BagwoodError
 from tests.data.tables import streamed
 

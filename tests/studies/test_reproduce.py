@@ -19,7 +19,7 @@ full_run = [pytest.mark.slow, pytest.mark.timeout(FULL_RUN_SECONDS)]
 
 def test_without_the_data_it_says_how_to_get_it_and_runs_the_rest(tmp_path, monkeypatch):
     monkeypatch.delenv("BAGWOOD_DATA", raising=False)
-    monkeypatch.setattr("bagwood.data.download.cache_folder", lambda name: tmp_path / name)
+    monkeypatch.setattr("bagwood.data.named.download.cache_folder", lambda name: tmp_path / name)
     said, folder = [], prepare_folder(tmp_path / "studies")
     facts = reproduce(lambda: ThreadRunner(2), folder, 2, said.append)
     assert facts["unavailable"].keys() == {"usps", "myocarde"} and "BAGWOOD_DATA" in said[0]

@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 from fsspec.implementations.http import HTTPFileSystem
 
-from bagwood.data import download
 from bagwood.data.load import load_dataset
+from bagwood.data.named import download
 from bagwood.errors import BagwoodError
 from tests.data.tables import assert_is_survey, gathered, survey
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.data.dataset import Dataset, Examples
-from bagwood.data.download import DatasetUnavailable, PublicFile, fetch
+from bagwood.data.named.download import DatasetUnavailable, PublicFile, fetch
 from bagwood.data.schema import NumberColumns, Schema, made_up_names
 
 __all__ = ["NAMED", "DatasetUnavailable"]
