@@ -56,6 +56,16 @@ def test_an_internal_function_is_compiled_once_for_all_integers():
     assert double.signatures == [(numba.int64,)], ADAPT
 
 
+def test_an_internal_function_has_machine_code_only_in_its_callers():
+    from bagwood.kernels.jit import subroutine
+
+    triple = subroutine(lambda x: 3 * x)
+    assert numba.njit(lambda x: triple(x))(5) == 15
+    (compiled,) = triple.overloads.values()
+    alone = compiled.library.get_function(compiled.fndesc.mangled_name)
+    assert alone.linkage.name == "available_externally", ADAPT
+
+
 def test_no_other_module_imports_them():
     files = Path(bagwood.__file__).parent.rglob("*.py")
     users = [file.name for file in files if re.search(rb"numba\.core", file.read_bytes())]

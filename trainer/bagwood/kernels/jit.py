@@ -21,7 +21,12 @@ from llvmlite import binding
 from numba.extending import models, overload_method, register_model
 from platformdirs import user_cache_path
 
-from bagwood.kernels.numba_private import InternalFunction, cache_in, defer_full_collections
+from bagwood.kernels.numba_private import (
+    InternalCompiler,
+    InternalFunction,
+    cache_in,
+    defer_full_collections,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -42,7 +47,7 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compiles a function into each of its callers."""
-    return cast(Function, InternalFunction(function, targetoptions=_INLINE))
+    return cast(Function, _internal(function, _INLINE))
 
 
 def inline_once(function: Function) -> Function:
@@ -52,7 +57,11 @@ def inline_once(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compiles a function that is too long, or too rarely reached, to force into its callers."""
-    return cast(Function, InternalFunction(function, targetoptions=_INTERNAL))
+    return cast(Function, _internal(function, _INTERNAL))
+
+
+def _internal(function: Function, options: Any) -> InternalFunction:
+    return InternalFunction(function, targetoptions=options, pipeline_class=InternalCompiler)
 
 
 def method(function: Function) -> Function:
@@ -69,7 +78,8 @@ def method(function: Function) -> Function:
 
     if (name := function.__name__) not in _method_names:
         _method_names.add(name)
-        options: Any = {"jit_options": _INLINE, "strict": False}
+        jit_options = {**_INLINE, "pipeline_class": InternalCompiler}
+        options: Any = {"jit_options": jit_options, "strict": False}
         overload_method(TupleWithMethods, name, **options)(look_up)
     return function
 

@@ -29,6 +29,30 @@ class InternalFunction(CPUDispatcher):
         return super().get_call_template(tuple(widened), kws)
 
 
+class InternalCompiler(compiler.Compiler):
+    """Optimises a function for its callers to link in, but makes no machine code of it alone.
+
+    That code would never be run, and takes a tenth of a kernel's time to compile.
+    """
+
+    def compile_extra(self, function: Any) -> Any:
+        library = self.state.targetctx.codegen().create_library(function.__qualname__)
+        optimise = library._optimize_final_module
+
+        def optimise_for_linking() -> None:
+            optimise()
+            module = library._final_module
+            library._shared_module = shared = module.clone()
+            for part in module.functions:
+                if not part.is_declaration and part.linkage.name in ("external", "linkonce_odr"):
+                    shared.get_function(part.name).linkage = "linkonce_odr"
+                    part.linkage = "available_externally"
+
+        library._optimize_final_module = optimise_for_linking
+        self.state.library = library
+        return super().compile_extra(function)
+
+
 def cache_in(folder: Path, dispatcher: Any) -> None:
     """Makes a function from `numba.njit` keep its compiled code in `folder`."""
     dispatcher._cache = _ChecksumCache(folder, f"{dispatcher.__module__}.{dispatcher.__name__}")
