@@ -73,6 +73,46 @@ def test_trees_are_pinned():
     assert digest.hexdigest()[:16] == "dff8da7e937db6fc"
 
 
+def test_trees_with_large_leaves_and_few_levels_are_pinned():
+    digest = hashlib.sha256()
+    noise = (np.arange(4000 * 6, dtype=np.uint64) ** 3 * np.uint64(2654435761) >> 9).reshape(-1, 6)
+    X = (noise[:, :4] % np.array([2999, 40, 5, 23], np.uint64)).astype(float)
+    signal = X[:, 0] / 16 + X[:, 1] * 3 + X[:, 2] * 40 + X[:, 3] % 7 * 30 + noise[:, 4] % 201
+    X[noise[:, 5] % 9 == 0, 1::2] = np.nan
+    for y in (signal, (signal > 400).astype(np.int32), (signal // 120).astype(np.int32)):
+        for least in (1, 5, 20, 90):
+            case = Case(X, y, np.array([0, 0, 5, 23]))
+            for array in case.grow(7, max_features=2, min_samples_leaf=least).values():
+                digest.update(array.tobytes())
+    assert digest.hexdigest()[:16] == "30f488017d6714dc"
+
+
+@pytest.mark.parametrize("least", [2, 5, 9, 40])
+@pytest.mark.parametrize("step", [1, 8])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_cut_goes_as_near_an_outlier_as_the_smallest_leaf_allows(least, step, sign):
+    """With a step of 8, all the extreme values fall in one lane."""
+    x = np.empty(200)
+    x[np.argsort(np.arange(200) % step, kind="stable")] = np.arange(200)
+    tree = Case(sign * x[:, None], 1.0 * (x == 0)).grow(min_samples_leaf=least)
+    assert tree["threshold"].tolist() == [sign * (least - 0.5)]
+
+
+@pytest.mark.parametrize("n_classes", [0, 4])
+def test_samples_of_other_sizes_and_targets_leave_nothing_behind(n_classes):
+    case = random_case(0, 900, n_classes, levels=9, missing=True)
+    learner = DeepTree("gini" if n_classes else "squared_error", 2)
+    grower = learner.grower(TrainingSet(case.table(), case.y, task_of(n_classes)))
+    rng, cases = np.random.default_rng(0), []
+    for turn, n_rows in enumerate((300, 320, 1, 40, 900, 850)):
+        counts = case.counts * (np.arange(900) < n_rows)
+        weights = rng.lognormal(size=900) if turn % 3 == 1 else None
+        cases.append(replace(case, y=rng.permutation(case.y), counts=counts, weights=weights))
+    trees = [grower.with_targets(each.y).grow(each.sample(), np.uint64(3)) for each in cases]
+    for each, tree in zip(cases, trees, strict=True):
+        assert_same_tree(tree, each.grow(3, max_features=2))
+
+
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_a_tree_depends_on_its_sample_and_not_on_the_table(n_classes):
     case = random_case(0, 40_000, n_classes, levels=300, missing=True, n_values=3000)

@@ -140,7 +140,8 @@ class Sampler:
 
     def _draw_evenly(self, seed: np.uint64, candidates: Indices) -> tuple[Sample, Indices]:
         state = np.full(1, seed, np.uint64)
-        drawn = np.concatenate([self._draw_from(stratum, state) for stratum in self._strata])
+        parts = [self._draw_from(stratum, state) for stratum in self._strata]
+        drawn = np.concatenate(parts) if len(parts) > 1 else parts[0]
         if self._groups is not None:
             rows, counts = self._drawn(np.bincount(drawn, minlength=self.n_units)[self._groups])
         elif self.n_units <= 16 * len(drawn):
@@ -148,7 +149,8 @@ class Sampler:
         else:
             rows, repeats = np.unique(drawn, return_counts=True)
             counts = repeats.astype(np.uint32)
-        return self._weighed(rows, counts), positions_not_in(candidates, rows)
+        out = positions_not_in(candidates, rows) if len(candidates) else candidates
+        return self._weighed(rows, counts), out
 
     def _drawn(self, per_row: NDArray[Any]) -> tuple[Indices, Indices]:
         """The rows in a sample and their counts, given the number of draws of every row."""

@@ -12,7 +12,7 @@ from bagwood.kernels.grow.monotonic import bound_children, with_values_left
 from bagwood.kernels.grow.node import SampleRows, node_rows
 from bagwood.kernels.grow.pruning import SplitLog, admits, note_split
 from bagwood.kernels.grow.random_splitter import RandomSplitter, find_random_split
-from bagwood.kernels.grow.record import add_leaf, add_split, finish_tree
+from bagwood.kernels.grow.record import add_leaf, add_split, finish_tree, start_tree
 from bagwood.kernels.grow.splitter import Splitter, find_split
 from bagwood.kernels.grow.tree import TreeArrays
 from bagwood.kernels.jit import kernel
@@ -51,6 +51,7 @@ def builder(kind: type[Splitter]) -> Callable[..., None]:
         """
         tree, sample = spans(tree), spans(sample)
         splitter, criterion = spans(splitter), spans(criterion)
+        start_tree(tree, splitter)
         # Each waiting node is its size and depth. It starts where the last leaf ended.
         stack, n_waiting, start = sample.stack, 1, 0
         stack[0], stack[1] = sample.size, 0

@@ -1,6 +1,6 @@
 """What the builder and the splitter ask of a criterion.
 
-A criterion is a named tuple of the arrays that it needs for one tree: the targets, and its own
+A criterion is a named tuple of the arrays that it needs: the targets, and its own
 working memory. Each of its compiled methods is marked `@method`. Most criteria inherit all but
 `gains` and a little preparation from `ClassCounts` or `SquaredError`; see `criteria/entropy.py`.
 """
@@ -53,6 +53,8 @@ class NodeLevels(NamedTuple):
     """By code, the weight of the rows. It is all zeros between uses."""
     scores: Span
     """By code, the number that `Criterion.score_levels` gives."""
+    integers: Span
+    """By code, room for that method to work in."""
 
 
 class Criterion(Protocol):
@@ -70,7 +72,7 @@ class Criterion(Protocol):
 
     @classmethod
     def for_sample(cls, y: Span, n_classes: int, n_rows: int) -> Self:
-        """Allocates a criterion for one tree, which is grown on `n_rows` rows of the table."""
+        """Allocates a criterion that serves one tree after another, each of up to `n_rows` rows."""
 
     def row_lists(self, rows: NodeRows) -> tuple[Span, ...]:
         """Returns its list of 32-bit integers that must move with the rows, if it has one."""

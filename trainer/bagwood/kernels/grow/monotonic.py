@@ -11,8 +11,9 @@ import numpy as np
 
 from bagwood.kernels.grow.criterion import Criterion, NodeLevels, NodeStats
 from bagwood.kernels.grow.cut import neighbours
+from bagwood.kernels.grow.missing import MISSING_LEFT, MISSING_RIGHT
 from bagwood.kernels.grow.node import NodeRows, SampleRows, node_rows
-from bagwood.kernels.grow.splitter import MISSING_LEFT, MISSING_RIGHT, Split
+from bagwood.kernels.grow.splitter import Split
 from bagwood.kernels.grow.tree import TreeArrays
 from bagwood.kernels.jit import inline, method, subroutine
 from bagwood.kernels.simd.lanes import LANES, Lanes, bits, fill, where

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bagwood.kernels.jit import inline, subroutine
+from bagwood.kernels.jit import inline, kernel, subroutine
 from bagwood.kernels.simd.lanes import LANES, count_from, fill, total, where
 from bagwood.kernels.simd.moves import aligned_zeros, load, store
-from bagwood.kernels.simd.span import Span, tail
+from bagwood.kernels.simd.span import Span, spans, tail
 
 FULL_SCALE = 2.0**29
 """What the integers of one node may add up to."""
@@ -43,6 +43,7 @@ class NodeRows(NamedTuple):
 
     start: int
     size: int
+    is_root: bool
     is_near_root: bool
     """Whether it holds at least a quarter of the sample."""
     ids: Span
@@ -56,21 +57,30 @@ class NodeRows(NamedTuple):
     """The weight that this sum stands for."""
 
 
-def new_sample(ids: Span, counts: Span, real_weights: Span | None) -> SampleRows:
-    """Copies the rows, since growing reorders them. `real_weights` replace the counts, if given."""
-    size, padded = len(ids), len(ids) + LANES
-    sample = SampleRows(
-        size,
+def new_sample(room: int) -> SampleRows:
+    """Allocates an empty sample, with room for this many rows."""
+    padded = room + LANES
+    return SampleRows(
+        0,
         ids=np.zeros(padded, np.uint32),
         counts=np.zeros(padded, np.uint32),
-        real_weights=np.empty(0) if real_weights is None else np.asarray(real_weights, float),
+        real_weights=np.empty(0),
         weights=next(aligned_zeros(padded)),
         moved=np.empty(3 * (padded + LANES), np.int32),
-        stack=np.empty(2 * (size + 1), np.int32),
+        stack=np.empty(2 * (room + 1), np.int32),
     )
-    sample.ids[:size] = ids
-    sample.counts[:size] = counts if real_weights is None else np.arange(size)
-    return sample
+
+
+@kernel
+def copy_rows(ids: Span, counts: Span, ids_out: Span, counts_out: Span) -> tuple[int, int, int]:
+    """Returns the highest id, the least count and the sum of the counts, for checking."""
+    ids, counts, ids_out, counts_out = spans(ids), spans(counts), spans(ids_out), spans(counts_out)
+    highest_id, least_count, n_draws = 0, 1, 0
+    for i in range(len(ids)):
+        ids_out[i], counts_out[i] = ids[i], counts[i]
+        highest_id, least_count = max(highest_id, ids[i]), min(least_count, counts[i])
+        n_draws += counts[i]
+    return highest_id, least_count, n_draws
 
 
 @inline
@@ -86,8 +96,10 @@ def node_rows(sample: SampleRows, start: int, size: int) -> NodeRows:
             store(weights, i, lanes)
             running += lanes
         weight, real = total(running), float(total(running))
-    near_root = 4 * size >= sample.size
-    return NodeRows(start, size, near_root, ids, counts, sample.real_weights, weights, weight, real)
+    is_root, is_near_root = size == sample.size, 4 * size >= sample.size
+    return NodeRows(
+        start, size, is_root, is_near_root, ids, counts, sample.real_weights, weights, weight, real
+    )
 
 
 @inline

@@ -12,18 +12,21 @@ import numpy as np
 from bagwood.kernels.encode.gather import CATEGORY, CodeTable
 from bagwood.kernels.grow.criterion import SMALL_NODE, Criterion, NodeStats, goes_right
 from bagwood.kernels.grow.cut import FAR, NO_GAIN, best_lane
-from bagwood.kernels.grow.node import NodeRows
-from bagwood.kernels.grow.splitter import (
+from bagwood.kernels.grow.missing import (
     MISSING_LEFT,
     MISSING_RIGHT,
     NONE_MISSING,
+    highest_known,
+    place_missing,
+)
+from bagwood.kernels.grow.node import NodeRows
+from bagwood.kernels.grow.splitter import (
     Split,
     SplitLimits,
     Splitter,
     least_weight,
     peek_feature,
     pick_place,
-    place_missing,
 )
 from bagwood.kernels.jit import inline, inline_once, method, subroutine
 from bagwood.kernels.rng import mix, next_below, next_bits, next_fraction
@@ -148,7 +151,8 @@ def _draw_cuts(splitter: Splitter, node: NodeStats, n_cuts: int) -> None:
             low = high = 0
         elif high == table.missing_code(feature):
             side = MISSING_RIGHT + int(np.int64(next_below(state, 2)))
-            high = place_missing(node, codes, low, high, side)[1]
+            high = highest_known(codes, node.size, high, codes)
+            place_missing(node, codes, low, high, side, codes)
         cuts.missing[lane], cuts.low[lane], cuts.high[lane] = side, low, high
         first, last = table.starts[feature] + low, table.starts[feature] + high
         share = next_fraction(state)

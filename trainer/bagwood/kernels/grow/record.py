@@ -5,17 +5,29 @@ import numpy as np
 from bagwood.kernels.encode.gather import CATEGORY, QUANTISED
 from bagwood.kernels.grow.criterion import NodeLevels
 from bagwood.kernels.grow.cut import neighbours
+from bagwood.kernels.grow.missing import MISSING_LEFT, NONE_MISSING
 from bagwood.kernels.grow.node import NodeRows
-from bagwood.kernels.grow.splitter import MISSING_LEFT, NONE_MISSING, Split, Splitter
+from bagwood.kernels.grow.splitter import Split, Splitter
 from bagwood.kernels.grow.tree import LEAVES, LEVEL_SETS, LEVELS, SPLITS, USED, TreeArrays
 from bagwood.kernels.jit import inline, inline_once, subroutine
 from bagwood.kernels.simd.lanes import LANES, fill, total, where
-from bagwood.kernels.simd.moves import load
+from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.sort import sort_first
 from bagwood.kernels.simd.span import tail
 
 _CODE_BITS = 16
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
+
+@inline_once
+def start_tree(tree: TreeArrays, splitter: Splitter) -> None:
+    """Wipes what the last tree left in the arrays."""
+    for feature in range(len(tree.used_feature)):
+        tree.used_feature[feature], tree.used_gain[feature] = 0, 0.0
+        splitter.order[feature], splitter.constant_until[feature] = feature, 0
+    for count in range(len(tree.filled)):
+        tree.filled[count] = 0
+    store(splitter.tried, 0, fill(0))
 
 
 @inline
@@ -42,7 +54,8 @@ def add_split(
         for i in range(rows.size):
             if split.spare[i] == missing_code:
                 missing_left = split.codes[i] <= split.cut
-        _add_levels(tree, split, rows.size, missing_left, splitter.levels)
+                break
+        _add_levels(tree, split, rows.size, missing_code, missing_left, splitter.levels)
         threshold = np.nan
     else:
         threshold = _coded_threshold(split, rows.size)
@@ -58,7 +71,7 @@ def add_split(
 
 @subroutine
 def _add_levels(
-    tree: TreeArrays, split: Split, size: int, missing_left: bool, levels: NodeLevels
+    tree: TreeArrays, split: Split, size: int, n_levels: int, missing_left: bool, levels: NodeLevels
 ) -> None:
     """Lists the levels that go the other way from missing values. `split.spare` has the rows'.
 
@@ -66,13 +79,14 @@ def _add_levels(
     """
     listed, is_listed, count = levels.present, levels.weights, 0
     for i in range(size):
-        level = split.spare[i]
-        if (split.codes[i] <= split.cut) != missing_left and not is_listed[level]:
-            is_listed[level], listed[count] = 1, level
-            count += 1
+        is_listed[split.spare[i]] = (split.codes[i] <= split.cut) != missing_left
+    by_level = n_levels < 8 * size  # They then come in order, and the sort has nothing to do.
+    for i in range(n_levels if by_level else size):
+        listed[count] = level = i if by_level else split.spare[i]
+        count += is_listed[level]
+        is_listed[level] = 0
     sort_first(listed, count)
     for i in range(count):
-        is_listed[listed[i]] = 0
         if tree.filled[LEVELS] + i < len(tree.levels):
             tree.levels[tree.filled[LEVELS] + i] = listed[i]
     tree.level_count[tree.filled[LEVEL_SETS]] = count

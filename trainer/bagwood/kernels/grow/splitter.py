@@ -12,16 +12,22 @@ import numpy as np
 
 from bagwood.kernels.encode.gather import CATEGORY, CodeTable
 from bagwood.kernels.grow.criterion import Criterion, NodeLevels, NodeStats
-from bagwood.kernels.grow.cut import FAR, NO_GAIN, Candidate, best_cut, clamp, nth_code, refine
+from bagwood.kernels.grow.cut import FAR, NO_GAIN, Candidate, best_cut, refine
+from bagwood.kernels.grow.leaf_size import keep_leaves_large
 from bagwood.kernels.grow.levels import chance_gain, rank_levels
+from bagwood.kernels.grow.missing import (
+    MISSING_LEFT,
+    MISSING_RIGHT,
+    NONE_MISSING,
+    highest_known,
+    place_missing,
+)
 from bagwood.kernels.grow.node import NodeRows
-from bagwood.kernels.jit import inline, inline_once, method, subroutine
+from bagwood.kernels.jit import inline, inline_once, method
 from bagwood.kernels.rng import next_below
-from bagwood.kernels.simd.lanes import LANES, fill, highest, maximum, where
-from bagwood.kernels.simd.moves import aligned_zeros, load, store
+from bagwood.kernels.simd.lanes import LANES, fill
+from bagwood.kernels.simd.moves import aligned_zeros, store
 from bagwood.kernels.simd.span import Span
-
-NONE_MISSING, MISSING_RIGHT, MISSING_LEFT = range(3)
 
 _AS_GOOD = 1 - 1e-6
 _WORTH_REFINING = 0.25
@@ -67,6 +73,8 @@ class Splitter(NamedTuple):
     """Each feature has only one value in the nodes that start before this row of the sample."""
     codes: Span
     other_codes: Span
+    as_read: Span
+    """The codes of a feature with missing values, before those are moved to a side."""
     tried: Span
     """The feature of each of the eight cuts that are being scored."""
     room: Any = None
@@ -78,12 +86,13 @@ class Splitter(NamedTuple):
         return lambda size: None
 
     @classmethod
-    def for_sample(cls, table: CodeTable, limits: SplitLimits, size: int, seed: np.uint64) -> Self:
-        """Allocates a splitter for one tree."""
+    def for_sample(cls, table: CodeTable, limits: SplitLimits, size: int) -> Self:
+        """Allocates a splitter that serves one tree after another, each of up to `size` rows."""
         n_features, n_codes = len(table.facts), table.most_levels + 1
-        order, state = np.arange(n_features, dtype=np.int32), np.array([seed], np.uint64)
-        *zeros, weights = aligned_zeros(n_features, size + LANES, size + LANES, LANES, n_codes)
-        levels = NodeLevels(np.empty(n_codes + 1, np.int64), weights, np.empty(n_codes))
+        order, state = np.empty(n_features, np.int32), np.empty(1, np.uint64)
+        sizes = n_features, *[size + LANES] * 3, LANES, n_codes, n_codes
+        *zeros, weights, integers = aligned_zeros(*sizes)
+        levels = NodeLevels(np.empty(n_codes + 1, np.int64), weights, np.empty(n_codes), integers)
         return cls(table, limits, state, order, levels, *zeros)
 
     @method
@@ -132,50 +141,51 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
     """
     table, limits, order, size = splitter.table, splitter.limits, splitter.order, rows.size
     best = Split(-1, 0.0, 0, NONE_MISSING, 0, FAR, splitter.codes, splitter.other_codes)
-    merit, bucket_width, n_drawn, feature, side = NO_GAIN, 1, 0, 0, NONE_MISSING
+    merit, enough, bucket_width = NO_GAIN, node.max_gain * _AS_GOOD, 1
     splitter.begin_search(rows)
-    while merit < node.max_gain * _AS_GOOD:
-        if side == MISSING_RIGHT:  # A feature with missing values is tried once for each side.
-            side = MISSING_LEFT
-        elif n_drawn == len(order) or (n_drawn >= limits.max_features and merit >= 0):
+    for n_drawn in range(len(order)):
+        if not merit < enough or (n_drawn >= limits.max_features and merit >= 0):
             break
-        else:
-            # The first of equals wins, and the order is random even when all features are tried.
-            pick = pick_place(splitter.random_state, order, n_drawn)
-            feature, side = order[pick], NONE_MISSING
-            order[pick], order[n_drawn] = order[n_drawn], feature
-            n_drawn += 1
-            if rows.start < splitter.constant_until[feature]:
-                continue
-        codes = best.spare
-        low, high = splitter.read_codes(feature, rows, codes)
+        # The first of equals wins, and the order is random even when all features are tried.
+        pick = pick_place(splitter.random_state, order, n_drawn)
+        feature = order[pick]
+        order[pick], order[n_drawn] = order[n_drawn], feature
+        if rows.start < splitter.constant_until[feature]:
+            continue
+        low, high = splitter.read_codes(feature, rows, best.spare)
         if low == high:
             splitter.constant_until[feature] = rows.start + size
             continue
-        if size > table.by_row_up_to and n_drawn < limits.max_features:
-            upcoming = peek_feature(splitter.random_state, order, n_drawn)
+        if size > table.by_row_up_to and n_drawn + 1 < limits.max_features:
+            upcoming = peek_feature(splitter.random_state, order, n_drawn + 1)
             table.prefetch_codes(upcoming, rows.ids, size)
-        part = splitter.node_of_codes(node, codes)
-        first, last, by_chance = low, high, 0.0
-        if table.kind(feature) == CATEGORY:
-            first, last = 0, rank_levels(criterion, part, codes, splitter.levels) - 1
-            by_chance = chance_gain(node, last + 1)
-        elif high == table.missing_code(feature):
-            side = max(side, MISSING_RIGHT)
-            stand_in, high = place_missing(part, codes, low, high, side)
-            first, last = min(low, stand_in), max(high, stand_in)
-        if limits.min_samples_leaf > 1 or limits.min_leaf_weight:
-            n_rows, weight = limits.min_samples_leaf, least_weight(limits, rows)
-            first, last = _keep_leaves_large(part, codes, first, last, n_rows, weight)
-            if first == last:
-                continue
+        part = splitter.node_of_codes(node, best.spare)
         store(splitter.tried, 0, fill(feature))
-        candidate = Candidate(feature, codes, first, last, merit + by_chance)
-        gain, cut, width = splitter.choose_cut(criterion, part, candidate)
-        if gain != NO_GAIN:
-            best = Split(feature, gain, cut, side, low, high, codes, best.codes)
-            merit, bucket_width = gain - by_chance, width
-            splitter.keep_node()
+        side, n_levels, by_chance = NONE_MISSING, 0, 0.0
+        if table.kind(feature) == CATEGORY:
+            n_levels = rank_levels(criterion, part, best.spare, low, high, splitter.levels)
+            by_chance = chance_gain(node, n_levels)
+        elif high == table.missing_code(feature):
+            side, high = MISSING_RIGHT, highest_known(best.spare, part.size, high, splitter.as_read)
+        while True:  # A feature with missing values is tried once for each side.
+            codes = best.spare
+            first, last = (0, n_levels - 1) if n_levels else (low, high)
+            if side != NONE_MISSING:
+                stand_in = place_missing(part, splitter.as_read, low, high, side, codes)
+                first, last = min(low, stand_in), max(high, stand_in)
+            if limits.min_samples_leaf > 1 or limits.min_leaf_weight:
+                n_rows, weight = limits.min_samples_leaf, least_weight(limits, rows)
+                first, last = keep_leaves_large(part, codes, first, last, n_rows, weight)
+            if first != last:
+                candidate = Candidate(feature, codes, first, last, merit + by_chance)
+                gain, cut, width = splitter.choose_cut(criterion, part, candidate)
+                if gain != NO_GAIN:
+                    best = Split(feature, gain, cut, side, low, high, codes, best.codes)
+                    merit, bucket_width = gain - by_chance, width
+                    splitter.keep_node()
+            if side != MISSING_RIGHT or not merit < enough:
+                break
+            side = MISSING_LEFT
     splitter.end_search(rows, best)
     gain, cut = best.gain, best.cut
     # Where a split explains little, the exact place of its cut is noise.
@@ -183,19 +193,6 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
         store(splitter.tried, 0, fill(best.feature))
         gain, cut = refine(criterion, node, best.codes, gain, cut, bucket_width, best.spare)
     return Split(best.feature, gain, cut, best.missing, best.low, best.high, best.codes, best.spare)
-
-
-@subroutine
-def _keep_leaves_large(
-    node: NodeStats, codes: Span, first: int, last: int, n_rows: int, weight: int
-) -> tuple[int, int]:
-    """Clamps the codes so that any cut leaves this much on each side. Returns their new range."""
-    for least, whole, most in ((n_rows, node.size, 1), (weight, node.weight, FAR)):
-        if least > 1:
-            first = nth_code(node, codes, first, last, least, most)
-            last = nth_code(node, codes, first, last, whole - least + 1, most)
-    clamp(codes, node.size, first, last)
-    return first, last
 
 
 @inline
@@ -217,19 +214,3 @@ def peek_feature(state: Span, order: Span, n_drawn: int) -> int:
     feature = order[pick_place(state, order, n_drawn)]
     state[0] = saved
     return feature
-
-
-@subroutine
-def place_missing(
-    node: NodeStats, codes: Span, low: int, missing_code: int, side: int
-) -> tuple[int, int]:
-    """Moves missing values a bucket past one end. Returns their code, and the highest other."""
-    top = fill(low)
-    for i in range(0, node.size, LANES):
-        top = maximum(top, where(load(codes, i) == missing_code, low, load(codes, i)))
-    high = highest(top)
-    gap = 1 if high - low + 2 <= node.n_buckets else 2 + (high - low) // (node.n_buckets - 4)
-    stand_in = low - gap if side == MISSING_LEFT else high + gap
-    for i in range(0, node.size, LANES):
-        store(codes, i, where(load(codes, i) == missing_code, stand_in, load(codes, i)))
-    return stand_in, high

@@ -50,7 +50,7 @@ def new_tree(n_rows: int, n_features: int, level_room: int, y: Span) -> TreeArra
         mixed_leaf=np.empty(n_values, np.int32),
         mixed_class=np.empty(n_values, np.int32),
         mixed_share=np.empty(n_values, np.float32),
-        used_feature=np.zeros(n_features, np.int32),
-        used_gain=np.zeros(n_features),
-        filled=np.zeros(USED + 1, np.int64),
+        used_feature=np.empty(n_features, np.int32),
+        used_gain=np.empty(n_features),
+        filled=np.empty(USED + 1, np.int64),
     )

@@ -2,8 +2,9 @@
 
 import copy
 import math
+from contextlib import suppress
 from pkgutil import resolve_name
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,14 @@ from bagwood.kernels.encode.gather import table_to_grow_on
 from bagwood.kernels.grow import criteria
 from bagwood.kernels.grow.builder import StopLimits, builder
 from bagwood.kernels.grow.criteria.several import ForEachTarget
+from bagwood.kernels.grow.criterion import Criterion
 from bagwood.kernels.grow.monotonic import constrained
-from bagwood.kernels.grow.node import LARGEST, SampleRows, new_sample
+from bagwood.kernels.grow.node import LARGEST, SampleRows, copy_rows, new_sample
 from bagwood.kernels.grow.pruning import SplitLog, new_log
 from bagwood.kernels.grow.random_splitter import RandomSplitter
 from bagwood.kernels.grow.splitter import SplitLimits, Splitter
 from bagwood.kernels.grow.tree import LEVELS, TreeArrays, new_tree
+from bagwood.kernels.simd.span import frozen
 from bagwood.kernels.sparse.encoded import SparseEncoded
 from bagwood.kernels.sparse.splitters import SPARSE_SPLITTERS
 from bagwood.kernels.sparse.table import SharedTable
@@ -32,6 +35,19 @@ MAX_SAMPLE_ROWS = 2**29
 _SPLITTERS = {"best": Splitter, "random": RandomSplitter}
 _AS_MUCH = 1 - 1e-6  # Gains have float32's precision.
 _LEVELS_PER_ROW = 8  # A tree that lists more is grown again, with the room that it needs.
+_MOST_REUSED_ROWS = 2**16
+
+
+class _Memory(NamedTuple):
+    """The arrays that one thread grows a tree of up to `room` rows in."""
+
+    room: int
+    y: Any
+    """The targets that the criterion reads."""
+    tree: TreeArrays
+    rows: SampleRows
+    splitter: Splitter
+    criterion: Criterion
 
 
 class DeepGrower:
@@ -72,6 +88,7 @@ class DeepGrower:
         values = _parameter_values(learner, data)
         self._learner, self._stop_limits = learner, _filled(StopLimits, values)
         self._split_limits = _filled(SplitLimits, values)
+        self._idle: list[_Memory] = []
 
     def with_targets(self, y: Any) -> Self:
         """A grower of other targets of the same kind, which shares this one's table."""
@@ -81,33 +98,64 @@ class DeepGrower:
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         """Returns the tree for this sample and seed. Several threads may call this at once."""
-        learner, table, size = self._learner, self._table, len(sample.rows)
-        level_room = _LEVELS_PER_ROW * size if table.most_levels else 0
-        directions = _directions(learner, len(table.facts))
+        learner, size = self._learner, len(sample.rows)
+        if size > MAX_SAMPLE_ROWS:
+            raise BagwoodError(f"A tree takes at most {MAX_SAMPLE_ROWS:,} rows; set max_samples.")
+        memory = self._memory_for(size)
+        tree, criterion = memory.tree, memory.criterion
+        directions = _directions(learner, len(self._table.facts))
         while True:
-            rows = _sample_rows(sample, table.n_rows)
-            weight = _total_weight(rows)
-            min_leaf = learner.min_weight_fraction_leaf * weight
-            split_limits = self._split_limits._replace(min_leaf_weight=min_leaf)
-            stop_limits = self._stop_limits._replace(min_split_weight=2 * min_leaf)
-            tree = new_tree(size, len(table.facts), level_room, self._y)
-            splitter = self._splitter.for_sample(table, split_limits, size, seed)
-            splitter = splitter._replace(room=self._new_room(size))
-            criterion = self._criterion.for_sample(self._y, self._n_classes, size)
-            if self._sparse:
-                splitter = splitter._replace(table=self._sparse.for_tree(criterion, size))
+            rows, weight = _loaded(sample, memory.rows, self._table.n_rows)
+            splitter, stop_limits = self._splitter_for(memory, size, seed), self._stop_limits
+            if min_leaf := learner.min_weight_fraction_leaf * weight:
+                split_limits = self._split_limits._replace(min_leaf_weight=min_leaf)
+                splitter = splitter._replace(limits=split_limits)
+                stop_limits = stop_limits._replace(min_split_weight=2 * min_leaf)
             log, bounded = _log(learner, size, weight), None
             if directions is not None:
                 bounded = constrained(criterion, directions, splitter.tried, size)
             grow_tree = builder(self._splitter)
             grow_tree(tree, rows, splitter, bounded or criterion, stop_limits, log, directions)
-            if tree.filled[LEVELS] <= level_room:
+            if tree.filled[LEVELS] <= len(tree.levels):
                 break
-            level_room = tree.filled[LEVELS]
-        if log is None:
-            return _stored_fields(tree)
-        starts = prune(tree, rows, criterion, log, learner.ccp_alpha * weight)
-        return clipped(_stored_fields(tree), bounded, starts) if bounded else _stored_fields(tree)
+            tree = tree._replace(levels=np.empty(tree.filled[LEVELS], tree.levels.dtype))
+        if log is not None:
+            starts = prune(tree, rows, criterion, log, learner.ccp_alpha * weight)
+        fields = _stored_fields(tree)
+        if size <= _MOST_REUSED_ROWS:
+            self._idle.append(memory)
+        return clipped(fields, bounded, starts) if bounded else fields
+
+    def _memory_for(self, size: int) -> _Memory:
+        """That of an earlier tree, if it is large enough.
+
+        For a small table, allocating takes a good part of a tree's time, and holds the GIL.
+        """
+        table, y = self._table, self._y
+        with suppress(IndexError):
+            if size <= (memory := self._idle.pop()).room:
+                if memory.y is not y:
+                    criterion = self._criterion.for_sample(y, self._n_classes, memory.room)
+                    memory = memory._replace(y=y, criterion=criterion)
+                return memory
+        room = size + size // 8 if size <= _MOST_REUSED_ROWS else size
+        return _Memory(
+            room,
+            y,
+            new_tree(room, len(table.facts), _LEVELS_PER_ROW * room * bool(table.most_levels), y),
+            new_sample(room),
+            self._splitter.for_sample(table, self._split_limits, room),
+            self._criterion.for_sample(y, self._n_classes, room),
+        )
+
+    def _splitter_for(self, memory: _Memory, size: int, seed: np.uint64) -> Splitter:
+        splitter = memory.splitter
+        splitter.random_state[0] = seed
+        if (room := self._new_room(size)) is not None:
+            splitter = splitter._replace(room=room)
+        if self._sparse:
+            splitter = splitter._replace(table=self._sparse.for_tree(memory.criterion, size))
+        return splitter
 
 
 def _directions(learner: DeepTree, n_features: int) -> NDArray[np.int32] | None:
@@ -116,12 +164,6 @@ def _directions(learner: DeepTree, n_features: int) -> NDArray[np.int32] | None:
     if not isinstance(learner.monotonic_cst, tuple) or len(learner.monotonic_cst) != n_features:
         raise ValueError(f"monotonic_cst must list a direction for each of {n_features} features")
     return np.array(learner.monotonic_cst, np.int32)
-
-
-def _total_weight(rows: SampleRows) -> float:
-    if len(rows.real_weights):  # In order, as the kernel adds them. `sum` rounds by processor.
-        return float(np.cumsum(rows.real_weights)[-1])
-    return float(rows.counts.sum())
 
 
 def _log(learner: DeepTree, size: int, weight: float) -> SplitLog | None:
@@ -156,36 +198,45 @@ def _filled(limits: Any, values: dict[str, Any]) -> Any:
     return limits(*(kind(values[name]) for name, kind in limits.__annotations__.items()))
 
 
-def _sample_rows(sample: Sample, n_rows: int) -> SampleRows:
-    """Checks the sample, because the kernel checks no index and divides by weights."""
-    if len(sample.rows) > MAX_SAMPLE_ROWS:
-        raise BagwoodError(f"A tree takes at most {MAX_SAMPLE_ROWS:,} rows; set max_samples.")
-    if not len(sample.rows) or sample.rows.max() >= n_rows or sample.counts.min() < 1:
+def _loaded(sample: Sample, rows: SampleRows, n_rows: int) -> tuple[SampleRows, float]:
+    """Copies the sample into `rows`, since growing reorders it. Returns them and their weight.
+
+    It checks the sample, because the kernel checks no index and divides by weights.
+    """
+    size = len(sample.rows)
+    ids, counts = frozen(sample.rows, np.uint32), frozen(sample.counts, np.uint32).reshape(size)
+    highest_id, least_count, n_draws = copy_rows(ids, counts, rows.ids, rows.counts)
+    if not size or highest_id >= n_rows or least_count < 1:
         raise ValueError("a sample needs rows of the table, each drawn at least once")
-    real_weights: Any = None
     if sample.weights is not None and (sample.weights != 1).any():
-        real_weights = sample.counts * sample.weights
-        if not (real_weights.min() > 0 and real_weights.sum() < LARGEST):
-            raise BagwoodError(f"Weights must be positive and sum to under {LARGEST:g}.")
-    elif sample.counts.sum(dtype=np.uint64) > MAX_SAMPLE_ROWS:
-        real_weights = sample.counts
-    return new_sample(sample.rows, sample.counts, real_weights)
+        real_weights = np.asarray(counts * sample.weights, float)
+    elif n_draws > MAX_SAMPLE_ROWS:
+        real_weights = counts.astype(float)
+    else:
+        return rows._replace(size=size), float(n_draws)
+    weight = float(real_weights.cumsum()[-1])  # In order, as the kernel adds. `sum` rounds by CPU.
+    if not (real_weights.min() > 0 and weight < LARGEST):
+        raise BagwoodError(f"Weights must be positive and sum to under {LARGEST:g}.")
+    rows.counts[:size] = np.arange(size, dtype=np.uint32)
+    return rows._replace(size=size, real_weights=real_weights), weight
 
 
 def _stored_fields(tree: TreeArrays) -> Tree:
-    """Copies the parts that were filled, so that the spare room is freed."""
+    """Copies the parts that were filled."""
     splits, leaves, mixed, level_sets, levels, used = tree.filled.tolist()
-    return {
-        "leaf_value": tree.leaf_value[:leaves].flatten(),
-        "leaf_weight": tree.leaf_weight[:leaves].copy(),
-        "mixed_leaf": tree.mixed_leaf[:mixed].copy(),
-        "mixed_class": tree.mixed_class[:mixed].copy(),
-        "mixed_share": tree.mixed_share[:mixed].copy(),
-        "used_feature": tree.used_feature[:used].copy(),
+    filled = {
+        "leaf_value": tree.leaf_value[:leaves],
+        "leaf_weight": tree.leaf_weight[:leaves],
+        "mixed_leaf": tree.mixed_leaf[:mixed],
+        "mixed_class": tree.mixed_class[:mixed],
+        "mixed_share": tree.mixed_share[:mixed],
+        "used_feature": tree.used_feature[:used],
         "used_gain": stored_gains(tree.used_gain[:used]),
-        "feature": tree.feature[: splits + leaves].copy(),
-        "threshold": tree.threshold[:splits].copy(),
-        "missing_left": tree.missing_left[:splits].copy(),
-        "level_count": tree.level_count[:level_sets].copy(),
-        "levels": tree.levels[:levels].copy(),
+        "feature": tree.feature[: splits + leaves],
+        "threshold": tree.threshold[:splits],
+        "missing_left": tree.missing_left[:splits],
+        "level_count": tree.level_count[:level_sets],
+        "levels": tree.levels[:levels],
     }
+    # NumPy's own copy would let go of the GIL, and wait to get it back, for each of them.
+    return {name: np.frombuffer(bytearray(part.data), part.dtype) for name, part in filled.items()}

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from bagwood.kernels.grow.criteria.class_axis import MOST_MERGED_LEVELS, score_along_axis
 from bagwood.kernels.grow.criteria.sums import BATCH, CutSums, new_sums, node_stats, stride
 from bagwood.kernels.grow.criterion import SCALE_BITS, SMALL_NODE, NodeLevels, NodeStats, goes_right
 from bagwood.kernels.grow.node import NodeRows, real_weight
@@ -17,8 +18,7 @@ from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.sort import sort_first
 from bagwood.kernels.simd.span import Span, frozen, tail
 
-_FEW_CLASSES = 4
-_AXIS_ROUNDS = 3
+_FEW_CLASSES, _SOME_CLASSES = 4, 10
 
 
 class ClassCounts(NamedTuple):
@@ -38,6 +38,8 @@ class ClassCounts(NamedTuple):
     """Room for an integer for every class. It is all zeros between uses."""
     reals: Span
     """Room for two floats for every class."""
+    merged: Span
+    """Room for three integers for each class and level, in `class_axis.py`."""
     sums: CutSums
     """Its `per_row` says where the buckets of the row's class start in the histogram."""
 
@@ -59,6 +61,7 @@ class ClassCounts(NamedTuple):
             by_class=np.empty(3 * SMALL_NODE, np.int32),
             per_class=np.zeros(n_classes, np.int32),
             reals=np.empty(2 * n_classes),
+            merged=np.empty(3 * min(MOST_MERGED_LEVELS * n_sums, n_rows), np.int32),
             sums=new_sums(n_sums, n_rows),
         )
 
@@ -74,11 +77,12 @@ class ClassCounts(NamedTuple):
     @method
     def summarise(self, rows: NodeRows) -> tuple[bool, int]:
         labels, per_class, n_present = tail(self.labels, rows.start), self.per_class, 0
-        if rows.size == len(self.labels) - LANES:  # The root fetches the labels for all nodes.
+        if rows.is_root:  # The root fetches the labels for all nodes.
             for i in range(rows.size):
                 labels[i] = self.y[rows.ids[i]]
         if rows.size > 2 * len(per_class):
-            if len(per_class) <= _FEW_CLASSES:  # Adding row by row, each would wait for the last.
+            # Adding row by row, each would wait for the last.
+            if len(per_class) <= (_SOME_CLASSES if rows.size > 2 * SMALL_NODE else _FEW_CLASSES):
                 for label in range(len(per_class)):
                     running = fill(0)
                     for i in range(0, rows.size, LANES):
@@ -170,23 +174,7 @@ class ClassCounts(NamedTuple):
 
     @method
     def score_levels(self, node: NodeStats, codes: Span, levels: NodeLevels, count: int) -> None:
-        """Projects each level's class shares on their first principal axis.
-
-        With two classes any axis gives the order that holds the best of all sets of levels.
-        """
-        axis, scores, per_offset = self.reals, levels.scores, 1.0 / stride(node)
-        for k in range(node.n_sums):
-            axis[k] = 1.0 / (k + 1)  # Any start that tells the classes apart.
-        for turn in range(1 + (_AXIS_ROUNDS if node.n_sums > 2 and count > 2 else 0)):
-            if turn:
-                _turn_axis(self, node, codes, scores, axis)
-            for i in range(count):
-                scores[levels.present[i]] = 0.0
-            for i in range(node.size):
-                k = int((self.sums.per_row[i] + 0.5) * per_offset)
-                scores[codes[i]] += node.weights[i] * axis[k]
-            for i in range(count):
-                scores[levels.present[i]] /= levels.weights[levels.present[i]]
+        score_along_axis(self, node, codes, levels, count)
 
     @method
     def fill_leaf(self, tree: TreeArrays, rows: NodeRows, n_present: int) -> None:
@@ -225,22 +213,6 @@ def _sort_by_class(node: NodeStats, labels: Span, sum_of: Span, ends: Span, by_c
         entry = tail(by_class, 3 * ends[k])
         entry[0], entry[1], entry[2] = i, node.weights[i], LANES * k
         ends[k] += 1
-
-
-@inline_once
-def _turn_axis(counts: ClassCounts, node: NodeStats, codes: Span, scores: Span, axis: Span) -> None:
-    """Does one round of the power method."""
-    turned, per_offset, centre, longest = tail(axis, node.n_sums), 1.0 / stride(node), 0.0, 0.0
-    for k in range(node.n_sums):
-        centre += axis[k] * counts.class_weights[k] / node.weight
-        turned[k] = 0.0
-    for i in range(node.size):
-        k = int((counts.sums.per_row[i] + 0.5) * per_offset)
-        turned[k] += node.weights[i] * (scores[codes[i]] - centre)
-    for k in range(node.n_sums):
-        longest = max(longest, abs(turned[k]))
-    for k in range(node.n_sums if longest else 0):
-        axis[k] = turned[k] / longest
 
 
 @subroutine

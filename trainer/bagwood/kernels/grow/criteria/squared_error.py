@@ -119,12 +119,14 @@ class SquaredError(NamedTuple):
     @method
     def score_levels(self, node: NodeStats, codes: Span, levels: NodeLevels, count: int) -> None:
         """Scores each level by its mean target. That order holds the best of all sets of levels."""
+        amounts = levels.integers
         for i in range(count):
-            levels.scores[levels.present[i]] = 0.0
+            amounts[levels.present[i]] = 0
         for i in range(node.size):
-            levels.scores[codes[i]] += self.sums.per_row[i]
+            amounts[codes[i]] += self.sums.per_row[i]
         for i in range(count):
-            levels.scores[levels.present[i]] /= levels.weights[levels.present[i]]
+            level = levels.present[i]
+            levels.scores[level] = amounts[level] / levels.weights[level]
 
     @method
     def fill_leaf(self, tree: TreeArrays, rows: NodeRows, mean: float) -> None:
