@@ -16,6 +16,7 @@ class Estimator:
             criterion=workload.criterion,
             max_features=workload.features_per_split(n_features),
             min_samples_split=workload.min_samples_split,
+            min_samples_leaf=workload.min_samples_leaf,
             n_jobs=THREADS,
             random_state=0,
         )
@@ -39,7 +40,7 @@ class Yggdrasil:
             task=ydf.Task.REGRESSION if workload.regression else ydf.Task.CLASSIFICATION,
             num_trees=trees,
             max_depth=-1,
-            min_examples=1,
+            min_examples=workload.min_samples_leaf,
             num_candidate_attributes=workload.features_per_split(n_features),
             compute_oob_performances=False,
             num_threads=THREADS,

@@ -110,6 +110,28 @@ def _gaps_and_categories(scale, rounds):
             }
 
 
+def _fits_with_gaps_and_categories(scale, rounds):
+    forms, targets = _tables(max(200, int(scale * 20_000)))
+    plain = forms["plain numbers"]
+    levels = plain.iloc[:, N_NUMBERS:].astype(int).astype("category")
+    forms = {
+        "plain numbers": plain,
+        "gaps": forms["gaps"],
+        "categories": plain.assign(**levels),
+        "gaps and categories": forms["categories"],
+    }
+    for kind, y in targets.items():
+        options = {"max_features": "sqrt", "n_jobs": 1, "random_state": 0}
+        forest = getattr(bagwood, KINDS[kind])(max(2, int(scale * 100)), **options)
+        times = _least_seconds([partial(forest.fit, X, y) for X in forms.values()], rounds)
+        for form, seconds in zip(forms, times, strict=True):
+            yield {
+                f"fit {len(y):,} rows": f"{kind}, {form}",
+                "ms": 1e3 * seconds,
+                "times the plain numbers'": seconds / times[0],
+            }
+
+
 def _wide_parquet(scale, folder, rounds):
     """Few trees, so that the time is that of reading and encoding."""
 
@@ -131,4 +153,5 @@ def run(scale, folder, only):
     yield from _soft_votes(scale, rounds)
     yield from _one_row(scale, rounds)
     yield from _gaps_and_categories(scale, rounds)
+    yield from _fits_with_gaps_and_categories(scale, min(rounds, 3))
     yield from _wide_parquet(scale, folder, min(rounds, 3))

@@ -13,7 +13,10 @@ from tests.benchmarks.contenders import contender, is_installed
 from tests.benchmarks.measure import apart, folder_mb, median_seconds, peak_mb, reset_peak, seconds
 from tests.benchmarks.workloads import WORKLOADS
 
-HEADLINE = ("usps", "letter", "fashion-mnist", "1M x 28")
+AVERAGED = {
+    "scikit-learn": ("usps", "letter", "fashion-mnist", "1M x 28"),
+    "intelex": ("usps", "usps leaf 5", "small integers", "300k x 50", "small regression"),
+}
 PATIENCE_SECONDS = 120
 
 
@@ -55,7 +58,7 @@ def _run(library, name, tables, scale):
 
 
 def run(scale, folder, only):
-    speedups = {}
+    speedups = {peer: {} for peer in AVERAGED}
     for name, workload in WORKLOADS.items():
         if only.workloads and name not in only.workloads:
             continue
@@ -80,9 +83,10 @@ def run(scale, folder, only):
             ratios = {
                 f"{step} ratio": row[f"{step} s"] / ours[f"{step} s"] for step in ("fit", "predict")
             }
-            if library == "scikit-learn" and name in HEADLINE:
-                speedups[name] = ratios["fit ratio"]
+            if name in AVERAGED.get(library, ()):
+                speedups[library][name] = ratios["fit ratio"]
             yield row | ratios
-    if speedups:
-        mean = statistics.geometric_mean(speedups.values())
-        yield {"geometric mean of": ", ".join(speedups), "fit ratio to scikit-learn": mean}
+    for peer, by_name in speedups.items():
+        if by_name:
+            mean = statistics.geometric_mean(by_name.values())
+            yield {"geometric mean of": ", ".join(by_name), f"fit ratio to {peer}": mean}

@@ -21,6 +21,7 @@ class Workload:
     min_samples_split: int = 2
     peers: tuple = ("scikit-learn", "intelex", "YDF")
     family: str = "RandomForest"
+    min_samples_leaf: int = 1
 
     @property
     def regression(self):
@@ -66,6 +67,30 @@ def _friedman(scale):
     return _split(*make_friedman1(int(scale * 10**5) + 20_000, 21, noise=1, random_state=0), 20_000)
 
 
+def _pixels(scale):
+    """Like the Statlog satellite table: 3 x 3 pixels in four bands, of six kinds of ground."""
+    random = np.random.default_rng(0)
+    n_rows = int(scale * 6000) + 2000
+    y = random.choice(6, n_rows, p=[0.24, 0.11, 0.21, 0.1, 0.11, 0.23])
+    colour = random.normal(80, 9, (6, 4))[y] + random.normal(0, 5, (n_rows, 4))
+    colour += random.normal(0, 7, (n_rows, 1))
+    return _split((np.tile(colour, 9) + random.normal(0, 4, (n_rows, 36))).round(), y, 2000)
+
+
+def _five_classes(scale):
+    from sklearn.datasets import make_classification
+
+    n_rows = int(scale * 300_000) + 20_000
+    X, y = make_classification(n_rows, 50, n_informative=20, n_classes=5, random_state=0)
+    return _split(X, y, 20_000)
+
+
+def _small_friedman(scale):
+    from sklearn.datasets import make_friedman1
+
+    return _split(*make_friedman1(int(scale * 6000) + 2000, 9, noise=1, random_state=0), 2000)
+
+
 def _genotypes(scale):
     """Allele counts. Five markers of 50,000 decide the trait, each with 50 linked neighbours."""
     random = np.random.default_rng(0)
@@ -89,6 +114,10 @@ WORKLOADS = {
     "1M x 28": Workload(tall, 6),
     "regression": Workload(_friedman, 50, 1 / 3, "squared_error"),
     "genotypes": Workload(_genotypes, 500),
+    "usps leaf 5": Workload(_named("usps"), 1000, peers=("intelex",), min_samples_leaf=5),
+    "small integers": Workload(_pixels, 1000, peers=("intelex",)),
+    "300k x 50": Workload(_five_classes, 12, peers=("intelex",)),
+    "small regression": Workload(_small_friedman, 500, 1 / 3, "squared_error", peers=("intelex",)),
     "usps extra": Workload(_named("usps"), 1000, peers=("scikit-learn",), family="ExtraTrees"),
     "usps bagging": Workload(_named("usps"), 100, None, "entropy", 3, ("scikit-learn",)),
 }
