@@ -9,6 +9,7 @@ from sklearn import ensemble
 
 import bagwood
 from bagwood.data.load import load_dataset
+from tests.benchmarks.measure import apart
 from tests.benchmarks.workloads import WORKLOADS
 from tests.support import train
 
@@ -132,19 +133,24 @@ def _fits_with_gaps_and_categories(scale, rounds):
             }
 
 
+def _training_seconds(small, path):
+    """Two trees, so that the time is that of reading and encoding."""
+    train(load_dataset(small, target="y"), 2)  # Loads the code.
+    started = time.process_time()
+    train(load_dataset(path, target="y"), 2)
+    return time.process_time() - started
+
+
 def _wide_parquet(scale, folder, rounds):
-    """Few trees, so that the time is that of reading and encoding."""
-
-    def fit(path):
-        train(load_dataset(str(path), target="y"), 2)
-
-    rng, calls = np.random.default_rng(0), {}
-    for n_rows in (int(scale * 12_000), int(scale * 48_000)):
+    """Each fit has a new process, as the command does, in which no file is unpacked yet."""
+    rng, paths = np.random.default_rng(0), {}
+    for n_rows in (50, int(scale * 12_000), int(scale * 48_000)):
         frame = pd.DataFrame(rng.normal(size=(n_rows, 600))).add_prefix("x")
-        frame.assign(y=frame.x0 > frame.x1).to_parquet(path := folder / f"{n_rows}.parquet")
-        calls[n_rows] = partial(fit, path)
-    times = _least_seconds(list(calls.values()), rounds)
-    for n_rows, seconds in zip(calls, times, strict=True):
+        paths[n_rows] = str(folder / f"{n_rows}.parquet")
+        frame.assign(y=frame.x0 > frame.x1).to_parquet(paths[n_rows])
+    fit = partial(apart, _training_seconds, paths.pop(50))
+    times = np.min([[fit(path) for path in paths.values()] for _ in range(rounds)], axis=0)
+    for n_rows, seconds in zip(paths, times.tolist(), strict=True):
         yield {"rows of 600 columns in Parquet": n_rows, "s": seconds, "times": seconds / times[0]}
 
 
