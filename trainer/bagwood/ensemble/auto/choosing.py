@@ -61,7 +61,7 @@ def _mixed(base: Floats, weights: Floats, parts: Floats) -> Floats:
 def _fit(scored: Problem, row_weights: Floats, base: Floats, parts: Floats) -> Floats:
     """The weights, none negative, that give the least loss. Their sum calibrates the scores."""
     is_used = parts.any(axis=(1, 2))
-    even: Floats = is_used / max(is_used.sum(), 1)
+    even = np.where(is_used, 1 / max(int(is_used.sum()), 1), 0.0)
     weights, scores = even.copy(), _mixed(base, even, parts)
     usual_loss = total(scored.losses(scores)) / total(scored.weights)
     usual_loss += _PRIOR / total(scored.weights) * (scored.n_classes > 0)  # It may be nearly 0.
