@@ -1,11 +1,15 @@
 """Extra trees: where their cuts fall, and that each tree keeps its rules."""
 
+import numba
 import numpy as np
 import pytest
 from scipy.stats import kstest
 from sklearn.datasets import load_digits
 from sklearn.tree import ExtraTreeClassifier
 
+from bagwood.kernels.encode.codebook import encode_table
+from bagwood.kernels.encode.ranges import codes_around, value_ranges
+from bagwood.kernels.simd.span import frozen, spans
 from bagwood.learners.contract import TrainingSet
 from bagwood.learners.deep.learner import DeepTree
 from bagwood.learners.nodes import to_nodes
@@ -91,3 +95,22 @@ def test_trees_on_digits_are_as_good_and_as_large_as_scikit_learns(limits):
         oracle = ExtraTreeClassifier(random_state=seed, **limits).fit(case.X, case.y)
         theirs.append((oracle.score(X[1::2], y[1::2]), oracle.tree_.node_count))
     np.testing.assert_allclose(np.mean(ours, axis=0), np.mean(theirs, axis=0), rtol=0.04)
+
+
+@pytest.mark.parametrize("size", [1e-320, 1, 1e307])
+def test_a_values_range_holds_its_code(size):
+    random = np.random.default_rng(0)
+    columns = [random.normal(size=500), np.exp(-40 * random.random(500)), np.zeros(500)]
+    X = size * np.column_stack([*columns, random.integers(-9, 9, 500)])
+    book = encode_table(X, np.zeros(4, np.int64), 1).codebook
+    ranges = value_ranges(frozen(book.decoded), frozen(book.starts))
+    for feature in range(4):
+        values = book.values(feature)
+        for value in [*values, *(values[1:] / 2 + values[:-1] / 2)]:
+            least, most = _around(ranges, feature, value)
+            assert least <= max(values.searchsorted(value, "right") - 1, 0) <= most
+
+
+@numba.njit
+def _around(ranges, feature, value):
+    return codes_around(spans(ranges), feature, value)

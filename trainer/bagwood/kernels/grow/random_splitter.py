@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bagwood.kernels.encode.gather import CATEGORY, CodeTable
+from bagwood.kernels.encode.ranges import ValueRanges, codes_around, value_ranges
 from bagwood.kernels.grow.criterion import SMALL_NODE, Criterion, NodeStats, goes_right
 from bagwood.kernels.grow.cut import FAR, NO_GAIN, best_lane
 from bagwood.kernels.grow.missing import (
@@ -21,6 +22,7 @@ from bagwood.kernels.grow.missing import (
 )
 from bagwood.kernels.grow.node import NodeRows
 from bagwood.kernels.grow.splitter import (
+    AS_GOOD,
     Split,
     SplitLimits,
     Splitter,
@@ -33,8 +35,6 @@ from bagwood.kernels.rng import mix, next_below, next_bits, next_fraction
 from bagwood.kernels.simd.lanes import LANES, Lanes, count_from, fill, minimum, where
 from bagwood.kernels.simd.moves import aligned_zeros, load, store
 from bagwood.kernels.simd.span import Span, prefetch, tail
-
-_STEP = 16
 
 
 class RandomCuts(NamedTuple):
@@ -52,8 +52,7 @@ class RandomCuts(NamedTuple):
     first: Span
     choices: Span
     """While a threshold is looked up: the first place that it may have, and how many."""
-    coarse: Span
-    """Every `_STEP`th value of the codebook. These stay in the cache, where all would not."""
+    ranges: ValueRanges
 
 
 class RandomSplitter(Splitter):
@@ -61,12 +60,12 @@ class RandomSplitter(Splitter):
 
     @staticmethod
     def room_maker(table: CodeTable) -> Callable[[int], RandomCuts]:
-        coarse = table.decoded[::_STEP].copy()
+        ranges = value_ranges(table.decoded, table.starts)
 
         def room(size: int) -> RandomCuts:
             integers = aligned_zeros(LANES * (size + LANES), *[LANES] * 4)
             places = np.empty((2, LANES), np.int64)
-            return RandomCuts._make([*integers, np.empty(LANES), *places, coarse])
+            return RandomCuts._make([*integers, np.empty(LANES), *places, ranges])
 
         return room
 
@@ -80,12 +79,15 @@ class RandomSplitter(Splitter):
 def find_random_split(
     splitter: Splitter, criterion: Criterion, rows: NodeRows, node: NodeStats
 ) -> Split:
-    """Chooses the best of `max_features` random cuts. Drawing goes on while all are constant."""
+    """Chooses the best of `max_features` random cuts. Drawing goes on while all are constant.
+
+    It ends early once a cut leaves nothing more to gain, which in a small node is soon.
+    """
     cuts, kept, sides = splitter.room, splitter.codes, splitter.other_codes
     best = Split(-1, NO_GAIN, 0, NONE_MISSING, 0, FAR, kept, sides)
     n_drawn, n_wanted, any_varied = 0, splitter.limits.max_features, False
     splitter.begin_search(rows)
-    while n_drawn < n_wanted:
+    while n_drawn < n_wanted and best.gain < node.max_gain * AS_GOOD:
         n_drawn, n_cuts = _gather_features(splitter, rows, n_drawn, n_wanted)
         if not n_cuts:
             n_wanted = min(n_wanted + (not any_varied), len(splitter.order))
@@ -119,7 +121,8 @@ def _gather_features(
 ) -> tuple[int, int]:
     """Draws until eight features vary. Returns the new `n_drawn`, and how many vary."""
     table, cuts, order, size, lane = splitter.table, splitter.room, splitter.order, rows.size, 0
-    while n_drawn < n_wanted and lane < LANES:
+    n_lanes = LANES if size > 2 else 1  # Any cut of two rows is as good as any other.
+    while n_drawn < n_wanted and lane < n_lanes:
         pick = pick_place(splitter.random_state, order, n_drawn)
         feature = order[pick]
         order[pick], order[n_drawn] = order[n_drawn], feature
@@ -157,13 +160,9 @@ def _draw_cuts(splitter: Splitter, node: NodeStats, n_cuts: int) -> None:
         first, last = table.starts[feature] + low, table.starts[feature] + high
         share = next_fraction(state)
         cuts.threshold[lane] = table.decoded[first] * (1 - share) + table.decoded[last] * share
-        cuts.first[lane] = first // _STEP
-        cuts.choices[lane] = last // _STEP - first // _STEP + 1
-    _search(cuts.coarse, cuts, n_cuts)
-    for lane in range(n_cuts):
-        start, block = table.starts[splitter.tried[lane]], cuts.first[lane] * _STEP
-        cuts.first[lane] = max(start + cuts.low[lane], block)
-        cuts.choices[lane] = min(start + cuts.high[lane] + 1, block + _STEP) - cuts.first[lane]
+        least, most = codes_around(cuts.ranges, feature, cuts.threshold[lane])
+        least, most = min(max(least, low), high), min(max(most, low), high)
+        cuts.first[lane], cuts.choices[lane] = table.starts[feature] + least, most - least + 1
     _search(table.decoded, cuts, n_cuts)
     for lane in range(n_cuts):
         low, high = cuts.low[lane], cuts.high[lane]
