@@ -79,6 +79,9 @@ def forest(trees=10, **parameters):
 )
 def test_estimator_checks(estimator):
     excused = AS_SCIKIT_LEARNS_FORESTS if getattr(estimator, "bootstrap", True) else {}
+    if getattr(estimator, "estimator", None) is not None:
+        reason = "It sets min_weight_fraction_leaf, which is refused, since CART has no such limit."
+        excused = excused | {"check_class_weight_classifiers": reason}
     results = check_estimator(estimator, expected_failed_checks=excused, on_fail=None, on_skip=None)
     assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert len(results) > 50
