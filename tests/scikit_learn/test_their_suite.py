@@ -28,8 +28,6 @@ DIFFER_ON_PURPOSE = {
     r"regression_criterion.*RandomForestRegressor.*max_features=None": "a third of the columns",
     r"forest_regressor_oob.*RandomForestRegressor.*AssertionError": "a third of the columns",
     r"forest_classifier_oob.*greater than 0.11": "has its own random numbers",
-    # scikit-learn's own extra trees fall below this bound with about one seed in ten.
-    r"forest_classifier_oob.*ExtraTrees.*0\.64\d* >= 0\.65": "has its own random numbers",
     r"estimators_samples.*Not equal": "need not grow the same tree again",
     r"importances_asymptotic.*not almost equal to 7": "to about six digits",
     r"classifier_error_oob_score_multiclass.*DID NOT RAISE": "whatever their number of classes",

@@ -22,7 +22,6 @@ from bagwood.kernels.grow.missing import (
 )
 from bagwood.kernels.grow.node import NodeRows
 from bagwood.kernels.grow.splitter import (
-    AS_GOOD,
     Split,
     SplitLimits,
     Splitter,
@@ -79,15 +78,12 @@ class RandomSplitter(Splitter):
 def find_random_split(
     splitter: Splitter, criterion: Criterion, rows: NodeRows, node: NodeStats
 ) -> Split:
-    """Chooses the best of `max_features` random cuts. Drawing goes on while all are constant.
-
-    It ends early once a cut leaves nothing more to gain, which in a small node is soon.
-    """
+    """Chooses the best of `max_features` random cuts. Drawing goes on while all are constant."""
     cuts, kept, sides = splitter.room, splitter.codes, splitter.other_codes
     best = Split(-1, NO_GAIN, 0, NONE_MISSING, 0, FAR, kept, sides)
     n_drawn, n_wanted, any_varied = 0, splitter.limits.max_features, False
     splitter.begin_search(rows)
-    while n_drawn < n_wanted and best.gain < node.max_gain * AS_GOOD:
+    while n_drawn < n_wanted:
         n_drawn, n_cuts = _gather_features(splitter, rows, n_drawn, n_wanted)
         if not n_cuts:
             n_wanted = min(n_wanted + (not any_varied), len(splitter.order))
@@ -121,8 +117,7 @@ def _gather_features(
 ) -> tuple[int, int]:
     """Draws until eight features vary. Returns the new `n_drawn`, and how many vary."""
     table, cuts, order, size, lane = splitter.table, splitter.room, splitter.order, rows.size, 0
-    n_lanes = LANES if size > 2 else 1  # Any cut of two rows is as good as any other.
-    while n_drawn < n_wanted and lane < n_lanes:
+    while n_drawn < n_wanted and lane < LANES:
         pick = pick_place(splitter.random_state, order, n_drawn)
         feature = order[pick]
         order[pick], order[n_drawn] = order[n_drawn], feature

@@ -29,7 +29,7 @@ from bagwood.kernels.simd.lanes import LANES, fill
 from bagwood.kernels.simd.moves import aligned_zeros, store
 from bagwood.kernels.simd.span import Span
 
-AS_GOOD = 1 - 1e-6
+_AS_GOOD = 1 - 1e-6
 _WORTH_REFINING = 0.25
 
 
@@ -141,7 +141,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
     """
     table, limits, order, size = splitter.table, splitter.limits, splitter.order, rows.size
     best = Split(-1, 0.0, 0, NONE_MISSING, 0, FAR, splitter.codes, splitter.other_codes)
-    merit, enough, bucket_width = NO_GAIN, node.max_gain * AS_GOOD, 1
+    merit, enough, bucket_width = NO_GAIN, node.max_gain * _AS_GOOD, 1
     splitter.begin_search(rows)
     for n_drawn in range(len(order)):
         if not merit < enough or (n_drawn >= limits.max_features and merit >= 0):
