@@ -1,7 +1,8 @@
 """Turns raw values into the codes of a codebook.
 
-An even grid over each feature's range says where in its sorted values to start looking, and a
-binary search of a fixed, usually tiny, number of steps does the rest without a branch.
+An even grid over each feature's range says where in its sorted values to start looking. A binary
+search of a fixed, usually tiny, number of steps does the rest without a branch, and takes its last
+three steps at once, by comparing eight values.
 """
 
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from bagwood.kernels.encode.encoded import Codebook, Encoded
 from bagwood.kernels.encode.one_byte import encode_bytes
 from bagwood.kernels.encode.tiles import over_column_groups, tiles
 from bagwood.kernels.jit import inline, kernel
+from bagwood.kernels.simd.lanes import LANES, count
+from bagwood.kernels.simd.moves import load
 from bagwood.kernels.simd.span import Span, frozen, spans, tail
 
 _BATCH = 512
@@ -101,13 +104,15 @@ def _lay_grids(grids: _CodeGrids, quantised: NDArray[np.bool_], stride: int) -> 
         last = max(n_values - 1, 0)
         scale = (n_cells - 1) / (0.5 * values[last] - 0.5 * values[0])
         scale = scale if scale < np.inf else 0.0
+        for cell in range(n_cells):
+            first_codes[cell] = 0
+        for code in range(0, n_values, stride):
+            first_codes[_cell(values[code], values[0], scale, n_cells)] += 1
         code, crowd = 0, 0
         for cell in range(n_cells):
             first = max(code - stride + 1, 0)
-            while code < n_values and _cell(values[code], values[0], scale, n_cells) == cell:
-                code += stride
-            first_codes[cell] = min(first, last)
-            crowd = max(crowd, code - first)
+            code += stride * first_codes[cell]
+            first_codes[cell], crowd = min(first, last), max(crowd, code - first)
         # A value that the codebook does not list may lie above all of its cell's.
         choices, reach = crowd + quantised[column], 1
         while reach < choices:
@@ -134,26 +139,32 @@ def _encode_tile(
         last = max(missing - 1, 0)
         lowest, highest, scale = values[0], values[last], columns.scales[column]
         for start in range(0, height, _BATCH):
-            cells, count = tail(spans(tile), column * height + start), min(_BATCH, height - start)
-            for i in range(count):
-                codes[i] = first_codes[_cell(cells[i], lowest, scale, n_cells)]
+            cells, size = tail(spans(tile), column * height + start), min(_BATCH, height - start)
+            for i in range(size):
+                codes[i] = _cell(cells[i], lowest, scale, n_cells)
+            for i in range(size):
+                codes[i] = first_codes[codes[i]]
             reach = columns.reaches[column]
-            while reach:
-                for i in range(count):
+            by_lanes = reach > 1 and missing >= LANES
+            while reach >= (LANES if by_lanes else 1):
+                for i in range(size):
                     codes[i] += reach * (values[min(codes[i] + reach - 1, last)] < cells[i])
                 reach //= 2
+            for i in range(size if by_lanes else 0):
+                first = min(codes[i], missing - LANES)
+                codes[i] = first + count(load(values, first) < cells[i])
             n_missing, n_within = 0, 0
-            for i in range(count):
+            for i in range(size):
                 codes[i] = codes[i] if cells[i] == cells[i] else missing
                 n_missing += cells[i] != cells[i]
                 n_within += cells[i] <= highest
-            if n_within + n_missing * columns.has_missing[column] < count:
+            if n_within + n_missing * columns.has_missing[column] < size:
                 return column
             at = columns.slots[column] * narrow.shape[1] + top + start
             if columns.is_wide[column]:
-                for i in range(count):
+                for i in range(size):
                     spans(wide)[at + i] = codes[i]
             else:
-                for i in range(count):
+                for i in range(size):
                     spans(narrow)[at + i] = codes[i]
     return -1

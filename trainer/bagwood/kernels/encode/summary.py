@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.errors import BagwoodError
-from bagwood.kernels.encode.distinct import SCRAMBLE, distinct_values, in_order
+from bagwood.kernels.encode.distinct import MOST_HASHED, SCRAMBLE, distinct_values
 from bagwood.kernels.encode.encoded import MAX_LEVELS, MAX_VALUES
 from bagwood.kernels.encode.one_byte import distinct_bytes
 from bagwood.kernels.encode.tiles import over_column_groups
@@ -92,7 +92,7 @@ def merge(first: ValueSummary, *others: ValueSummary) -> ValueSummary:
         kept, ends = marks | np.repeat(~overflowed, sizes), np.cumsum(sizes)
         for column in np.flatnonzero(overflowed):
             own = slice(ends[column] - sizes[column], ends[column])
-            _keep_exact_gaps(values[own], kept[own])
+            kept[own][_beside_exact_gaps(values[own])] = True
             sizes[column] = np.count_nonzero(kept[own])
         values, marks = values[kept], marks[kept]
     has_missing = np.any([part.has_missing for part in parts], axis=0)
@@ -112,35 +112,24 @@ def exact_gaps(values: NDArray[np.float64]) -> NDArray[np.int64]:
     return gaps[(gaps >= 0) & (gaps < last)]
 
 
-def _keep_exact_gaps(values: NDArray[np.float64], kept: NDArray[np.bool_]) -> None:
+def _beside_exact_gaps(values: NDArray[np.float64]) -> NDArray[np.int64]:
     gaps = exact_gaps(values)
-    kept[gaps] = kept[gaps + 1] = True
+    return np.append(gaps, gaps + 1)
 
 
-def _worth_keeping(cells: NDArray[Any], seen: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A few more values than `exact_gaps` will want, beside those `seen` in the landmark rows."""
-    if len(seen) <= 2 * _TAIL:
-        return _distinct(cells)
+def _distinct(cells: NDArray[Any]) -> tuple[NDArray[np.float64], bool]:
+    """Returns the values in ascending order, and whether any is missing."""
     ordered = np.sort(cells).astype(np.float64, copy=False)
-    low, high, *edges = ordered.searchsorted(np.append(seen[[_TAIL, -_TAIL]], _MAGNITUDES))
-    beside = ordered.take(np.subtract.outer(edges, [0, 1]).ravel(), mode="clip")
-    return _distinct(np.concatenate([ordered[:low], seen, beside, ordered[high:]]))
-
-
-def _distinct(cells: NDArray[Any]) -> NDArray[np.float64]:
-    ordered = np.sort(cells).astype(np.float64, copy=False)
+    ordered += 0.0  # Makes -0.0 into 0.0.
     ordered = ordered[: ordered.searchsorted(np.nan)]
-    return ordered[_changes(ordered)] + 0.0
+    is_new = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    return ordered if is_new.all() else ordered[is_new], len(ordered) < len(cells)
 
 
-def _columns(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
-    return np.repeat(np.arange(len(sizes)), sizes)
-
-
-def _changes(array: NDArray[Any]) -> NDArray[np.bool_]:
-    changed = np.ones(len(array), bool)
-    changed[1:] = array[1:] != array[:-1]
-    return changed
+def _runs(columns: list[NDArray[np.float64]], mark: bool) -> Runs:
+    values = np.concatenate(columns)
+    return Runs(values, np.full(len(values), mark), np.array([len(own) for own in columns]))
 
 
 def _landmark_rows(total_rows: int) -> NDArray[np.int64]:
@@ -160,36 +149,35 @@ def _summarise_columns(
         values, sizes = distinct_bytes(X)
         has_missing = np.zeros(len(sizes), bool)
     else:
-        sets = distinct_values(X)
-        infinite = np.flatnonzero((sets.lowest == -np.inf) | (sets.highest == np.inf))
-        if len(infinite):
-            raise BagwoodError(
-                f"Column {first_column + infinite[0]} holds infinity; "
-                "replace it with a finite number, or with NaN if it is missing."
-            )
-        values, sizes = in_order(sets), sets.sizes
-        has_missing = sets.has_missing
-    overflowed = sizes > MAX_VALUES
-    columns = _columns(sizes)
-    limits = n_levels[columns]
+        values, sizes, has_missing = distinct_values(X)
+    runs, overflowed = Runs(values, np.zeros(len(values), bool), sizes), np.zeros(len(sizes), bool)
+    if len(crowded := np.flatnonzero(sizes > MOST_HASHED)):
+        listed = np.split(values, np.cumsum(sizes)[:-1])
+        for column in crowded:
+            own, has_missing[column] = _distinct(X[:, column])
+            overflowed[column] = len(own) > MAX_VALUES
+            listed[column] = np.unique(own[_beside_exact_gaps(own)]) if overflowed[column] else own
+        runs = _runs(listed, False)
+    if len(landmarks):
+        runs = union([runs, _runs([_distinct(picked)[0] for picked in X[landmarks].T], True)])
+    _check(runs, n_levels, first_column)
+    return *runs, overflowed, has_missing
+
+
+def _check(runs: Runs, n_levels: NDArray[np.int64], first_column: int) -> None:
+    values, ends = runs.values, np.cumsum(runs.sizes)
+    if (is_infinite := np.isinf(values)).any():
+        raise BagwoodError(
+            f"Column {first_column + ends.searchsorted(is_infinite.argmax(), 'right')} holds "
+            "infinity; replace it with a finite number, or with NaN if it is missing."
+        )
+    if not n_levels.any():
+        return
+    limits = n_levels.repeat(runs.sizes)
     strays = (limits > 0) & ((values < 0) | (values >= limits) | (values != np.floor(values)))
     if strays.any():
+        at = strays.argmax()
         raise BagwoodError(
-            f"Column {first_column + columns[strays][0]} is a category of {limits[strays][0]} "
-            f"levels, but holds {values[strays][0]:g}; give each level as its index."
+            f"Column {first_column + ends.searchsorted(at, 'right')} is a category of {limits[at]} "
+            f"levels, but holds {values[at]:g}; give each level as its index."
         )
-    marks = np.zeros(len(values), bool)
-    if len(landmarks) or overflowed.any():
-        listed, flags = np.split(values, np.cumsum(sizes)[:-1]), []
-        for column, picked in enumerate(X[landmarks].T):
-            seen = _distinct(picked)
-            own = _worth_keeping(X[:, column], seen) if overflowed[column] else listed[column]
-            marked = np.zeros(len(own), bool)
-            marked[own.searchsorted(seen)] = True
-            if overflowed[column]:
-                _keep_exact_gaps(own, kept := marked.copy())
-                listed[column], marked = own[kept], marked[kept]
-            flags.append(marked)
-        values, marks = np.concatenate(listed), np.concatenate(flags)
-        sizes = np.array([len(column) for column in listed])
-    return values, marks, sizes, overflowed, has_missing
