@@ -46,6 +46,12 @@ def goes_left(node, column):
     return np.where(np.isnan(column), node.missing_left, column <= node.threshold)
 
 
+def root_gain(case, criterion):
+    root = to_nodes(case.grow(criterion=criterion, max_depth=1), case.n_classes)
+    rows = np.flatnonzero(case.counts)
+    return gain(case, rows, goes_left(root, case.X[rows, 0]), criterion)
+
+
 def check_tree(case, criterion, min_leaf=1):
     tree = case.grow(criterion=criterion, min_samples_leaf=min_leaf)
     reached = leaves(tree, case.X)
@@ -110,10 +116,64 @@ def test_level_sets_for_many_classes_are_nearly_the_best(criterion):
     for seed in range(8):
         full = random_case(seed, 200, 5, levels=8)
         case, rows = Case(full.X[:, 3:], full.y, np.array([8])), np.arange(200)
-        root = to_nodes(case.grow(criterion=criterion, max_depth=1), 5)
         best = max(gain(case, rows, split, criterion) for split in all_splits(case, rows))
-        ratios.append(gain(case, rows, goes_left(root, case.X[:, 0]), criterion) / best)
+        ratios.append(root_gain(case, criterion) / best)
     assert np.mean(ratios) > 0.93
+
+
+@pytest.mark.parametrize(("criterion", "n_classes"), TASKS)
+@pytest.mark.parametrize(("n_rows", "n_levels"), [(20, 500), (300, 40), (900, 200), (900, 3000)])
+def test_levels_that_decide_the_target_are_parted_exactly(criterion, n_classes, n_rows, n_levels):
+    rng = np.random.default_rng(n_rows)
+    x = rng.integers(0, n_levels, n_rows)
+    side = (rng.random(n_levels) < 0.4)[x]
+    y = side.astype(np.int32) * (n_classes - 1) if n_classes else 3.0 * side
+    case = Case(np.where(x == x[0], np.nan, x)[:, None], y, np.array([n_levels]))
+    whole = impurity(case, np.arange(n_rows), criterion)
+    assert root_gain(case, criterion) == pytest.approx(whole)
+
+
+@pytest.mark.parametrize(("n_rows", "n_levels"), [(30, 100), (600, 60), (600, 250), (2000, 900)])
+@pytest.mark.parametrize("n_classes", [0, 2, 6])
+def test_many_levels_gain_about_as_much_as_when_sorted_exactly(n_rows, n_levels, n_classes):
+    """The oracle sorts the levels along their first principal axis, and tries every cut."""
+    ratios, criterion = [], "gini" if n_classes else "squared_error"
+    for seed in range(4):
+        rng, rows = np.random.default_rng(seed), np.arange(n_rows)
+        x = rng.integers(0, n_levels, n_rows)
+        shape = (n_levels, max(n_classes, 1))
+        signal = rng.normal(size=shape)[x] + rng.normal(size=(n_rows, shape[1]))
+        y = signal.argmax(axis=1).astype(np.int32) if n_classes else signal[:, 0]
+        case = Case(x[:, None].astype(float), y, np.array([n_levels]))
+        targets = np.eye(n_classes)[y] if n_classes else y[:, None]
+        means = (x[:, None] == x) @ (targets - targets.mean(axis=0)) / np.bincount(x)[x, None]
+        scores = means @ np.linalg.svd(means, full_matrices=False)[2][0]
+        best = max(gain(case, rows, scores <= cut, criterion) for cut in np.unique(scores)[:-1])
+        ratios.append(root_gain(case, criterion) / best)
+    assert np.mean(ratios) > (0.85 if n_classes > 2 else 0.995)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+@pytest.mark.parametrize("n_levels", [2, 6, 50])
+def test_levels_with_equal_targets_are_still_parted(n_classes, n_levels):
+    """In an exclusive or, no first split gains anything."""
+    X = np.array(list(itertools.product(range(n_levels), repeat=2)) * 3, float)
+    y = (X.sum(axis=1) % 2).astype(np.int32 if n_classes else float)
+    tree = Case(X, y, np.array([n_levels] * 2)).grow()
+    np.testing.assert_array_equal(tree["leaf_value"][leaves(tree, X)], y)
+
+
+@pytest.mark.parametrize(("criterion", "n_classes"), TASKS)
+@pytest.mark.parametrize("missing", [False, True])
+def test_a_column_of_mostly_zeros_gets_its_best_cut(criterion, n_classes, missing):
+    for seed in range(3):
+        full = random_case(seed, 1500, n_classes, missing=missing, weighted=seed == 1)
+        x = np.maximum(full.X[:, 2:3], 12)
+        case = Case(x, full.y, None, full.counts, full.weights)
+        rows = np.flatnonzero(case.counts)
+        splits = [split for split in all_splits(case, rows) if not split.all()]
+        best = max(gain(case, rows, split, criterion) for split in splits)
+        assert root_gain(case, criterion) == pytest.approx(best, rel=1e-3)
 
 
 @pytest.mark.parametrize(("criterion", "n_classes"), TASKS)

@@ -56,35 +56,45 @@ def test_trees_on_digits_are_as_good_and_as_small_as_scikit_learns():
     np.testing.assert_allclose(np.mean(ours, axis=0), np.mean(theirs, axis=0), rtol=0.025)
 
 
-def test_trees_are_pinned():
+@pytest.mark.parametrize(
+    ("is_plain", "pin"), [(True, "bd20d0d6b770fbf5"), (False, "4fe1fe7d53226efc")]
+)
+def test_trees_are_pinned(is_plain, pin):
     """A change here changes users' forests, and so which stored runs can be resumed."""
     digest = hashlib.sha256()
     # Whole-number arithmetic only, so that the table is the same everywhere.
     noise = (np.arange(3000 * 7, dtype=np.uint64) ** 3 * np.uint64(2654435761) >> 9).reshape(-1, 7)
     X = (noise[:, :5] % np.array([3, 200, 2999, 701, 60], np.uint64)).astype(float)
     signal = X[:, 0] * 90 + X[:, 1] + X[:, 2] / 16 + X[:, 4] % 7 * 30 + noise[:, 5] % 101
-    X[noise[:, 6] % 9 == 0, 2:] = np.nan
+    X[noise[:, 6] % 9 == 0, 2:] = 0 if is_plain else np.nan
     for criterion in ("gini", "entropy", "squared_error"):
         y = signal if criterion == "squared_error" else (signal // 120).astype(np.int32)
         for weights in (None, 1 / (1 + noise[:, 6] % 13)):
-            case = Case(X, y, np.array([0, 0, 0, 0, 60]), noise[:, 5] % 3, weights)
+            case = Case(X, y, np.array([0, 0, 0, 0, 60]) * (not is_plain), noise[:, 5] % 3, weights)
             for array in case.grow(7, criterion=criterion, max_features=2).values():
                 digest.update(array.tobytes())
-    assert digest.hexdigest()[:16] == "dff8da7e937db6fc"
+    assert digest.hexdigest()[:16] == pin
 
 
-def test_trees_with_large_leaves_and_few_levels_are_pinned():
+@pytest.mark.parametrize(
+    ("n_levels", "leaves_of", "pin"),
+    [
+        ([0, 0, 0, 0], (5, 20, 90), "b11fba7a0e90a30d"),
+        ([0, 0, 5, 23], (1, 5, 20, 90), "a9d6f4487218ed0d"),
+    ],
+)
+def test_trees_with_large_leaves_and_few_levels_are_pinned(n_levels, leaves_of, pin):
     digest = hashlib.sha256()
     noise = (np.arange(4000 * 6, dtype=np.uint64) ** 3 * np.uint64(2654435761) >> 9).reshape(-1, 6)
     X = (noise[:, :4] % np.array([2999, 40, 5, 23], np.uint64)).astype(float)
     signal = X[:, 0] / 16 + X[:, 1] * 3 + X[:, 2] * 40 + X[:, 3] % 7 * 30 + noise[:, 4] % 201
     X[noise[:, 5] % 9 == 0, 1::2] = np.nan
     for y in (signal, (signal > 400).astype(np.int32), (signal // 120).astype(np.int32)):
-        for least in (1, 5, 20, 90):
-            case = Case(X, y, np.array([0, 0, 5, 23]))
+        for least in leaves_of:
+            case = Case(X, y, np.array(n_levels))
             for array in case.grow(7, max_features=2, min_samples_leaf=least).values():
                 digest.update(array.tobytes())
-    assert digest.hexdigest()[:16] == "30f488017d6714dc"
+    assert digest.hexdigest()[:16] == pin
 
 
 @pytest.mark.parametrize("least", [2, 5, 9, 40])

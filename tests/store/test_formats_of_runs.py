@@ -45,8 +45,17 @@ RUNS = {
     "format3/extra": (TABLE | {"target": "size"}, 4, {"method": "extra", "bootstrap": True}, 1),
 }
 AUTOMATIC = {"format3/auto": TABLE, "format3/auto-regression": TABLE | {"target": "size"}}
-# Runs whose trees a later algorithm grows otherwise.
-SUPERSEDED = {"format1/forest"}
+# Runs whose trees a later algorithm grows otherwise, and its own run with the same settings.
+SUPERSEDED = {
+    "format1/forest": None,
+    "format1/regression": "algorithm3/regression",
+    **{
+        f"format2/{name}": f"algorithm3/{name}"
+        for name in ("forest", "permuted", "balanced", "subsample", "weighted")
+    },
+    "format3/soft": "algorithm3/soft",
+}
+RUNS |= {later: (*RUNS[name][:3], 3) for name, later in SUPERSEDED.items() if later}
 
 
 def dataset(folder, name):
@@ -70,7 +79,7 @@ def answers(folder, name):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    for archive in ("format1", "format2", "format3"):
+    for archive in ("format1", "format2", "format3", "algorithm3"):
         shutil.unpack_archive(Path(__file__).with_name(f"{archive}.zip"), folder / archive)
     return folder
 
@@ -114,6 +123,14 @@ def test_it_is_mended_with_the_very_same_trees_or_not_at_all(name, folder, tmp_p
         assert contents(copy) == contents(folder / name)
 
 
+def test_a_run_of_the_first_format_is_extended_to_the_forest_of_one_fit(folder, tmp_path):
+    data, options = dataset(folder, "format1/image"), RUNS["format1/image"][2]
+    copy = shutil.copytree(folder / "format1/image", tmp_path / "run")
+    extended, fresh = train(data, 7, copy, **options), train(data, 7, **options)
+    assert extended.trees_grown == 4
+    np.testing.assert_array_equal(*(run.scores["oob"].tally.totals for run in (extended, fresh)))
+
+
 @pytest.mark.parametrize("name", [*AUTOMATIC, "format3/alone", "format3/several"])
 def test_the_other_kinds_of_run_open_whole_and_answer_the_same(name, folder):
     assert not audit(open_run(folder / name)).damage
@@ -128,7 +145,12 @@ def test_the_other_kinds_of_run_open_whole_and_answer_the_same(name, folder):
 
 
 @pytest.mark.parametrize("name", AUTOMATIC)
-def test_an_automatic_forest_is_grown_again_as_it_was(name, folder):
+def test_an_automatic_forest_is_grown_again_as_it_was(name, folder, tmp_path):
     """If this fails, the method has changed: give it a new version in `ensemble/versions.py`."""
-    data = load_dataset(str(folder / "format3/table.csv"), target=AUTOMATIC[name]["target"])
-    assert train(data, None, method="auto").run.choices == open_run(folder / name).choices
+    table = folder / "algorithm3/table.csv"
+    data = load_dataset(str(table), target=AUTOMATIC[name]["target"])
+    train(data, None, tmp_path / "run", method="auto")
+    model, then = load(tmp_path / "run"), answers_then(folder, f"algorithm3/{Path(name).name}")
+    assert open_run(tmp_path / "run").manifest.algorithm == 3
+    found = getattr(model, "predict_proba", model.predict)(pd.read_csv(table))
+    np.testing.assert_allclose(found, then, 1e-6)

@@ -62,21 +62,17 @@ def test_a_saved_model_keeps_its_voting(name, voting, folder):
     assert_as_it_was(model, folder, name)
 
 
-def test_unweighted_trees_are_extended_to_the_forest_of_one_fit(folder, table, tmp_path):
-    X, y, model = table.iloc[:, :4], table.churn, unpickled(folder, "forest")
+def test_trees_that_still_grow_alike_are_extended_to_the_forest_of_one_fit(folder, table):
+    X, y, model = table[["age", "spend"]].to_numpy(), table.churn, unpickled(folder, "image")
     fresh = clone(model).set_params(n_estimators=9).fit(X, y)
-    store = shutil.copytree(folder / "forest.zarr", tmp_path / "run")
-    for more in (
-        clone(fresh).set_params(store=store, voting=None),
-        model.set_params(warm_start=True),
-    ):
-        more.set_params(n_estimators=9).fit(X, y)
-        np.testing.assert_array_equal(more.oob_decision_function_, fresh.oob_decision_function_)
+    model.set_params(warm_start=True, n_estimators=9).fit(X, y)
+    np.testing.assert_array_equal(model.predict_proba(X), fresh.predict_proba(X))
 
 
-def test_weighted_trees_are_not_mixed_with_those_of_a_later_algorithm(folder, table):
-    model, before = unpickled(folder, "weighted"), files_of(folder)
-    stored = clone(model).set_params(store=folder / "weighted.zarr")
+@pytest.mark.parametrize("name", ["forest", "weighted"])
+def test_trees_are_not_mixed_with_those_of_a_later_algorithm(name, folder, table):
+    model, before = unpickled(folder, name), files_of(folder)
+    stored = clone(model).set_params(store=folder / f"{name}.zarr")
     for more in (stored, model.set_params(warm_start=True)):
         with pytest.raises(BagwoodError, match=r"version 1 of the growing algorithm.*afresh"):
             more.set_params(n_estimators=9).fit(table.iloc[:, :4], table.churn)

@@ -224,6 +224,16 @@ def test_weights_that_grow_the_same_trees_as_ever_keep_the_first_algorithm():
     assert train(toy(), 1, class_weight=(1, 2, 3)).run.manifest.algorithm == 2
 
 
+@pytest.mark.parametrize(
+    ("options", "version"),
+    [({}, 3), ({"min_samples_leaf": 2}, 1), ({"method": "extra"}, 1), ({"method": "cart"}, 1)],
+)
+def test_gaps_need_the_third_algorithm_only_where_it_grows_other_trees(options, version):
+    X = toy().train.X.astype(float)
+    X[0, 0] = np.nan
+    assert train(changed(toy(), "train", X=X), 1, **options).run.manifest.algorithm == version
+
+
 def test_a_setting_at_its_default_is_no_part_of_the_identity():
     manifest = train(toy(), 1).run.manifest
     later = make_dataclass("Later", [("new", int, 0)], bases=(DeepTree,), frozen=True)

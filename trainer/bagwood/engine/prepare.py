@@ -108,7 +108,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         side_rows,
         plan.plan_layout(settings, task, rows_per_tree, n_features, sum(side_rows.values())),
         (image.height, image.width) if image else dataset.image_shape,
-        algorithm=algorithm_version(settings, sampler, source.quantised),
+        algorithm=algorithm_version(settings, sampler, source.traits),
     )
     spec = TrainingSpec(settings.learner, train.y, task, oob_rows, subsampled)
     job = TreeJob(settings, sampler, source, spec, test)

@@ -13,6 +13,7 @@ from bagwood.data.dataset import ChunkedMatrix
 from bagwood.engine.fingerprints import hash_rows
 from bagwood.engine.planning.plan import is_subsample, oob_row_count
 from bagwood.ensemble.images import ImageTransform
+from bagwood.ensemble.versions import TableTraits
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.codebook import encode, encode_table
 from bagwood.kernels.encode.encoded import MAX_VALUES, Codebook, Encoded
@@ -57,8 +58,7 @@ class MatrixSource(Protocol):
     def fingerprint(self) -> str: ...
 
     @property
-    def quantised(self) -> bool:
-        """Whether some column has more distinct values than codes."""
+    def traits(self) -> TableTraits: ...
 
     def open(self, spec: TrainingSpec, threads: int) -> OpenTable: ...
 
@@ -83,8 +83,8 @@ class EncodedSource:
     fingerprint: str
 
     @property
-    def quantised(self) -> bool:
-        return bool(self.table.codebook.quantised.any())
+    def traits(self) -> TableTraits:
+        return TableTraits.of(self.table.codebook)
 
     def open(self, spec: TrainingSpec, threads: int) -> OpenTable:
         return _WholeTable(self.table, spec)
@@ -110,9 +110,10 @@ class ImageSource:
     fingerprint: str
 
     @property
-    def quantised(self) -> bool:
-        raw = not self.layer.shape_features and not self.layer.copies
-        return raw and len(self.pixels) > MAX_VALUES and self.pixels.itemsize > 1
+    def traits(self) -> TableTraits:
+        if self.layer.shape_features or self.layer.copies or self.pixels.itemsize == 1:
+            return TableTraits()
+        return TableTraits(len(self.pixels) > MAX_VALUES, bool(np.isnan(self.pixels).any()))
 
     def open(self, spec: TrainingSpec, threads: int) -> OpenTable:
         features = self.layer.expand(self.pixels, self.seed, threads)
@@ -143,8 +144,8 @@ class _Summarised:
     fingerprint: str
 
     @property
-    def quantised(self) -> bool:
-        return bool(self.codebook.quantised.any())
+    def traits(self) -> TableTraits:
+        return TableTraits.of(self.codebook)
 
     @property
     def nbytes(self) -> int:
@@ -235,7 +236,7 @@ class _ScratchFile:
     def __init__(
         self, chunks: Iterator[NDArray[np.uint8]], codebook: Codebook, spec: TrainingSpec
     ) -> None:
-        self._codebook, self._lesson = codebook, spec
+        self._codebook, self._spec = codebook, spec
         self._file = tempfile.TemporaryFile(prefix="bagwood-")  # noqa: SIM115
         try:
             for chunk in chunks:
@@ -253,7 +254,7 @@ class _ScratchFile:
         self._file.close()
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
-        spec = self._lesson
+        spec = self._spec
         data = TrainingSet(self._gather(sample.rows), spec.y[sample.rows], spec.task)
         renumbered = replace(sample, rows=np.arange(len(sample.rows), dtype=np.uint32))
         return spec.learner.grower(data).grow(renumbered, seed)

@@ -4,11 +4,38 @@ A run records the earliest version that grows its very trees. A change to the al
 shuts out only the runs that it affects. docs/background/store.md lists the versions.
 """
 
+from typing import NamedTuple, Self
+
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings
+from bagwood.kernels.encode.encoded import Codebook
+from bagwood.learners.auto.learner import AutoTrees
+from bagwood.learners.base import Learner
+from bagwood.learners.deep.learner import DeepTree
 
 
-def algorithm_version(settings: Settings, sampler: Sampler, quantised: bool) -> int:
-    """`quantised` is whether some column has more distinct values than codes."""
+class TableTraits(NamedTuple):
+    """What the version depends on, in the table that the trees are grown on."""
+
+    quantised: bool = False
+    """Whether some column has more distinct values than codes."""
+    has_missing: bool = False
+    has_levels: bool = False
+
+    @classmethod
+    def of(cls, book: Codebook) -> Self:
+        return cls(*(bool(per.any()) for per in (book.quantised, book.has_missing, book.n_levels)))
+
+
+def algorithm_version(settings: Settings, sampler: Sampler, table: TableTraits) -> int:
+    if _has_version_3_splits(settings.learner, table):
+        return 3
     weighted = sampler.bootstraps_weights or settings.sampling.class_weight == "balanced_subsample"
-    return 2 if weighted or quantised or settings.permutation_importance else 1
+    return 2 if weighted or table.quantised or settings.permutation_importance else 1
+
+
+def _has_version_3_splits(learner: Learner, table: TableTraits) -> bool:
+    if isinstance(learner, DeepTree) and learner.splitter == "best":
+        has_smallest_leaf = learner.min_samples_leaf > 1 or learner.min_weight_fraction_leaf > 0
+        return table.has_levels or (table.has_missing and not has_smallest_leaf)
+    return isinstance(learner, AutoTrees) and (table.has_levels or table.has_missing)

@@ -17,6 +17,12 @@ SMALL_NODE = 32
 """The largest node that is searched without a histogram."""
 SCALE_BITS = 16
 """A code is in the histogram's bucket `(code - low) * scale >> SCALE_BITS`."""
+EVERY_CODE = 1 << SCALE_BITS
+"""The scale that gives each code a bucket of its own."""
+ROOT_BUCKETS = 256
+"""Every node's histogram has room for this many, although a search may use fewer."""
+TOP_SCORE, ABSENT = 2**28, 2**29
+"""No level scores more than `TOP_SCORE` in size. One that the node lacks scores `ABSENT`."""
 
 
 @inline
@@ -44,17 +50,22 @@ class NodeStats(NamedTuple):
     """A gain times this is the weighted fall in impurity, which importances add up."""
 
 
-class NodeLevels(NamedTuple):
-    """The levels of one category that a node's rows hold."""
+@inline
+def most_buckets(node: NodeStats) -> int:
+    return max(node.n_buckets, ROOT_BUCKETS)
 
-    present: Span
-    """Their codes, in any order."""
-    weights: Span
-    """By code, the weight of the rows. It is all zeros between uses."""
+
+class NodeLevels(NamedTuple):
+    """Working memory for the levels of one category in one node."""
+
     scores: Span
-    """By code, the number that `Criterion.score_levels` gives."""
-    integers: Span
-    """By code, room for that method to work in."""
+    """What the criterion gives each row, or each bucket."""
+    row_amounts: Span
+    """Room for an integer for each row."""
+    ranks: Span
+    weights: Span
+    amounts: Span
+    """These three have an integer for each code. The last two are all zeros between uses."""
 
 
 class Criterion(Protocol):
@@ -90,10 +101,13 @@ class Criterion(Protocol):
         """As `sum_rows`, for a node of any size, whose eight cuts are given by `goes_right`."""
 
     def fill_histogram(self, node: NodeStats, codes: Span, low: int, scale: int) -> None:
-        """Adds each row to the bucket of its code."""
+        """Adds each row to the bucket of its code. Rows with the code `low - 1` are missing."""
 
     def sum_buckets(self, node: NodeStats, first: int) -> Lanes:
         """As `sum_rows`, for cuts after the next eight buckets. `first` goes 0, 8, 16 and so on."""
+
+    def add_missing(self, node: NodeStats, left_weight: Lanes) -> Lanes:
+        """Moves the missing rows to the left of those eight cuts, and returns the weight there."""
 
     def gains(self, node: NodeStats, left_weight: Lanes, floor: float) -> Lanes:
         """Returns the fall in impurity, per unit of weight, of the eight cuts just added up.
@@ -101,8 +115,22 @@ class Criterion(Protocol):
         A gain must be NaN if a side is empty, and may be NaN if it is below `floor`.
         """
 
-    def score_levels(self, node: NodeStats, codes: Span, levels: NodeLevels, count: int) -> None:
-        """Scores the `count` levels present, so that those which belong together score alike."""
+    def score_rows(self, node: NodeStats, codes: Span, levels: NodeLevels) -> int:
+        """Gives each row the score of its level, and returns the number of levels.
+
+        Levels that belong on one side of a split should score alike.
+        """
+
+    def score_buckets(
+        self, node: NodeStats, codes: Span, low: int, width: int, levels: NodeLevels
+    ) -> int:
+        """As `score_rows`, but fills and scores a bucket for each of `width` levels from `low`."""
+
+    def move_buckets(self, node: NodeStats, width: int, targets: Span, room: Span) -> None:
+        """Moves the rows of each of those buckets to the one that `targets` names."""
+
+    def empty_buckets(self, node: NodeStats, width: int) -> None:
+        """Empties those buckets, which a search would otherwise have done."""
 
     def fill_leaf(self, tree: TreeArrays, rows: NodeRows, summary: Any) -> None:
         """Writes what the tree's next leaf predicts."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bagwood.kernels.grow.criterion import SCALE_BITS, SMALL_NODE, Criterion, NodeStats
+from bagwood.kernels.grow.criterion import EVERY_CODE, SCALE_BITS, SMALL_NODE, Criterion, NodeStats
 from bagwood.kernels.jit import inline, subroutine
 from bagwood.kernels.simd.lanes import (
     LANES,
@@ -35,30 +35,41 @@ FAR = 2**30
 class Candidate(NamedTuple):
     """A feature that is offered for cutting."""
 
-    feature: int
     codes: Span
-    """One for each of the node's rows. They run from `low` to `high`, which differ."""
+    """One for each of the node's rows. They run from `low` to `high`, but for missing values."""
     low: int
     high: int
     floor: float
     """The gain that a cut has to beat."""
+    has_missing: bool
+    """Whether some codes are above `high`. Those rows are then tried on each side of every cut."""
+    lowered: Span
+    """If so, the codes again, with `low - 1` for those rows."""
+    is_counted: bool
+    """Whether the histogram is already filled, with a bucket for each code."""
+
+
+class Cut(NamedTuple):
+    gain: float
+    """It is `NO_GAIN` if no cut beats the candidate's floor."""
+    code: int
+    missing_left: bool
+    width: int
+    """How many codes shared a bucket of the histogram."""
 
 
 @inline
-def best_cut(criterion: Criterion, node: NodeStats, candidate: Candidate) -> tuple[float, int, int]:
-    """Returns the gain, the cut, and how many codes shared a bucket of the histogram.
-
-    The gain is `NO_GAIN` if no cut beats the candidate's floor.
-    """
-    _, codes, low, high, floor = candidate
-    best, places = fill(floor), fill(0)
-    width, scale = high - low + 1, 1 << SCALE_BITS
+def best_cut(criterion: Criterion, node: NodeStats, candidate: Candidate) -> Cut:
+    """Of equal cuts it takes the lowest, and at one cut it would rather send missing rows right."""
+    codes, low, high, floor, has_missing, lowered, is_counted = candidate
+    best, places = fill(floor), fill(0)  # A place is twice the cut, plus 1 if missing rows go left.
+    width, scale = high - low + 1, EVERY_CODE
     is_small = node.size <= SMALL_NODE and (node.size <= LANES or width > node.size)
     n_cuts = node.size if is_small else min(width, node.n_buckets)
-    if not is_small:
+    if not (is_small or is_counted):
         if width > node.n_buckets:
             scale = int(np.int64(np.uint32(node.n_buckets << SCALE_BITS) // np.uint32(width)))
-        criterion.fill_histogram(node, codes, low, scale)
+        criterion.fill_histogram(node, lowered if has_missing else codes, low, scale)
     for first in range(0, n_cuts, LANES):
         if is_small:
             cuts = load(codes, first)
@@ -67,13 +78,19 @@ def best_cut(criterion: Criterion, node: NodeStats, candidate: Candidate) -> tup
             cuts = count_from(first)
             left_weight = criterion.sum_buckets(node, first)
         gain = criterion.gains(node, left_weight, floor)
-        better = gain > best
-        best, places = where(better, gain, best), where(better, cuts, places)
+        best, places = where(gain > best, gain, best), where(gain > best, cuts + cuts, places)
+        if has_missing:
+            if is_small:
+                left_weight = criterion.sum_rows(node, lowered, cuts)
+            else:
+                left_weight = criterion.add_missing(node, left_weight)
+            gain, on_left = criterion.gains(node, left_weight, floor), cuts + cuts + 1
+            best, places = where(gain > best, gain, best), where(gain > best, on_left, places)
     gain_found, place = best_lane(best, places, floor)
     if is_small or gain_found == NO_GAIN:
-        return gain_found, place, 1
-    last_code = low + (((place + 1) << SCALE_BITS) - 1) // scale
-    return gain_found, last_code, ((1 << SCALE_BITS) + scale - 1) // scale
+        return Cut(gain_found, place >> 1, bool(place & 1), 1)
+    last_code = min(low + ((((place >> 1) + 1) << SCALE_BITS) - 1) // scale, high)
+    return Cut(gain_found, last_code, bool(place & 1), (EVERY_CODE + scale - 1) // scale)
 
 
 @inline
@@ -122,8 +139,8 @@ def refine(
         for i in range(0, node.size, LANES):
             lanes = minimum(maximum(load(codes, i), low), high)
             store(out, i, where(lanes > below, lanes - gap, lanes))
-        closer = Candidate(-1, out, low, high - gap, NO_GAIN)
-        finer_gain, finer_cut, width = best_cut(criterion, node, closer)
+        closer = Candidate(out, low, high - gap, NO_GAIN, False, out, False)
+        finer_gain, finer_cut, _, width = best_cut(criterion, node, closer)
         if finer_gain > gain:
             gain, cut = finer_gain, finer_cut + gap * (finer_cut > below)
     return gain, cut

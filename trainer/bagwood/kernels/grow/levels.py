@@ -1,58 +1,129 @@
-"""Orders the levels of a category, so that a cut in that order is a good set of levels."""
+"""Gives a category's levels new codes, in an order in which a cut makes a good set of levels.
 
-import numpy as np
+The criterion scores the levels. Nothing is sorted: a few levels each count those that score lower,
+and many take their score itself for a code, which the search then puts into buckets like any other.
+"""
 
-from bagwood.kernels.grow.criterion import Criterion, NodeLevels, NodeStats
-from bagwood.kernels.jit import inline_once, subroutine
-from bagwood.kernels.simd.lanes import LANES
-from bagwood.kernels.simd.moves import gather, store
-from bagwood.kernels.simd.sort import sort_first
-from bagwood.kernels.simd.span import Span
+from typing import NamedTuple
 
-_LEVEL_BITS = 16
+from bagwood.kernels.grow.criterion import (
+    ABSENT,
+    SMALL_NODE,
+    TOP_SCORE,
+    Criterion,
+    NodeLevels,
+    NodeStats,
+    most_buckets,
+)
+from bagwood.kernels.jit import inline, inline_once
+from bagwood.kernels.simd.lanes import (
+    LANES,
+    Lanes,
+    count_from,
+    fill,
+    highest,
+    lowest,
+    maximum,
+    minimum,
+    to_floats,
+    to_ints,
+    where,
+)
+from bagwood.kernels.simd.moves import gather, load, store
+from bagwood.kernels.simd.span import Span, bit_length, tail
+
 _FREE_LEVELS = 4
-_FEW_LEVELS = 128
+_FEW_LEVELS = 32
+_TOP_CODE = 2**16 - 1
 
 
-@subroutine
-def rank_levels(
-    criterion: Criterion, node: NodeStats, codes: Span, low: int, high: int, levels: NodeLevels
-) -> int:
-    """Replaces each code, the missing one too, by its level's rank. Returns how many there are."""
-    present, weights, count = levels.present, levels.weights, 0
-    if node.size > 2 * (high - low + LANES):
-        for i in range(node.size):
-            weights[codes[i]] += node.weights[i]
-        for level in range(low, high + 1):
-            present[count] = level
-            count += weights[level] != 0
+class LevelOrder(NamedTuple):
+    n_levels: int
+    """How many the node has, with missing values as one more."""
+    low: int
+    high: int
+    """The range of the new codes."""
+    is_counted: bool
+    """Whether the histogram is filled by new code. If so, the rows still need `rank_rows`."""
+
+
+@inline_once
+def order_levels(
+    criterion: Criterion,
+    node: NodeStats,
+    codes: Span,
+    low: int,
+    high: int,
+    levels: NodeLevels,
+    may_count: bool,
+) -> LevelOrder:
+    """Rewrites `codes`, or, if it `may_count`, perhaps fills the histogram instead."""
+    width, scores = high - low + 1, levels.scores
+    if node.size <= LANES or width > min(2 * node.size, most_buckets(node)):
+        n_levels = criterion.score_rows(node, codes, levels)
+        if node.size <= SMALL_NODE:
+            for i in range(0, node.size, LANES):
+                store(codes, i, _untied(load(scores, i), load(codes, i) - low, width))
+            return LevelOrder(n_levels, -TOP_SCORE, TOP_SCORE + _TOP_CODE, False)
+        for i in range(0, node.size, LANES):
+            store(scores, i, _untied(load(scores, i), load(codes, i) - low, width))
+        return LevelOrder(n_levels, 0, _spread(scores, node.size, _TOP_CODE, codes), False)
+
+    n_levels = criterion.score_buckets(node, codes, low, width, levels)
+    ranks = tail(levels.ranks, low)
+    for i in range(0, width, LANES):
+        store(scores, i, _untied(load(scores, i), count_from(i), width))
+    if width <= _FEW_LEVELS or (width <= node.n_buckets and width * width <= 16 * node.size):
+        top = _rank(scores, width, n_levels, ranks)
     else:
-        for i in range(node.size):
-            present[count] = codes[i]
-            count += weights[codes[i]] == 0
-            weights[codes[i]] += node.weights[i]
-    criterion.score_levels(node, codes, levels, count)
-    # One integer holds a level's score above its code, and sorts as the score does.
-    for i in range(count):
-        score = np.float64(levels.scores[present[i]]).view(np.int64)
-        sortable = score ^ ((score >> 63) & (2**63 - 1))
-        present[i] |= sortable >> _LEVEL_BITS << _LEVEL_BITS
-    # A sort mispredicts many branches, so a few levels each count those below them.
-    ranks, is_few = levels.integers, count <= _FEW_LEVELS
-    if not is_few:
-        sort_first(present, count)
-    for i in range(count):
-        rank = 0 if is_few else i
-        for other in range(count if is_few else 0):
-            rank += present[other] < present[i]
-        level = present[i] & (2**_LEVEL_BITS - 1)
-        ranks[level], weights[level] = rank, 0
-    for i in range(0, node.size, LANES):
-        store(codes, i, gather(ranks, 1, codes, i))
-    return count
+        top = _spread(scores, width, min(width, node.n_buckets) - 1, ranks)
+    if may_count and node.n_sums * width < node.size:
+        criterion.move_buckets(node, width, ranks, scores)
+        return LevelOrder(n_levels, 0, top, True)
+    criterion.empty_buckets(node, width)
+    rank_rows(levels, codes, node.size)
+    return LevelOrder(n_levels, 0, top, False)
+
+
+@inline
+def rank_rows(levels: NodeLevels, codes: Span, size: int) -> None:
+    """Replaces each row's level by the code that `order_levels` has just given it."""
+    for i in range(0, size, LANES):
+        store(codes, i, gather(levels.ranks, 1, codes, i))
 
 
 @inline_once
 def chance_gain(node: NodeStats, n_levels: int) -> float:
-    """About what sorting this many levels gains on pure noise, beyond what any feature does."""
+    """About what ordering this many levels gains on pure noise, beyond what any feature does."""
     return max(n_levels - _FREE_LEVELS, 0) * node.impurity / (node.size * (node.n_sums - 1))
+
+
+@inline
+def _untied(scores: Lanes, places: Lanes, width: int) -> Lanes:
+    """Puts the level in a score's lowest bits. Equal levels may still be worth parting."""
+    return (scores & -(1 << bit_length(width - 1))) + places
+
+
+@inline_once
+def _rank(scores: Span, width: int, n_levels: int, out: Span) -> int:
+    """The levels that the node lacks come last, where they are never looked at."""
+    for i in range(0, width, LANES):
+        own, n_lower = load(scores, i), fill(0)
+        for other in range(width):
+            n_lower += where(own > scores[other], fill(1), 0)
+        store(out, i, n_lower)
+    return n_levels - 1
+
+
+@inline
+def _spread(scores: Span, size: int, top: int, out: Span) -> int:
+    """Scales the scores to run from 0 to at most `top`, and returns the highest."""
+    least, most = fill(ABSENT), fill(-ABSENT)
+    for i in range(0, size, LANES):
+        own = load(scores, i)
+        least, most = minimum(least, own), maximum(most, where(own < ABSENT, own, -ABSENT))
+    low, high = lowest(least), highest(most)
+    scale = (top + 0.5) / (high - low)
+    for i in range(0, size, LANES):
+        store(out, i, to_ints(to_floats(minimum(load(scores, i), high) - low) * scale))
+    return top

@@ -96,8 +96,26 @@ class Monotonic(NamedTuple):
         return self.inner.sum_buckets(node, first)
 
     @method
-    def score_levels(self, node: NodeStats, codes: Span, levels: NodeLevels, count: int) -> None:
-        self.inner.score_levels(node, codes, levels, count)
+    def add_missing(self, node: NodeStats, left_weight: Lanes) -> Lanes:
+        return self.inner.add_missing(node, left_weight)
+
+    @method
+    def score_rows(self, node: NodeStats, codes: Span, levels: NodeLevels) -> int:
+        return self.inner.score_rows(node, codes, levels)
+
+    @method
+    def score_buckets(
+        self, node: NodeStats, codes: Span, low: int, width: int, levels: NodeLevels
+    ) -> int:
+        return self.inner.score_buckets(node, codes, low, width, levels)
+
+    @method
+    def move_buckets(self, node: NodeStats, width: int, targets: Span, room: Span) -> None:
+        self.inner.move_buckets(node, width, targets, room)
+
+    @method
+    def empty_buckets(self, node: NodeStats, width: int) -> None:
+        self.inner.empty_buckets(node, width)
 
     @method
     def fill_leaf(self, tree: TreeArrays, rows: NodeRows, summary: Any) -> None:

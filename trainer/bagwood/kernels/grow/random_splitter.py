@@ -17,7 +17,7 @@ from bagwood.kernels.grow.missing import (
     MISSING_LEFT,
     MISSING_RIGHT,
     NONE_MISSING,
-    highest_known,
+    lower_missing,
     place_missing,
 )
 from bagwood.kernels.grow.node import NodeRows
@@ -149,7 +149,7 @@ def _draw_cuts(splitter: Splitter, node: NodeStats, n_cuts: int) -> None:
             low = high = 0
         elif high == table.missing_code(feature):
             side = MISSING_RIGHT + int(np.int64(next_below(state, 2)))
-            high = highest_known(codes, node.size, high, codes)
+            high = lower_missing(codes, node.size, low, high, codes)
             place_missing(node, codes, low, high, side, codes)
         cuts.missing[lane], cuts.low[lane], cuts.high[lane] = side, low, high
         first, last = table.starts[feature] + low, table.starts[feature] + high

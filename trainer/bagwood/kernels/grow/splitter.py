@@ -14,12 +14,12 @@ from bagwood.kernels.encode.gather import CATEGORY, CodeTable
 from bagwood.kernels.grow.criterion import Criterion, NodeLevels, NodeStats
 from bagwood.kernels.grow.cut import FAR, NO_GAIN, Candidate, best_cut, refine
 from bagwood.kernels.grow.leaf_size import keep_leaves_large
-from bagwood.kernels.grow.levels import chance_gain, rank_levels
+from bagwood.kernels.grow.levels import chance_gain, order_levels, rank_rows
 from bagwood.kernels.grow.missing import (
     MISSING_LEFT,
     MISSING_RIGHT,
     NONE_MISSING,
-    highest_known,
+    lower_missing,
     place_missing,
 )
 from bagwood.kernels.grow.node import NodeRows
@@ -61,7 +61,7 @@ class Split(NamedTuple):
 
 
 class Splitter(NamedTuple):
-    """Finds each feature's best cut. To choose cuts in another way, override `choose_cut`."""
+    """Finds each feature's best cut. A subclass may allow fewer cuts, in `rule_out_cuts`."""
 
     table: CodeTable
     limits: SplitLimits
@@ -73,8 +73,8 @@ class Splitter(NamedTuple):
     """Each feature has only one value in the nodes that start before this row of the sample."""
     codes: Span
     other_codes: Span
-    as_read: Span
-    """The codes of a feature with missing values, before those are moved to a side."""
+    lowered: Span
+    """The codes of a feature with missing values, after those are moved below the others."""
     tried: Span
     """The feature of each of the eight cuts that are being scored."""
     room: Any = None
@@ -90,17 +90,23 @@ class Splitter(NamedTuple):
         """Allocates a splitter that serves one tree after another, each of up to `size` rows."""
         n_features, n_codes = len(table.facts), table.most_levels + 1
         order, state = np.empty(n_features, np.int32), np.empty(1, np.uint64)
-        sizes = n_features, *[size + LANES] * 3, LANES, n_codes, n_codes
-        *zeros, weights, integers = aligned_zeros(*sizes)
-        levels = NodeLevels(np.empty(n_codes + 1, np.int64), weights, np.empty(n_codes), integers)
+        zeros = aligned_zeros(n_features, *[size + LANES] * 3, LANES)
+        by_row = max(size, n_codes) + LANES if table.most_levels else 0
+        levels = NodeLevels(*aligned_zeros(by_row, by_row, *[n_codes + LANES] * 3))
         return cls(table, limits, state, order, levels, *zeros)
 
     @method
-    def choose_cut(
-        self, criterion: Criterion, node: NodeStats, candidate: Candidate
-    ) -> tuple[float, int, int]:
-        """Chooses where to cut one feature. The result is as that of `best_cut`."""
-        return best_cut(criterion, node, candidate)
+    def allows_every_cut(self) -> bool:
+        """If so, `rule_out_cuts` is not called, and gaps and categories are searched sooner."""
+        return self.limits.min_samples_leaf == 1 and not self.limits.min_leaf_weight
+
+    @method
+    def rule_out_cuts(
+        self, rows: NodeRows, node: NodeStats, codes: Span, low: int, high: int
+    ) -> tuple[int, int]:
+        """Clamps the codes so that only allowed cuts are left, and returns their new range."""
+        n_rows, weight = self.limits.min_samples_leaf, least_weight(self.limits, rows)
+        return keep_leaves_large(node, codes, low, high, n_rows, weight)
 
     @method
     def threshold_place(self) -> float:
@@ -142,6 +148,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
     table, limits, order, size = splitter.table, splitter.limits, splitter.order, rows.size
     best = Split(-1, 0.0, 0, NONE_MISSING, 0, FAR, splitter.codes, splitter.other_codes)
     merit, enough, bucket_width = NO_GAIN, node.max_gain * _AS_GOOD, 1
+    is_free, lowered = splitter.allows_every_cut(), splitter.lowered
     splitter.begin_search(rows)
     for n_drawn in range(len(order)):
         if not merit < enough or (n_drawn >= limits.max_features and merit >= 0):
@@ -161,38 +168,49 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
             table.prefetch_codes(upcoming, rows.ids, size)
         part = splitter.node_of_codes(node, best.spare)
         store(splitter.tried, 0, fill(feature))
-        side, n_levels, by_chance = NONE_MISSING, 0, 0.0
-        if table.kind(feature) == CATEGORY:
-            n_levels = rank_levels(criterion, part, best.spare, low, high, splitter.levels)
-            by_chance = chance_gain(node, n_levels)
+        has_missing, is_counted, by_chance = False, False, 0.0
+        is_category = table.kind(feature) == CATEGORY
+        if is_category:
+            if high > low + 1 and size > 2:  # Two levels can be parted in only one way.
+                levels = order_levels(
+                    criterion, part, best.spare, low, high, splitter.levels, is_free
+                )
+                n_levels, low, high, is_counted = levels
+                by_chance = chance_gain(node, n_levels)
         elif high == table.missing_code(feature):
-            side, high = MISSING_RIGHT, highest_known(best.spare, part.size, high, splitter.as_read)
-        while True:  # A feature with missing values is tried once for each side.
-            codes = best.spare
-            first, last = (0, n_levels - 1) if n_levels else (low, high)
-            if side != NONE_MISSING:
-                stand_in = place_missing(part, splitter.as_read, low, high, side, codes)
-                first, last = min(low, stand_in), max(high, stand_in)
-            if limits.min_samples_leaf > 1 or limits.min_leaf_weight:
-                n_rows, weight = limits.min_samples_leaf, least_weight(limits, rows)
-                first, last = keep_leaves_large(part, codes, first, last, n_rows, weight)
-            if first != last:
-                candidate = Candidate(feature, codes, first, last, merit + by_chance)
-                gain, cut, width = splitter.choose_cut(criterion, part, candidate)
-                if gain != NO_GAIN:
-                    best = Split(feature, gain, cut, side, low, high, codes, best.codes)
-                    merit, bucket_width = gain - by_chance, width
+            has_missing, high = True, lower_missing(best.spare, part.size, low, high, lowered)
+        # Where cuts are ruled out, each side of the missing values needs a search of its own.
+        side = MISSING_RIGHT if has_missing else NONE_MISSING
+        while True:
+            codes, first, last = best.spare, low, high
+            if not is_free:
+                if has_missing:
+                    stand_in = place_missing(part, lowered, low, high, side, codes)
+                    first, last = min(low, stand_in), max(high, stand_in)
+                first, last = splitter.rule_out_cuts(rows, part, codes, first, last)
+            if first != last or is_free:
+                floor, both_sides = merit + by_chance, has_missing and is_free
+                candidate = Candidate(codes, first, last, floor, both_sides, lowered, is_counted)
+                cut = best_cut(criterion, part, candidate)
+                if cut.gain != NO_GAIN:
+                    if is_counted:
+                        rank_rows(splitter.levels, codes, part.size)
+                    missing = MISSING_LEFT if cut.missing_left else side
+                    best = Split(feature, cut.gain, cut.code, missing, low, high, codes, best.codes)
+                    merit, bucket_width = cut.gain - by_chance, cut.width
                     splitter.keep_node()
-            if side != MISSING_RIGHT or not merit < enough:
+            if is_free or side != MISSING_RIGHT or not merit < enough:
                 break
             side = MISSING_LEFT
     splitter.end_search(rows, best)
-    gain, cut = best.gain, best.cut
+    if is_free and best.missing == MISSING_LEFT:
+        lower_missing(best.codes, size, best.low, table.missing_code(best.feature), best.codes)
+    gain, code = best.gain, best.cut
     # Where a split explains little, the exact place of its cut is noise.
     if bucket_width > 1 and gain > _WORTH_REFINING * node.max_gain:
         store(splitter.tried, 0, fill(best.feature))
-        gain, cut = refine(criterion, node, best.codes, gain, cut, bucket_width, best.spare)
-    return Split(best.feature, gain, cut, best.missing, best.low, best.high, best.codes, best.spare)
+        gain, code = refine(criterion, node, best.codes, gain, code, bucket_width, best.spare)
+    return Split(best.feature, gain, code, *best[3:])
 
 
 @inline

@@ -6,7 +6,7 @@ import numpy as np
 
 from bagwood.kernels.simd.span import Span
 
-SPLITS, LEAVES, MIXED, LEVEL_SETS, LEVELS, USED = range(6)
+SPLITS, LEAVES, MIXED, LEVEL_SETS, LEVELS, USED, CODED = range(7)
 """The things that a field may have one entry for."""
 
 
@@ -16,6 +16,8 @@ class TreeArrays(NamedTuple):
     feature: Span
     split_feature: Span
     """`feature` without the leaves. It is not stored."""
+    coded_split: Span
+    """The splits whose threshold still holds two codes. It is not stored."""
     threshold: Span
     missing_left: Span
     level_count: Span
@@ -41,6 +43,7 @@ def new_tree(n_rows: int, n_features: int, level_room: int, y: Span) -> TreeArra
     return TreeArrays(
         feature=np.empty(2 * n_rows, np.int32),
         split_feature=np.empty(n_rows, np.int32),
+        coded_split=np.empty(n_rows, np.int32),
         threshold=np.empty(n_rows),
         missing_left=np.empty(n_rows, np.uint8),
         level_count=np.empty(n_rows, np.int32),
@@ -52,5 +55,5 @@ def new_tree(n_rows: int, n_features: int, level_room: int, y: Span) -> TreeArra
         mixed_share=np.empty(n_values, np.float32),
         used_feature=np.empty(n_features, np.int32),
         used_gain=np.empty(n_features),
-        filled=np.empty(USED + 1, np.int64),
+        filled=np.empty(CODED + 1, np.int64),
     )

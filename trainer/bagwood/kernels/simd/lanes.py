@@ -9,10 +9,11 @@ itself, and a comparison gives a mask.
 | `fill(x)`, `count_from(i)` | Eight of `x`; the integers from `i` to `i + 7` |
 | `where(mask, a, b)`, `minimum(a, b)`, `maximum(a, b)` | What NumPy's functions do |
 | `lowest(a)`, `highest(a)`, `total(a)` | One integer from eight |
+| `float_total(a)` | The sum of eight float32s, always added in the same order |
 | `running_sums(a)` | The cumulative sums |
 | `bits(mask)`, `count(mask)` | The mask as an integer; how many of its lanes are set |
 | `to_floats(a)`, `to_doubles(a)` | The integers as float32 or float64 |
-| `to_ints(a)` | The whole parts of float64s, which must fit |
+| `to_ints(a)` | The whole parts of floats, which must fit |
 | `halves(a)` | The low and the high 32 bits of float64s |
 | `float_bits(a)`, `from_bits(a)` | The same bits, read as integers or as floats |
 """
@@ -110,6 +111,7 @@ _define((operator.lt,), "<")
 _define((operator.le,), "<=")
 _define((operator.gt,), ">")
 _define((operator.eq,), "==")
+_define((operator.ne,), "!=")
 
 
 def _unary(takes: Any, gives: Any, build: Callable[[Any, Any], Any]) -> Callable[..., Any]:
@@ -139,6 +141,13 @@ def _running_sums(builder: Any, lanes: Any) -> Any:
     return lanes
 
 
+def _float_total(builder: Any, lanes: Any) -> Any:
+    for step in (4, 2, 1):
+        others = _constant(lane ^ step for lane in range(LANES))
+        lanes = builder.fadd(lanes, builder.shuffle_vector(lanes, lanes, others))
+    return builder.extract_element(lanes, INT32(0))
+
+
 def _mask_bits(builder: Any, mask: Any) -> Any:
     return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
 
@@ -154,9 +163,14 @@ bits = _unary(_MASK, types.int64, _mask_bits)
 count = _unary(_MASK, types.int64, lambda builder, mask: builder.ctpop(_mask_bits(builder, mask)))
 to_floats = _unary(INTS, FLOATS, lambda builder, lanes: builder.sitofp(lanes, FLOATS.vector))
 to_doubles = _unary(INTS, DOUBLES, lambda builder, lanes: builder.sitofp(lanes, DOUBLES.vector))
-to_ints = _unary(DOUBLES, INTS, lambda builder, lanes: builder.fptosi(lanes, INTS.vector))
+float_total = _unary(FLOATS, types.float32, _float_total)
 float_bits = _unary(FLOATS, INTS, lambda builder, lanes: builder.bitcast(lanes, INTS.vector))
 from_bits = _unary(INTS, FLOATS, lambda builder, lanes: builder.bitcast(lanes, FLOATS.vector))
+
+
+@operation
+def to_ints(_: Any, lanes: Any) -> Any:
+    return INTS(lanes), lambda _, builder, signature, args: builder.fptosi(args[0], INTS.vector)
 
 
 @operation

@@ -127,6 +127,16 @@ def rarely(_: Any, condition: Any) -> Any:
 
 
 @operation
+def bit_length(_: Any, number: Any) -> Any:
+    """As `int.bit_length`, for a number that is not negative."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(64), builder.ctlz(args[0], ir.IntType(1)(0)))
+
+    return types.int64(types.int64), emit
+
+
+@operation
 def prefetch(_: Any, span: Any, index: Any) -> Any:
     """Starts to load `span[index]` into the cache."""
 

@@ -91,7 +91,7 @@ def _choose_rows(table: SparseTable, node: NodeStats, min_samples_leaf: int) -> 
     for lane in range(pending.length[0]):
         has_levels |= table.kind(pending.features[lane]) == CATEGORY  # type: ignore[attr-defined]
     count = min(pending.starts[pending.length[0]], node.size)
-    # Levels are ranked by sums of floats, which stand-ins would round otherwise.
+    # How levels are ordered depends on the number of rows, which stand-ins would change.
     if has_levels or not is_worth_shortening(
         ins, node.size, count, _least(count, min_samples_leaf)
     ):

@@ -58,7 +58,7 @@ class StandIns(NamedTuple):
         per_row = np.empty((len(mixed), 0), np.int32)
         if meaning != _UNKNOWN:  # The first target's list is a view of those of all.
             per_row = one.sums.per_row[None] if one is criterion else one.sums.per_row.base
-        n_places = len(one.sums.histogram) if meaning == _CLASSES else 1
+        n_places = len(one.sums.buckets) if meaning == _CLASSES else 1
         n_targets, pitch = per_row.shape
         saved = np.empty_like(per_row), np.empty(pitch, np.int32)
         totals, rest, present = np.zeros((3, n_targets, n_places), np.int32)

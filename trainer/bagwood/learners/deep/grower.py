@@ -223,7 +223,7 @@ def _loaded(sample: Sample, rows: SampleRows, n_rows: int) -> tuple[SampleRows, 
 
 def _stored_fields(tree: TreeArrays) -> Tree:
     """Copies the parts that were filled."""
-    splits, leaves, mixed, level_sets, levels, used = tree.filled.tolist()
+    splits, leaves, mixed, level_sets, levels, used, _ = tree.filled.tolist()
     filled = {
         "leaf_value": tree.leaf_value[:leaves],
         "leaf_weight": tree.leaf_weight[:leaves],

@@ -117,7 +117,7 @@ class DeepTree(Learner):
         return 1e-4 + per_cell * n_rows * depth * (self.features_per_split(n_features) + 4)
 
     def tree_bytes(self, n_rows: int, n_features: int, task: Task) -> int:
-        per_row = 80 if task.n_classes else 120  # Without classes, every row ends in its own leaf.
+        per_row = 92 if task.n_classes else 132  # Without classes, every row ends in its own leaf.
         per_row += 32 * (self.splitter == "random") + 32 * (self.criterion == "absolute_error")
         per_row += 48 * bool(self.max_leaf_nodes or self.ccp_alpha or self.monotonic_cst)
         per_row += 28 * (task.n_targets - 1)

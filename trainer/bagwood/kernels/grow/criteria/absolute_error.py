@@ -11,11 +11,21 @@ import numpy as np
 
 from bagwood.kernels.grow.criteria.squared_error import SquaredError
 from bagwood.kernels.grow.criteria.sums import BATCH, fewest_buckets
-from bagwood.kernels.grow.criterion import SCALE_BITS, NodeLevels, NodeStats, goes_right
+from bagwood.kernels.grow.criterion import (
+    ABSENT,
+    EVERY_CODE,
+    SCALE_BITS,
+    TOP_SCORE,
+    NodeLevels,
+    NodeStats,
+    goes_right,
+)
+from bagwood.kernels.grow.cut import FAR
 from bagwood.kernels.grow.node import NodeRows, real_weight
 from bagwood.kernels.grow.tree import LEAVES, TreeArrays
 from bagwood.kernels.jit import inline, method, subroutine
 from bagwood.kernels.simd.lanes import (
+    LANES,
     Lanes,
     bits,
     count_from,
@@ -24,6 +34,7 @@ from bagwood.kernels.simd.lanes import (
     to_floats,
     where,
 )
+from bagwood.kernels.simd.moves import gather, store
 from bagwood.kernels.simd.span import Span, tail
 
 _TIE_BREAK = 1e-7
@@ -100,8 +111,9 @@ class AbsoluteError(NamedTuple):
 
     @method
     def sum_rows(self, node: NodeStats, codes: Span, cuts: Lanes) -> Lanes:
-        self.fill_histogram(node, codes, 0, 1 << SCALE_BITS)
-        return _cut_buckets(self, node, cuts)
+        for i in range(node.size):
+            self.buckets[i] = codes[self.places[i]]
+        return _cut_buckets(self, node, cuts, -FAR)
 
     @method
     def sum_sides(self, node: NodeStats, sides: Span) -> Lanes:
@@ -118,7 +130,15 @@ class AbsoluteError(NamedTuple):
 
     @method
     def sum_buckets(self, node: NodeStats, first: int) -> Lanes:
-        return _cut_buckets(self, node, count_from(first))
+        return _cut_buckets(self, node, count_from(first), 0)
+
+    @method
+    def add_missing(self, node: NodeStats, left_weight: Lanes) -> Lanes:
+        for i in range(node.size):
+            if self.buckets[i] < 0:
+                self.sides[i] = 0
+                left_weight += self.weights[i]
+        return left_weight
 
     @method
     def gains(self, node: NodeStats, left_weight: Lanes, floor: float) -> Lanes:
@@ -142,16 +162,45 @@ class AbsoluteError(NamedTuple):
         return where(minimum(left_weight, right_weight) > 0, gain, np.nan)
 
     @method
-    def score_levels(self, node: NodeStats, codes: Span, levels: NodeLevels, count: int) -> None:
+    def score_rows(self, node: NodeStats, codes: Span, levels: NodeLevels) -> int:
         """Scores each level by the rank of its median target."""
-        scores = levels.scores  # Until a level's median is reached, it is minus the weight to go.
-        for i in range(count):
-            scores[levels.present[i]] = -levels.weights[levels.present[i]] / 2
+        n_levels, to_go, medians = 0, levels.weights, levels.amounts
+        for i in range(node.size):
+            n_levels += to_go[codes[i]] == 0
+            to_go[codes[i]] += node.weights[i]
         for i in range(node.size):
             level = codes[self.places[i]]
-            if scores[level] < 0:
-                left_over = scores[level] + self.weights[i]
-                scores[level] = left_over if left_over < 0 else i
+            if to_go[level] > 0:  # It reaches 0 at the level's median.
+                to_go[level] = max(to_go[level] - 2 * self.weights[i], 0)
+                medians[level] = i * TOP_SCORE // node.size
+        for i in range(0, node.size, LANES):
+            store(levels.scores, i, gather(medians, 1, codes, i))
+        for i in range(node.size):
+            medians[codes[i]] = 0
+        return n_levels
+
+    @method
+    def score_buckets(
+        self, node: NodeStats, codes: Span, low: int, width: int, levels: NodeLevels
+    ) -> int:
+        self.fill_histogram(node, codes, low, EVERY_CODE)
+        n_levels, by_row = self.score_rows(node, codes, levels), levels.row_amounts
+        for i in range(node.size):
+            by_row[i] = levels.scores[self.places[i]]
+        for first in range(0, width, LANES):
+            store(levels.scores, first, fill(ABSENT))
+        for i in range(node.size):
+            levels.scores[self.buckets[i]] = by_row[i]
+        return n_levels
+
+    @method
+    def move_buckets(self, node: NodeStats, width: int, targets: Span, room: Span) -> None:
+        for i in range(node.size):
+            self.buckets[i] = targets[self.buckets[i]]
+
+    @method
+    def empty_buckets(self, node: NodeStats, width: int) -> None:
+        """They hold no sums."""
 
     @method
     def fill_leaf(self, tree: TreeArrays, rows: NodeRows, median: float) -> None:
@@ -181,10 +230,11 @@ class AbsoluteError(NamedTuple):
 
 
 @inline
-def _cut_buckets(criterion: AbsoluteError, node: NodeStats, cuts: Lanes) -> Lanes:
+def _cut_buckets(criterion: AbsoluteError, node: NodeStats, cuts: Lanes, least: int) -> Lanes:
+    """A row whose bucket is below `least` is missing, and goes right."""
     weight = fill(0)
     for i in range(node.size):
-        is_right = criterion.buckets[i] > cuts
+        is_right = (criterion.buckets[i] if criterion.buckets[i] >= least else FAR) > cuts
         criterion.sides[i] = bits(is_right)
         weight += where(is_right, 0, fill(criterion.weights[i]))
     return weight

@@ -1,110 +1,127 @@
 """Scores a category's levels along the first principal axis of their class shares.
 
-With two classes any axis gives the order that holds the best of all sets of levels.
-
-The order is defined by sums over the node's rows. A large node first merges the rows that have the
-same level and class. That rounds differently, so the result stands only if it is no close call.
+The axis gives each class a number, and a level's score is the mean of its rows' numbers. With two
+classes any axis gives the order that holds the best of all sets of levels.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
-from bagwood.kernels.grow.criteria.sums import stride
-from bagwood.kernels.grow.criterion import NodeLevels, NodeStats
-from bagwood.kernels.jit import inline_once
+import numpy as np
+
+from bagwood.kernels.grow.criteria.level_means import mean_scores, score_rows_by_mean
+from bagwood.kernels.grow.criteria.sums import CutSums, stride
+from bagwood.kernels.grow.criterion import (
+    TOP_SCORE,
+    NodeLevels,
+    NodeStats,
+)
+from bagwood.kernels.grow.node import FULL_SCALE
+from bagwood.kernels.jit import inline, inline_once, subroutine
+from bagwood.kernels.simd.lanes import (
+    LANES,
+    Lanes,
+    count,
+    count_from,
+    fill,
+    float_total,
+    maximum,
+    to_floats,
+)
+from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.span import Span, tail
 
-MOST_MERGED_LEVELS = 64
-"""Every histogram has this many buckets for each class."""
-
 _ROUNDS = 3
-_CLOSE = 1e-6
-
-
-class Entries(NamedTuple):
-    """A node's rows, or groups of them."""
-
-    size: int
-    codes: Span
-    offsets: Span
-    """Where the buckets of the entry's class start in the histogram."""
-    weights: Span
+_UNIT = TOP_SCORE / 2
+"""The score of the number 1. No number is more than 2 in size."""
 
 
 @inline_once
-def score_along_axis(
-    counts: Any, node: NodeStats, codes: Span, levels: NodeLevels, count: int
-) -> None:
-    """Does the work of `score_levels` for `counts`, which is a `ClassCounts`."""
-    entries = rows = Entries(node.size, codes, counts.sums.per_row, node.weights)
-    if count <= MOST_MERGED_LEVELS and 2 * count * node.n_sums < node.size:
-        entries = _merged(counts, node, rows, levels, count)
+def score_buckets_on_axis(counts: Any, node: NodeStats, width: int, levels: NodeLevels) -> int:
+    """Does the work of `Criterion.score_buckets` for `counts`, which is a `ClassCounts`."""
+    _find_axis(counts.sums, node, width, counts.axis)
+    n_levels = 0
+    for first in range(0, width, LANES):
+        amounts, weights = _project(counts.sums, node, first, counts.axis)
+        store(levels.scores, first, mean_scores(amounts, weights, _UNIT))
+        n_levels += count(weights > 0)
+    return n_levels
+
+
+@subroutine
+def score_rows_on_axis(
+    sums: CutSums, axis: Span, node: NodeStats, codes: Span, levels: NodeLevels
+) -> int:
+    """Does the work of `Criterion.score_rows`, where the levels are too many for the histogram."""
+    per_weight, amounts = max(int(FULL_SCALE / node.weight), 1), levels.row_amounts
+    to_sum = 2**32 // stride(node) + 1  # It saves dividing.
+    n_rounds = _ROUNDS if node.n_sums > 2 and node.size > LANES else 0
+    _guess_axis(node, axis)
     while True:
-        weakest_pull = _project(counts, node, entries, levels, count)
-        if entries.size == node.size or node.n_sums == 2:  # The sums of two classes are exact.
-            break
-        if weakest_pull > _CLOSE * node.weight and _least_gap(levels, count) > _CLOSE:
-            break
-        entries = rows
+        for i in range(node.size):
+            number = axis[sums.per_row[i] * to_sum >> 32]
+            amounts[i] = int(np.float32(node.weights[i] * per_weight) * number)
+        n_levels = score_rows_by_mean(node, codes, amounts, _UNIT / per_weight, levels)
+        if not n_rounds:
+            return n_levels
+        centre, n_rounds = int(_centre(sums, node, axis) * _UNIT), n_rounds - 1
+        for k in range(0, node.n_sums, LANES):
+            store(axis, k, fill(0.0))
+        for i in range(node.size):
+            pull = np.float32(node.weights[i] * (levels.scores[i] - centre))
+            axis[sums.per_row[i] * to_sum >> 32] += pull
+        _normalise(node, axis)
 
 
-@inline_once
-def _merged(counts: Any, node: NodeStats, rows: Entries, levels: NodeLevels, count: int) -> Entries:
-    histogram, place_of, room = counts.sums.histogram, levels.integers, count * node.n_sums
-    for place in range(count):
-        place_of[levels.present[place]] = place
-    for i in range(rows.size):
-        histogram[rows.offsets[i] + place_of[rows.codes[i]]] += rows.weights[i]
-    codes, offsets, weights = (
-        counts.merged,
-        tail(counts.merged, room),
-        tail(counts.merged, 2 * room),
-    )
-    size = 0
-    for place in range(count):
+@subroutine
+def _find_axis(sums: CutSums, node: NodeStats, width: int, axis: Span) -> None:
+    """Fills `axis` by the power method, from the histogram."""
+    _guess_axis(node, axis)
+    for _ in range(_ROUNDS if node.n_sums > 2 and width > 2 else 0):
+        centre, pulls = _centre(sums, node, axis), tail(axis, node.n_sums + LANES)
         for k in range(node.n_sums):
-            offset = k * stride(node)
-            weight, histogram[offset + place] = histogram[offset + place], 0
-            codes[size], offsets[size], weights[size] = levels.present[place], offset, weight
-            size += weight > 0
-    return Entries(size, codes, offsets, weights)
+            store(pulls, LANES * k, fill(0.0))
+        for first in range(0, width, LANES):
+            amounts, weights = _project(sums, node, first, axis)
+            means = amounts / to_floats(maximum(weights, 1)) - centre
+            for k in range(node.n_sums):
+                of_class = to_floats(load(sums.histogram(node, k), first))
+                store(pulls, LANES * k, load(pulls, LANES * k) + of_class * means)
+        for k in range(node.n_sums):
+            axis[k] = float_total(load(pulls, LANES * k))
+        _normalise(node, axis)
 
 
-@inline_once
-def _project(
-    counts: Any, node: NodeStats, entries: Entries, levels: NodeLevels, count: int
-) -> float:
-    """Finds the axis by the power method. Returns the least length that a round left it with."""
-    size, codes, offsets, weights = entries
-    axis, turned, scores = counts.reals, tail(counts.reals, node.n_sums), levels.scores
-    per_offset, weakest = 2**32 // stride(node) + 1, float(node.weight)  # It saves dividing.
+@inline
+def _project(sums: CutSums, node: NodeStats, first: int, axis: Span) -> tuple[Lanes, Lanes]:
+    """For eight buckets, the sum of their rows' numbers, and their weight."""
+    amounts, weights = fill(0.0), fill(0)
     for k in range(node.n_sums):
-        axis[k] = 1.0 / (k + 1)  # Any start that tells the classes apart.
-    for turn in range(1 + (_ROUNDS if node.n_sums > 2 and count > 2 else 0)):
-        if turn:
-            centre, longest = 0.0, 0.0
-            for k in range(node.n_sums):
-                centre += axis[k] * counts.class_weights[k] / node.weight
-                turned[k] = 0.0
-            for i in range(size):
-                turned[offsets[i] * per_offset >> 32] += weights[i] * (scores[codes[i]] - centre)
-            for k in range(node.n_sums):
-                longest = max(longest, abs(turned[k]))
-            for k in range(node.n_sums if longest else 0):
-                axis[k] = turned[k] / longest
-            weakest = min(weakest, longest)
-        for i in range(count):
-            scores[levels.present[i]] = 0.0
-        for i in range(size):
-            scores[codes[i]] += weights[i] * axis[offsets[i] * per_offset >> 32]
-        for i in range(count):
-            scores[levels.present[i]] /= levels.weights[levels.present[i]]
-    return weakest
+        of_class = load(sums.histogram(node, k), first)
+        amounts, weights = amounts + to_floats(of_class) * axis[k], weights + of_class
+    return amounts, weights
 
 
-@inline_once
-def _least_gap(levels: NodeLevels, count: int) -> float:
-    gap = 1.0
-    for i in range(count):
-        for j in range(i):
-            gap = min(gap, abs(levels.scores[levels.present[i]] - levels.scores[levels.present[j]]))
-    return gap
+@inline
+def _guess_axis(node: NodeStats, axis: Span) -> None:
+    """Any numbers that tell the classes apart will do. The first two, 0 and 1, need no rounding."""
+    for first in range(0, node.n_sums, LANES):
+        classes = to_floats(count_from(first))
+        store(axis, first, (classes + classes) / (classes + 1.0))
+
+
+@inline
+def _centre(sums: CutSums, node: NodeStats, axis: Span) -> np.float32:
+    """The mean number of the node's rows."""
+    amount = np.float32(0)
+    for k in range(node.n_sums):
+        amount += axis[k] * sums.totals[k]
+    return amount / np.float32(node.weight)
+
+
+@inline
+def _normalise(node: NodeStats, axis: Span) -> None:
+    longest = np.float32(1e-20)
+    for k in range(node.n_sums):
+        longest = max(longest, abs(axis[k]))
+    for k in range(node.n_sums):
+        axis[k] /= longest

@@ -7,13 +7,37 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bagwood.kernels.grow.criteria.class_axis import MOST_MERGED_LEVELS, score_along_axis
-from bagwood.kernels.grow.criteria.sums import BATCH, CutSums, new_sums, node_stats, stride
-from bagwood.kernels.grow.criterion import SCALE_BITS, SMALL_NODE, NodeLevels, NodeStats, goes_right
+from bagwood.kernels.grow.criteria.class_axis import score_buckets_on_axis, score_rows_on_axis
+from bagwood.kernels.grow.criteria.sums import (
+    BATCH,
+    CutSums,
+    is_lowest_common,
+    new_sums,
+    node_stats,
+    stride,
+)
+from bagwood.kernels.grow.criterion import (
+    EVERY_CODE,
+    SCALE_BITS,
+    SMALL_NODE,
+    NodeLevels,
+    NodeStats,
+    goes_right,
+)
 from bagwood.kernels.grow.node import NodeRows, real_weight
 from bagwood.kernels.grow.tree import LEAVES, MIXED, TreeArrays
 from bagwood.kernels.jit import inline_once, method, subroutine
-from bagwood.kernels.simd.lanes import LANES, Lanes, fill, to_floats, total, where
+from bagwood.kernels.simd.lanes import (
+    LANES,
+    Lanes,
+    count,
+    count_from,
+    fill,
+    set_first,
+    to_floats,
+    total,
+    where,
+)
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.sort import sort_first
 from bagwood.kernels.simd.span import Span, frozen, tail
@@ -37,11 +61,11 @@ class ClassCounts(NamedTuple):
     per_class: Span
     """Room for an integer for every class. It is all zeros between uses."""
     reals: Span
-    """Room for two floats for every class."""
-    merged: Span
-    """Room for three integers for each class and level, in `class_axis.py`."""
+    """Room for a float for every class."""
+    axis: Span
+    """Working memory of `class_axis.py`."""
     sums: CutSums
-    """Its `per_row` says where the buckets of the row's class start in the histogram."""
+    """Its `per_row` says how far the buckets of the row's class are from those of the first."""
 
     @staticmethod
     def checked_targets(y: Span, n_classes: int) -> Span:
@@ -60,8 +84,8 @@ class ClassCounts(NamedTuple):
             class_weights=np.empty(n_sums, np.int32),
             by_class=np.empty(3 * SMALL_NODE, np.int32),
             per_class=np.zeros(n_classes, np.int32),
-            reals=np.empty(2 * n_classes),
-            merged=np.empty(3 * min(MOST_MERGED_LEVELS * n_sums, n_rows), np.int32),
+            reals=np.empty(n_classes),
+            axis=np.zeros((LANES + 1) * n_sums + LANES, np.float32),
             sums=new_sums(n_sums, n_rows),
         )
 
@@ -141,7 +165,7 @@ class ClassCounts(NamedTuple):
 
     @method
     def sum_sides(self, node: NodeStats, sides: Span) -> Lanes:
-        histogram, offsets, weight = self.sums.histogram, self.sums.per_row, fill(0)
+        histogram, offsets, weight = self.sums.histogram(node, 0), self.sums.per_row, fill(0)
         for i in range(node.size):
             on_left = where(goes_right(sides, i), 0, fill(node.weights[i]))
             store(histogram, offsets[i], load(histogram, offsets[i]) + on_left)
@@ -154,16 +178,7 @@ class ClassCounts(NamedTuple):
 
     @method
     def fill_histogram(self, node: NodeStats, codes: Span, low: int, scale: int) -> None:
-        histogram, slots = self.sums.histogram, self.sums.slots
-        for first in range(0, node.size, BATCH):
-            size = min(BATCH, node.size - first)
-            weights, offsets = tail(node.weights, first), tail(self.sums.per_row, first)
-            for i in range(0, size, LANES):
-                buckets = (load(codes, first + i) - low) * scale >> SCALE_BITS
-                store(slots, i, buckets + load(offsets, i))
-            for i in range(size):
-                histogram[slots[i]] += weights[i]
-        self.sums.clear_left(node)
+        _count_rows(self.sums, node, codes, low, scale, self.class_weights)
 
     @method
     def sum_buckets(self, node: NodeStats, first: int) -> Lanes:
@@ -173,8 +188,29 @@ class ClassCounts(NamedTuple):
         return weight
 
     @method
-    def score_levels(self, node: NodeStats, codes: Span, levels: NodeLevels, count: int) -> None:
-        score_along_axis(self, node, codes, levels, count)
+    def add_missing(self, node: NodeStats, left_weight: Lanes) -> Lanes:
+        for k in range(node.n_sums):
+            left_weight += self.sums.take_missing(k)
+        return left_weight
+
+    @method
+    def score_rows(self, node: NodeStats, codes: Span, levels: NodeLevels) -> int:
+        return score_rows_on_axis(self.sums, self.axis, node, codes, levels)
+
+    @method
+    def score_buckets(
+        self, node: NodeStats, codes: Span, low: int, width: int, levels: NodeLevels
+    ) -> int:
+        self.fill_histogram(node, codes, low, EVERY_CODE)
+        return score_buckets_on_axis(self, node, width, levels)
+
+    @method
+    def move_buckets(self, node: NodeStats, width: int, targets: Span, room: Span) -> None:
+        self.sums.move_buckets(node, width, targets, room)
+
+    @method
+    def empty_buckets(self, node: NodeStats, width: int) -> None:
+        self.sums.empty_buckets(node, width)
 
     @method
     def fill_leaf(self, tree: TreeArrays, rows: NodeRows, n_present: int) -> None:
@@ -198,6 +234,33 @@ class ClassCounts(NamedTuple):
         right_share = to_floats(whole - left) / to_floats(node.weight - left_weight)
         share = whole / node.weight
         return to_floats(left) / to_floats(left_weight) - share, right_share - share
+
+
+@subroutine
+def _count_rows(
+    sums: CutSums, node: NodeStats, codes: Span, low: int, scale: int, class_weights: Span
+) -> None:
+    skips_lowest, slots = is_lowest_common(node, codes, low), sums.slots
+    for first in range(0, node.size, BATCH):
+        size, weights = min(BATCH, node.size - first), tail(node.weights, first)
+        n_kept, kept_weights = 0, tail(slots, BATCH + LANES)
+        for i in range(0, size, LANES):
+            buckets = (load(codes, first + i) - low) * scale >> SCALE_BITS
+            places = buckets + load(sums.per_row, first + i) + LANES
+            if skips_lowest:
+                is_kept = (buckets != 0) & (count_from(i) < size)
+                store(slots, n_kept, set_first(places, is_kept))
+                store(kept_weights, n_kept, set_first(load(weights, i), is_kept))
+                n_kept += count(is_kept)
+            else:
+                store(slots, i, places)
+        if skips_lowest:
+            size, weights = n_kept, kept_weights
+        for i in range(size):
+            sums.buckets[slots[i]] += weights[i]
+    for k in range(node.n_sums if skips_lowest else 0):
+        sums.complete_lowest(node, k, class_weights[k])
+    sums.start_scan(node)
 
 
 @inline_once

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bagwood.kernels.grow.criteria.copies import first_of_copies, nth_copy
-from bagwood.kernels.grow.criterion import Criterion, NodeLevels, NodeStats
+from bagwood.kernels.grow.criterion import EVERY_CODE, Criterion, NodeLevels, NodeStats
 from bagwood.kernels.grow.cut import FAR, NO_GAIN, best_lane
 from bagwood.kernels.grow.node import NodeRows
 from bagwood.kernels.grow.tree import LEAVES, TreeArrays
-from bagwood.kernels.jit import inline, method
+from bagwood.kernels.jit import inline, method, subroutine
 from bagwood.kernels.simd.lanes import LANES, Lanes, fill
 from bagwood.kernels.simd.span import Span, frozen
 
@@ -144,19 +144,42 @@ class Several(NamedTuple):
         return gain
 
     @method
-    def score_levels(self, node: NodeStats, codes: Span, levels: NodeLevels, count: int) -> None:
-        """Takes the scores of the target that gains most from a cut in its own order of levels."""
-        n_tried = self.n_mixed[0] if count > 2 and self.n_mixed[0] > 1 else 0
-        best, best_gain = 0, 0.0
-        for turn in range(n_tried + 1):
-            part, own = _mixed(self, node, turn if turn < n_tried else best)
-            part.score_levels(own, codes, levels, count)
-            if turn < n_tried:
-                _cut_evenly(levels, count, codes, node.size, self.sides)
-                gains = part.gains(own, part.sum_sides(own, self.sides), NO_GAIN)
-                gain = best_lane(gains, fill(0), 0.0)[0] * self.shares[turn]
-                if gain > best_gain:
-                    best, best_gain = turn, gain
+    def add_missing(self, node: NodeStats, left_weight: Lanes) -> Lanes:
+        weight = left_weight
+        for k in range(self.n_mixed[0]):
+            part, own = _mixed(self, node, k)
+            weight = part.add_missing(own, left_weight)
+        return weight
+
+    @method
+    def score_rows(self, node: NodeStats, codes: Span, levels: NodeLevels) -> int:
+        part, own = _mixed(self, node, _most_telling(self, node, codes, levels))
+        return part.score_rows(own, codes, levels)
+
+    @method
+    def score_buckets(
+        self, node: NodeStats, codes: Span, low: int, width: int, levels: NodeLevels
+    ) -> int:
+        best, n_levels = _most_telling(self, node, codes, levels), 0
+        for k in range(self.n_mixed[0]):
+            part, own = _mixed(self, node, k)
+            if k == best:
+                n_levels = part.score_buckets(own, codes, low, width, levels)
+            else:
+                part.fill_histogram(own, codes, low, EVERY_CODE)
+        return n_levels
+
+    @method
+    def move_buckets(self, node: NodeStats, width: int, targets: Span, room: Span) -> None:
+        for k in range(self.n_mixed[0]):
+            part, own = _mixed(self, node, k)
+            part.move_buckets(own, width, targets, room)
+
+    @method
+    def empty_buckets(self, node: NodeStats, width: int) -> None:
+        for k in range(self.n_mixed[0]):
+            part, own = _mixed(self, node, k)
+            part.empty_buckets(own, width)
 
     @method
     def fill_leaf(self, tree: TreeArrays, rows: NodeRows, summary: int) -> None:
@@ -194,13 +217,27 @@ def _mixed(several: Several, node: NodeStats, k: int) -> tuple[Any, NodeStats]:
     )
 
 
+@subroutine
+def _most_telling(several: Several, node: NodeStats, codes: Span, levels: NodeLevels) -> int:
+    """Which of the mixed targets gains most from a cut in its own order of the levels."""
+    best, best_gain = 0, 0.0
+    for k in range(several.n_mixed[0] if several.n_mixed[0] > 1 else 0):
+        part, own = _mixed(several, node, k)
+        part.score_rows(own, codes, levels)
+        _cut_evenly(levels.scores, node.size, several.sides)
+        gains = part.gains(own, part.sum_sides(own, several.sides), NO_GAIN)
+        gain = best_lane(gains, fill(0), 0.0)[0] * several.shares[k]
+        if gain > best_gain:
+            best, best_gain = k, gain
+    return best
+
+
 @inline
-def _cut_evenly(levels: NodeLevels, count: int, codes: Span, size: int, sides: Span) -> None:
+def _cut_evenly(scores: Span, size: int, sides: Span) -> None:
     """Marks each row's side of eight cuts that lie evenly between the least and greatest score."""
-    low, high = np.inf, -np.inf
-    for i in range(count):
-        score = levels.scores[levels.present[i]]
-        low, high = min(low, score), max(high, score)
+    low = high = scores[0]
     for i in range(size):
-        place = (levels.scores[codes[i]] - low) / (high - low) if high > low else 0.0
-        sides[i] = (1 << min(int(place * (LANES + 1)), LANES)) - 1
+        low, high = min(low, scores[i]), max(high, scores[i])
+    scale = (LANES + 1) / (high - low + 1)
+    for i in range(size):
+        sides[i] = (1 << int((scores[i] - low) * scale)) - 1

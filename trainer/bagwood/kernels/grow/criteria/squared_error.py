@@ -6,14 +6,25 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bagwood.errors import BagwoodError
+from bagwood.kernels.grow.criteria.level_means import mean_scores, score_rows_by_mean
 from bagwood.kernels.grow.criteria.sums import BATCH, CutSums, new_sums, node_stats, stride
-from bagwood.kernels.grow.criterion import SCALE_BITS, NodeLevels, NodeStats, goes_right
+from bagwood.kernels.grow.criterion import (
+    EVERY_CODE,
+    SCALE_BITS,
+    TOP_SCORE,
+    NodeLevels,
+    NodeStats,
+    goes_right,
+)
 from bagwood.kernels.grow.node import FULL_SCALE, LARGEST, NodeRows, real_weight
 from bagwood.kernels.grow.tree import LEAVES, TreeArrays
-from bagwood.kernels.jit import method
-from bagwood.kernels.simd.lanes import LANES, Lanes, fill, to_floats, where
+from bagwood.kernels.jit import method, subroutine
+from bagwood.kernels.simd.lanes import LANES, Lanes, count, fill, to_floats, where
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.span import Span, frozen, tail
+
+_PER_WEIGHT = TOP_SCORE / FULL_SCALE / 512
+"""A level gets the top score if it lies 512 mean deviations from the node's mean."""
 
 
 class SquaredError(NamedTuple):
@@ -95,17 +106,7 @@ class SquaredError(NamedTuple):
 
     @method
     def fill_histogram(self, node: NodeStats, codes: Span, low: int, scale: int) -> None:
-        histogram, slots, apart = self.sums.histogram, self.sums.slots, stride(node)
-        for first in range(0, node.size, BATCH):
-            size = min(BATCH, node.size - first)
-            weights, amounts = tail(node.weights, first), tail(self.sums.per_row, first)
-            for i in range(0, size, LANES):
-                store(slots, i, (load(codes, first + i) - low) * scale >> SCALE_BITS)
-            for i in range(size):
-                slot = slots[i]
-                histogram[slot] += amounts[i]
-                histogram[slot + apart] += weights[i]
-        self.sums.clear_left(node)
+        _add_rows(self.sums, node, codes, low, scale)
 
     @method
     def sum_buckets(self, node: NodeStats, first: int) -> Lanes:
@@ -117,16 +118,35 @@ class SquaredError(NamedTuple):
         return self.sums.squared_imbalance(node, left_weight)
 
     @method
-    def score_levels(self, node: NodeStats, codes: Span, levels: NodeLevels, count: int) -> None:
+    def add_missing(self, node: NodeStats, left_weight: Lanes) -> Lanes:
+        self.sums.take_missing(0)
+        return left_weight + self.sums.missing[1]
+
+    @method
+    def score_rows(self, node: NodeStats, codes: Span, levels: NodeLevels) -> int:
         """Scores each level by its mean target. That order holds the best of all sets of levels."""
-        amounts = levels.integers
-        for i in range(count):
-            amounts[levels.present[i]] = 0
-        for i in range(node.size):
-            amounts[codes[i]] += self.sums.per_row[i]
-        for i in range(count):
-            level = levels.present[i]
-            levels.scores[level] = amounts[level] / levels.weights[level]
+        return score_rows_by_mean(node, codes, self.sums.per_row, node.weight * _PER_WEIGHT, levels)
+
+    @method
+    def score_buckets(
+        self, node: NodeStats, codes: Span, low: int, width: int, levels: NodeLevels
+    ) -> int:
+        self.fill_histogram(node, codes, low, EVERY_CODE)
+        n_levels, unit = 0, node.weight * _PER_WEIGHT
+        for first in range(0, width, LANES):
+            amounts = to_floats(load(self.sums.histogram(node, 0), first))
+            weights = load(self.sums.histogram(node, 1), first)
+            store(levels.scores, first, mean_scores(amounts, weights, unit))
+            n_levels += count(weights > 0)
+        return n_levels
+
+    @method
+    def move_buckets(self, node: NodeStats, width: int, targets: Span, room: Span) -> None:
+        self.sums.move_buckets(node, width, targets, room)
+
+    @method
+    def empty_buckets(self, node: NodeStats, width: int) -> None:
+        self.sums.empty_buckets(node, width)
 
     @method
     def fill_leaf(self, tree: TreeArrays, rows: NodeRows, mean: float) -> None:
@@ -147,3 +167,18 @@ class SquaredError(NamedTuple):
         right = (self.sums.totals[0] - amount) / to_floats(node.weight - left_weight)
         scale = node.weight * math.sqrt(self.sums.factors[0])
         return left * scale, right * scale
+
+
+@subroutine
+def _add_rows(sums: CutSums, node: NodeStats, codes: Span, low: int, scale: int) -> None:
+    slots, of_weights = sums.slots, tail(sums.buckets, stride(node))
+    for first in range(0, node.size, BATCH):
+        size = min(BATCH, node.size - first)
+        weights, amounts = tail(node.weights, first), tail(sums.per_row, first)
+        for i in range(0, size, LANES):
+            store(slots, i, ((load(codes, first + i) - low) * scale >> SCALE_BITS) + LANES)
+        for i in range(size):
+            slot = slots[i]
+            sums.buckets[slot] += amounts[i]
+            of_weights[slot] += weights[i]
+    sums.start_scan(node)

@@ -4,17 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bagwood.kernels.grow.criterion import NodeStats
+from bagwood.kernels.grow.criterion import ROOT_BUCKETS, NodeStats, most_buckets
 from bagwood.kernels.grow.node import NodeRows
 from bagwood.kernels.jit import inline, inline_once, method
-from bagwood.kernels.simd.lanes import LANES, Lanes, fill, running_sums, to_floats
+from bagwood.kernels.simd.lanes import LANES, Lanes, count, fill, running_sums, to_floats, total
 from bagwood.kernels.simd.moves import aligned_zeros, load, store
-from bagwood.kernels.simd.span import Span
+from bagwood.kernels.simd.span import Span, tail
 
 BATCH = 512
 """How many rows are added to the histogram at a time."""
 
-_MIN_BUCKETS, _ROOT_BUCKETS = 64, 256
+_MIN_BUCKETS = 64
+_LEAST_TO_SKIP = 128
 _CACHED_BUCKETS = 4096  # The most that a fine histogram has, over all its sums.
 
 
@@ -27,27 +28,69 @@ class CutSums(NamedTuple):
     """What each sum's squared imbalance is multiplied by."""
     left: Span
     """(sum, lane): the sums to the left of eight cuts."""
+    scanned: Span
+    """As `left`, but never with the missing rows."""
+    missing: Span
+    """The sums over the missing rows."""
     slots: Span
-    """Room for the places in `histogram` of one batch of rows."""
-    histogram: Span
-    """(sum, bucket). It is all zeros between searches."""
+    """Room for three integers for each row of a batch, such as its place in the histogram."""
+    buckets: Span
+    """The histogram, after a few spare entries. It is all zeros between searches."""
     per_row: Span
     """Room for one integer for each of the node's rows, which the criterion gives a meaning."""
 
     @method
-    def clear_left(self, node: NodeStats) -> None:
-        """Starts a scan of the histogram, with nothing on the left."""
+    def histogram(self, node: NodeStats, k: int) -> Span:
+        """The buckets of sum `k`."""
+        return tail(self.buckets, stride(node) * k + LANES)
+
+    @method
+    def complete_lowest(self, node: NodeStats, k: int, whole: int) -> None:
+        """Fills the lowest bucket of sum `k` with what the others lack of the `whole`."""
+        buckets, running = self.histogram(node, k), fill(0)
+        for first in range(0, most_buckets(node), LANES):
+            running += load(buckets, first)
+        buckets[0] = whole - total(running) - self.buckets[stride(node) * k + LANES - 1]
+
+    @method
+    def start_scan(self, node: NodeStats) -> None:
+        """Puts nothing on the left, and takes out the missing rows, which are in bucket -1."""
         for k in range(node.n_sums):
-            self.left[LANES * k + LANES - 1] = 0
+            at = stride(node) * k + LANES - 1
+            self.missing[k], self.buckets[at] = self.buckets[at], 0
+            self.scanned[LANES * k + LANES - 1] = 0
 
     @method
     def take_buckets(self, node: NodeStats, k: int, first: int) -> Lanes:
         """Moves eight buckets of sum `k` from the histogram onto `left`, and returns those."""
-        at = stride(node) * k + first
-        running = running_sums(load(self.histogram, at)) + self.left[LANES * k + LANES - 1]
-        store(self.histogram, at, fill(0))
+        buckets = self.histogram(node, k)
+        running = running_sums(load(buckets, first)) + self.scanned[LANES * k + LANES - 1]
+        store(buckets, first, fill(0))
+        store(self.scanned, LANES * k, running)
         store(self.left, LANES * k, running)
         return running
+
+    @method
+    def take_missing(self, k: int) -> int:
+        """Adds the missing rows to sum `k` of `left`, and returns their sum."""
+        store(self.left, LANES * k, load(self.left, LANES * k) + self.missing[k])
+        return self.missing[k]
+
+    @method
+    def move_buckets(self, node: NodeStats, width: int, targets: Span, room: Span) -> None:
+        for k in range(node.n_sums):
+            buckets = self.histogram(node, k)
+            for first in range(0, width, LANES):
+                store(room, first, load(buckets, first))
+                store(buckets, first, fill(0))
+            for bucket in range(width):
+                buckets[targets[bucket]] += room[bucket]
+
+    @method
+    def empty_buckets(self, node: NodeStats, width: int) -> None:
+        for first in range(0, width, LANES):
+            for k in range(node.n_sums):
+                store(self.histogram(node, k), first, fill(0))
 
     @method
     def squared_imbalance(self, node: NodeStats, left_weight: Lanes) -> Lanes:
@@ -67,15 +110,27 @@ class CutSums(NamedTuple):
 
 def new_sums(n_sums: int, n_rows: int) -> CutSums:
     """Allocates room for up to `n_sums` sums over up to `n_rows` rows."""
-    n_buckets = n_sums * (_ROOT_BUCKETS + LANES) + _CACHED_BUCKETS
-    zeros = aligned_zeros((n_sums + 1) * LANES, BATCH, n_buckets, n_rows + LANES)
+    n_buckets = n_sums * (ROOT_BUCKETS + LANES) + _CACHED_BUCKETS
+    by_sum = (n_sums + 1) * LANES, n_sums * LANES, n_sums
+    zeros = aligned_zeros(*by_sum, 3 * (BATCH + LANES), n_buckets, n_rows + LANES)
     return CutSums(np.empty(n_sums, np.float32), np.empty(n_sums, np.float32), *zeros)
+
+
+@inline
+def is_lowest_common(node: NodeStats, codes: Span, low: int) -> bool:
+    """Whether, by a look at 16 rows, it pays to leave out the lowest bucket and work it out.
+
+    Pixels, counts and indicators are often zero, and each addition to a bucket waits for the last.
+    """
+    if node.size < _LEAST_TO_SKIP:
+        return False
+    return count(load(codes, 0) == low) + count(load(codes, node.size >> 1) == low) > 4
 
 
 @inline_once
 def fewest_buckets(rows: NodeRows) -> int:
     """The resolution that a node gets, however dear its buckets are."""
-    return _ROOT_BUCKETS if rows.is_near_root else _MIN_BUCKETS
+    return ROOT_BUCKETS if rows.is_near_root else _MIN_BUCKETS
 
 
 @inline
@@ -89,7 +144,7 @@ def node_stats(
     """
     buckets = fewest_buckets(rows)
     if 4 * rows.size > buckets * n_sums * n_sums:
-        most = max(_CACHED_BUCKETS // n_sums, _ROOT_BUCKETS)
+        most = max(_CACHED_BUCKETS // n_sums, ROOT_BUCKETS)
         buckets = min(4 * rows.size // (n_sums * n_sums), most) & -LANES
     return NodeStats(
         rows.size, rows.weights, rows.weight, n_sums, buckets, impurity, max_gain, gain_scale
@@ -99,4 +154,4 @@ def node_stats(
 @inline
 def stride(node: NodeStats) -> int:
     """From one sum's buckets to the next's. A power of two would make them share cache sets."""
-    return node.n_buckets + LANES
+    return most_buckets(node) + LANES
