@@ -107,12 +107,21 @@ def test_parameters_that_are_objects_and_a_users_attributes_are_kept(then):
     assert load("random-state.pkl").random_state.rand() == legacy.rand()
 
 
-@pytest.mark.parametrize("name", ["metric", "store", "huge", "image", "bagged-cart"])
+@pytest.mark.parametrize("name", ["image", "bagged-cart"])
 def test_a_warm_start_gives_the_forest_of_one_fit(name, then):
     model = load(f"{name}.pkl").set_params(n_estimators=8, store=None, warm_start=True)
     fresh = clone(model).fit(*table_for(model))
     assert trees_of(model.fit(*table_for(model))) == trees_of(fresh)
     assert getattr(model, "oob_score_", None) == getattr(fresh, "oob_score_", None)
+
+
+@pytest.mark.parametrize("name", ["metric", "store", "huge"])
+def test_a_warm_start_that_would_grow_other_trees_loses_nothing(name, then):
+    model = load(f"{name}.pkl").set_params(n_estimators=8, store=None, warm_start=True)
+    trees = trees_of(model)
+    with pytest.raises(BagwoodError, match="version 1 of the growing algorithm"):
+        model.fit(*table_for(model))
+    assert trees_of(model) == trees
 
 
 @pytest.mark.parametrize("name", ["frame", "huge"])

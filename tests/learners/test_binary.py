@@ -50,6 +50,17 @@ def test_rows_reach_the_leaves_that_the_nodes_describe(case, trees):
     np.testing.assert_array_equal(router.leaves(X[:1]), expected[:, :1])
 
 
+@pytest.mark.parametrize("unit", [1e-300, 1e-44, 1, 1e300])
+def test_wide_rows_are_routed_with_all_their_digits(unit):
+    """They are rounded to float32 on their way, in which some of these columns are constant."""
+    rng = np.random.default_rng(0)
+    X = (1 + rng.integers(0, 99, (300, 130)) * 10.0 ** -rng.integers(2, 14, 130)) * unit
+    X[rng.random(X.shape) < 0.1] = np.nan
+    case = Case(X, rng.integers(0, 3, 300))
+    trees = [case.grow(seed, max_features=2) for seed in range(10)]
+    np.testing.assert_array_equal(BinaryRouter(TreeBlock.of(trees)).leaves(X), walked(trees, X))
+
+
 @pytest.mark.parametrize("dtype", ["i1", "f4", "f2"])
 def test_any_dtype_is_routed_as_its_float64(case, trees, dtype):
     X, router = np.nan_to_num(case.X).clip(-9, 99).astype(dtype), BinaryRouter(TreeBlock.of(trees))

@@ -36,6 +36,8 @@ _MIN_BATCH, _MAX_BATCH, _MAX_BATCH_OF_LARGE_TREES = 128, 256, 1024
 _LARGE_TREE_NODES = 2**12
 """Such a tree's nodes miss the cache, so it pays to have more rows share each one."""
 _FEW_ROWS = 6
+_LEAST_ROUNDED, _ROUNDED_PER_TREE = 128, 16
+"""Rounding a row to float32 pays if it has many columns, and the trees read a good part of them."""
 
 
 def binary_fields(leaf_dtype: str) -> dict[str, str]:
@@ -88,8 +90,10 @@ class BinaryRouter:
             X = X.astype(np.uint8 if X.dtype == bool else np.float64)
         large = len(self.linked.numbers) > _LARGE_TREE_NODES * self._n_trees
         most = min(_MAX_BATCH_OF_LARGE_TREES if large else _MAX_BATCH, 2**30 // X.shape[1] + 1)
-        batch = min(max(_BATCH_BYTES // (X.shape[1] * X.itemsize), _MIN_BATCH), most)
-        route_raw(self.linked, frozen(X), new_batch(batch), out)
+        width = X.shape[1]
+        rounds = X.dtype == float and _LEAST_ROUNDED <= width <= _ROUNDED_PER_TREE * self._n_trees
+        batch = min(max(_BATCH_BYTES // (width * (4 if rounds else X.itemsize)), _MIN_BATCH), most)
+        route_raw(self.linked, frozen(X), new_batch(batch, width * rounds), out)
         return out
 
     def training_leaves(self, table: Table, rows: NDArray[np.uint32]) -> NDArray[np.uint32]:

@@ -21,17 +21,24 @@ from bagwood.kernels.predict.routes import (
 )
 from bagwood.kernels.simd.lanes import (
     LANES,
+    Lanes,
+    as_float32,
+    bits,
     count,
     count_from,
     fill,
     halves,
     set_first,
+    to_doubles,
+    to_ints,
     where,
 )
 from bagwood.kernels.simd.moves import gather, gather_reals, gather_records, load, store
-from bagwood.kernels.simd.span import Span, spans, tail
+from bagwood.kernels.simd.span import Span, bit_length, prefetch, rarely, spans, tail
 
-_FIRST_STEPS, _LATER_STEPS = 8, 3
+_LATER_STEPS = 3
+_MOST_NODES_PER_ROW = 32
+_WORDS_PER_LINE = 16
 
 
 class MovingRows(NamedTuple):
@@ -40,6 +47,8 @@ class MovingRows(NamedTuple):
     A row is known by the place of its first cell, which must fit 31 bits.
     """
 
+    rounded_cells: Span
+    """The rows in float32, which crowd the cache less. It is empty if that would not pay."""
     thresholds: Span
     sets: Span
     """The thresholds again, as the two words of a set of levels."""
@@ -53,10 +62,11 @@ class MovingRows(NamedTuple):
     arrived_nodes: Span
 
 
-def new_batch(size: int) -> MovingRows:
+def new_batch(size: int, rounded_width: int) -> MovingRows:
     """Allocates room for sending `size` rows down a tree together."""
     thresholds, lists = np.empty(size + LANES), np.empty((8, size + LANES), np.uint32)
-    return MovingRows(thresholds, thresholds.view(np.uint32), *lists)
+    rounded = np.empty(size * rounded_width, np.float32)
+    return MovingRows(rounded, thresholds, thresholds.view(np.uint32), *lists)
 
 
 @inline
@@ -76,6 +86,16 @@ def _drop_arrivals(trees: LinkedTrees, batch: MovingRows, moving: int, n_arrived
 
 
 @inline
+def _values(cells: Span, batch: MovingRows, i: int, thresholds: Lanes) -> Lanes:
+    """Those of eight rows. Rounding keeps a value's side, unless its threshold rounds to the same."""
+    if len(batch.rounded_cells):
+        values = gather_reals(batch.rounded_cells, 1, batch.places, i)
+        if not rarely(bits(values == as_float32(thresholds))):
+            return values
+    return gather_reals(cells, 1, batch.places, i)
+
+
+@inline
 def _take_step(trees: LinkedTrees, cells: Span, moving: int, batch: MovingRows) -> None:
     """Moves each row down one level.
 
@@ -89,7 +109,8 @@ def _take_step(trees: LinkedTrees, cells: Span, moving: int, batch: MovingRows) 
         store(batch.nodes, i, children - (tests >> 31))  # The way of a missing value.
     n_long = 0
     for i in range(0, moving, LANES):
-        values, thresholds = gather_reals(cells, 1, batch.places, i), load(batch.thresholds, i)
+        thresholds = load(batch.thresholds, i)
+        values = _values(cells, batch, i, thresholds)
         children, usual = load(batch.children, i), load(batch.nodes, i)
         nodes = where(
             values > thresholds, children + 1, where(values <= thresholds, children, usual)
@@ -111,12 +132,10 @@ def _take_step(trees: LinkedTrees, cells: Span, moving: int, batch: MovingRows) 
 
 @inline
 def _descend(
-    trees: LinkedTrees, root: int, cells: Span, width: int, size: int, batch: MovingRows
+    trees: LinkedTrees, root: int, cells: Span, size: int, n_steps: int, batch: MovingRows
 ) -> None:
-    for i in range(0, size, LANES):
-        store(batch.rows, i, count_from(i) * width)
-        store(batch.nodes, i, fill(root))
-    moving, n_steps = size, _FIRST_STEPS
+    """Takes `n_steps` before it first looks for rows that have arrived."""
+    moving = size
     while moving:
         # Spare lanes take the first row down the tree.
         store(batch.rows, moving, fill(0))
@@ -124,6 +143,21 @@ def _descend(
         for _ in range(n_steps):
             _take_step(trees, cells, moving, batch)
         moving, n_steps = _drop_arrivals(trees, batch, moving, size - moving), _LATER_STEPS
+
+
+@inline
+def _nodes_below(trees: LinkedTrees, root: int, n_trees: int) -> tuple[int, int]:
+    """Where they start and end. It is only a hint, and is wrong beside a tree of one leaf."""
+    end = trees.words[WORDS * (root + 1) + CHILD] if root + 1 < n_trees else len(trees.numbers)
+    return trees.words[WORDS * root + CHILD], end
+
+
+@inline
+def _prefetch_nodes(trees: LinkedTrees, first: int, end: int) -> None:
+    for node in range(first, end, _WORDS_PER_LINE // WORDS):
+        prefetch(trees.words, WORDS * node)
+    for node in range(first, end, _WORDS_PER_LINE):
+        prefetch(trees.numbers, node)
 
 
 @kernel
@@ -134,13 +168,24 @@ def route_raw(
     trees, batch, width = spans(trees), spans(batch), X.shape[1]
     (n_trees, n_rows), room = out.shape, len(batch.rows) - LANES
     for start in range(0, n_rows, room):  # A batch stays in the cache while every tree reads it.
-        size = min(room, n_rows - start)
+        size, cells = min(room, n_rows - start), tail(spans(X), start * width)
+        for at in range(size * width if len(batch.rounded_cells) else 0):
+            batch.rounded_cells[at] = cells[at]
         for tree in range(n_trees):
-            _descend(trees, tree, tail(spans(X), start * width), width, size, batch)
+            first, end = _nodes_below(trees, tree, n_trees)
+            if end - first <= _MOST_NODES_PER_ROW * size:  # The rows will reach much of it.
+                _prefetch_nodes(trees, first, end)
+            for i in range(0, size, LANES):
+                store(batch.rows, i, count_from(i) * width)
+                store(batch.nodes, i, fill(tree))
+            depth_if_balanced = bit_length(max(end - first, 2) >> 1)
+            _descend(trees, tree, cells, size, depth_if_balanced, batch)
+            for i in range(0, size, LANES):
+                rows = (to_doubles(load(batch.arrived_rows, i)) + 0.5) * (1.0 / width)
+                store(batch.arrived_rows, i, to_ints(rows))
             leaves = tail(spans(out), tree * n_rows + start)
             for i in range(size):
-                row = int((batch.arrived_rows[i] + 0.5) * (1.0 / width))
-                leaves[row] = trees.numbers[batch.arrived_nodes[i]]
+                leaves[batch.arrived_rows[i]] = trees.numbers[batch.arrived_nodes[i]]
 
 
 @kernel

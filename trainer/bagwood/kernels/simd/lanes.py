@@ -13,6 +13,7 @@ itself, and a comparison gives a mask.
 | `running_sums(a)` | The cumulative sums |
 | `bits(mask)`, `count(mask)` | The mask as an integer; how many of its lanes are set |
 | `to_floats(a)`, `to_doubles(a)` | The integers as float32 or float64 |
+| `as_float32(a)` | The float64s, rounded to the nearest float32s |
 | `to_ints(a)` | The whole parts of floats, which must fit |
 | `halves(a)` | The low and the high 32 bits of float64s |
 | `float_bits(a)`, `from_bits(a)` | The same bits, read as integers or as floats |
@@ -148,6 +149,10 @@ def _float_total(builder: Any, lanes: Any) -> Any:
     return builder.extract_element(lanes, INT32(0))
 
 
+def _as_float32(builder: Any, lanes: Any) -> Any:
+    return builder.fpext(builder.fptrunc(lanes, FLOATS.vector), DOUBLES.vector)
+
+
 def _mask_bits(builder: Any, mask: Any) -> Any:
     return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
 
@@ -163,6 +168,7 @@ bits = _unary(_MASK, types.int64, _mask_bits)
 count = _unary(_MASK, types.int64, lambda builder, mask: builder.ctpop(_mask_bits(builder, mask)))
 to_floats = _unary(INTS, FLOATS, lambda builder, lanes: builder.sitofp(lanes, FLOATS.vector))
 to_doubles = _unary(INTS, DOUBLES, lambda builder, lanes: builder.sitofp(lanes, DOUBLES.vector))
+as_float32 = _unary(DOUBLES, DOUBLES, _as_float32)
 float_total = _unary(FLOATS, types.float32, _float_total)
 float_bits = _unary(FLOATS, INTS, lambda builder, lanes: builder.bitcast(lanes, INTS.vector))
 from_bits = _unary(INTS, FLOATS, lambda builder, lanes: builder.bitcast(lanes, FLOATS.vector))
