@@ -45,6 +45,32 @@ def test_chunked_and_gathered_readings_agree(tmp_path, row_group_size):
     assert_array_equal(gathered(chunked.train.X), whole.train.X)
 
 
+@pytest.mark.parametrize(
+    ("n_rows", "n_values", "present", "times_the_limit", "is_gathered"),
+    [
+        (4000, 2**50, 1, 4, True),
+        (4000, 2**50, 0.9, 4, True),
+        (4000, 2**50, 0.2, 4, False),
+        (4000, 500, 1, 4, False),
+        (4000, 2**50, 1, 20, False),
+        (140_000, 2**50, 1, 4, False),
+    ],
+)
+def test_a_table_is_gathered_if_chunks_would_save_no_memory(
+    tmp_path, n_rows, n_values, present, times_the_limit, is_gathered
+):
+    rng = np.random.default_rng(0)
+    X = rng.integers(n_values, size=(n_rows, 4)) / 7
+    X[rng.random(X.shape) > present] = np.nan
+    pd.DataFrame(X).add_prefix("f").assign(y=np.arange(n_rows) % 2).to_parquet(
+        tmp_path / "t.parquet"
+    )
+    sizes = {"gather_bytes": X.nbytes // times_the_limit, "chunk_bytes": X.nbytes // 8}
+    found = load_dataset(tmp_path / "t.parquet", target="y", **sizes).train.X
+    assert isinstance(found, np.ndarray) == is_gathered
+    assert_array_equal(found if is_gathered else gathered(found), X)
+
+
 @pytest.mark.parametrize("name", ["t.parquet", "t.zarr"])
 @pytest.mark.parametrize(("n_columns", "dtype"), [(5, np.float32), (40, np.int8)])
 def test_loaders_are_small_and_work_in_any_order(tmp_path, name, n_columns, dtype):

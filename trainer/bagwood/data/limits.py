@@ -13,7 +13,7 @@ MAX_LEVELS = 65_000
 CHUNK_BYTES = 16 << 20
 """The most that one chunk of a table on disk takes as numbers."""
 GATHER_BYTES = 64 << 20
-"""A table that can be read in chunks is gathered in memory only up to this size."""
+"""A larger table is read in chunks, if it can be, and if that saves memory."""
 
 
 def check_width(n_columns: int, is_sparse: bool = False) -> None:

@@ -59,4 +59,4 @@ class TrainingOptions(ReadOptions):
     """The side of the squares that group a scene's labels, with its unit."""
     unlabelled: str | None = None
     gather_bytes: int = GATHER_BYTES
-    """Parquet, zarr or NetCDF that takes more than this as numbers is read in chunks."""
+    """Parquet, zarr or NetCDF that takes more than this as numbers may be read in chunks."""

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from bagwood.data.dataset import ChunkedMatrix, Dataset, Examples, RowPlaces
 from bagwood.data.encode import advice
 from bagwood.data.encode.encoder import Encoder, UnseenLevels
 from bagwood.data.encode.matching import match_columns
+from bagwood.data.encode.matrix import matrix_of
 from bagwood.data.encode.new_styles import styled
 from bagwood.data.infer.column_types import SpellingRules, category, choose_styles
 from bagwood.data.infer.features import Features, find_features
@@ -59,7 +58,7 @@ def add_test_rows(
     schema, remarks = dataset.schema, list[str]()
     positions, places = match_columns(schema, source)
     encoder = Encoder.plan(source, schema.columns, positions, advice.FOR_NEW_FILES)
-    X = _matrix(source, styled(encoder, source, remarks.append), options.gather_bytes)
+    X = matrix_of(source, styled(encoder, source, remarks.append), options.gather_bytes)
     remarks += [f"Warning: {line}" for line in UnseenLevels(encoder).scan(source)]
     each = zip(schema.per_target, targets, places, strict=True)
     given = [read_test_target(source, own, column, positions, at) for own, column, at in each]
@@ -124,7 +123,7 @@ def training_set(source: TableSource, options: TrainingOptions) -> tuple[Dataset
     )
     kept = source.filtered(present)
     encoder = Encoder.plan(kept, columns, list(features.columns), advice.FOR_TRAINING_FILES)
-    X = _matrix(kept, encoder, options.gather_bytes)
+    X = matrix_of(kept, encoder, options.gather_bytes)
     if infinity := _first_infinity(X):
         row, index = infinity  # The kernel refuses it too, but cannot say where.
         raise BagwoodError(
@@ -185,22 +184,6 @@ def _first_infinity(X: Rows | ChunkedMatrix) -> tuple[int, ...] | None:
     if isinstance(X, np.ndarray) and X.dtype.kind == "f" and (infinite := np.isinf(X)).any():
         return tuple(np.argwhere(infinite)[0])
     return X.first_infinity() if isinstance(X, SparseRows) else None
-
-
-def _matrix(source: TableSource, encoder: Encoder, gather_bytes: int) -> Rows | ChunkedMatrix:
-    loaders: list[Any] = [partial(encoder.load, part) for part in source.parts]
-    starts = np.cumsum([0, *(part.n_rows for part in source.parts)]).tolist()
-    shape = starts[-1], len(encoder.positions)
-    if source.portable and shape[0] * shape[1] * encoder.dtype.itemsize > gather_bytes:
-        return ChunkedMatrix(loaders, starts, shape[1])
-    if len(loaders) == 1:
-        return loaders[0]()
-    if source.is_sparse and 0 not in source.marks.numbers:
-        return SparseRows.stacked([loader() for loader in loaders])
-    X = np.empty(shape, encoder.dtype)
-    for loader, (start, stop) in zip(loaders, pairwise(starts), strict=True):
-        X[start:stop] = loader()
-    return X
 
 
 def _weights(source: TableSource, position: int, features: Sequence[Column]) -> NDArray[np.float64]:

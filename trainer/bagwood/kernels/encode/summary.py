@@ -7,8 +7,7 @@ depends only on the table's length, so neither chunking nor the order of merges 
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +18,7 @@ from bagwood.kernels.encode.encoded import MAX_LEVELS, MAX_VALUES
 from bagwood.kernels.encode.one_byte import distinct_bytes
 from bagwood.kernels.encode.tiles import over_column_groups
 from bagwood.kernels.encode.union import Runs, union
+from bagwood.kernels.simd.span import Span
 
 _GROWTH = 4
 _TAIL = 1024
@@ -27,8 +27,7 @@ _MAGNITUDES = np.concatenate([-_POWERS[::-1], [0.0], _POWERS])
 _LANDMARKS = MAX_VALUES - 2 * (_TAIL + len(_MAGNITUDES))
 
 
-@dataclass(frozen=True, eq=False)
-class ValueSummary:
+class ValueSummary(NamedTuple):
     """The distinct values of each column, in some of a table's rows."""
 
     values: NDArray[np.float64]
@@ -47,6 +46,15 @@ def summarise(
     X: NDArray[Any], first_row: int, total_rows: int, n_levels: NDArray[np.int64], threads: int = 1
 ) -> ValueSummary:
     """Summarises `X`, which is the rows from `first_row` on of a table of `total_rows`."""
+    groups = summarise_groups(X, first_row, total_rows, n_levels, threads)
+    arrays = zip(*(group[:-1] for group in groups), strict=True)
+    return ValueSummary._make([*map(np.concatenate, arrays), total_rows])
+
+
+def summarise_groups(
+    X: NDArray[Any], first_row: int, total_rows: int, n_levels: NDArray[np.int64], threads: int
+) -> list[ValueSummary]:
+    """As `summarise`, for one group of columns after another."""
     X, n_levels = np.asarray(X), np.asarray(n_levels, np.int64)
     if X.ndim != 2 or X.shape[1] != len(n_levels) or not len(n_levels):
         raise BagwoodError(f"Expected a table of {len(n_levels)} columns, not shape {X.shape}.")
@@ -58,12 +66,11 @@ def summarise(
     landmarks = _landmark_rows(total_rows) - first_row
     landmarks = landmarks[(landmarks >= 0) & (landmarks < len(X))]
 
-    def summarise_group(group: slice) -> tuple[NDArray[Any], ...]:
-        return _summarise_columns(X[:, group], landmarks, n_levels[group], group.start)
+    def summarise_group(group: slice) -> ValueSummary:
+        found = _summarise_columns(X[:, group], landmarks, n_levels[group], group.start)
+        return ValueSummary(*found, n_levels[group], total_rows)
 
-    parts = zip(*over_column_groups(summarise_group, X, threads), strict=True)
-    values, at_landmark, sizes, overflowed, has_missing = map(np.concatenate, parts)
-    return ValueSummary(values, at_landmark, sizes, overflowed, has_missing, n_levels, total_rows)
+    return over_column_groups(summarise_group, X, threads)
 
 
 def merge_all(summaries: Iterable[ValueSummary]) -> ValueSummary:
@@ -144,7 +151,7 @@ def _landmark_rows(total_rows: int) -> NDArray[np.int64]:
 
 def _summarise_columns(
     X: NDArray[Any], landmarks: NDArray[np.int64], n_levels: NDArray[np.int64], first_column: int
-) -> tuple[NDArray[Any], ...]:
+) -> tuple[Span, Span, Span, Span, Span]:
     if X.itemsize == 1:
         values, sizes = distinct_bytes(X)
         has_missing = np.zeros(len(sizes), bool)

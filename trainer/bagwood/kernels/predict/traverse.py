@@ -87,7 +87,7 @@ def _drop_arrivals(trees: LinkedTrees, batch: MovingRows, moving: int, n_arrived
 
 @inline
 def _values(cells: Span, batch: MovingRows, i: int, thresholds: Lanes) -> Lanes:
-    """Those of eight rows. Rounding keeps a value's side, unless its threshold rounds to the same."""
+    """Rounding keeps a value on its side, unless its threshold rounds to the same float32."""
     if len(batch.rounded_cells):
         values = gather_reals(batch.rounded_cells, 1, batch.places, i)
         if not rarely(bits(values == as_float32(thresholds))):
