@@ -66,6 +66,24 @@ def test_an_internal_function_has_machine_code_only_in_its_callers():
     assert alone.linkage.name == "available_externally", ADAPT
 
 
+def test_a_large_kernel_inlines_what_it_calls_and_unrolls_no_loop():
+    from bagwood.kernels.jit import inline
+    from bagwood.kernels.numba_private import NoUnrollingCompiler
+
+    scramble = inline(lambda x: x * 12345 ^ (x >> 7))
+
+    def repeat(x, times):
+        for _ in range(times):
+            x = scramble(x)
+        return x
+
+    function = numba.njit(repeat, pipeline_class=NoUnrollingCompiler)
+    assert function(1, 2) == 12345**2 ^ (12345 >> 7)
+    (compiled,) = function.overloads.values()
+    code = str(compiled.library.get_function(compiled.fndesc.mangled_name))
+    assert code.count(", 12345") == 1, ADAPT
+
+
 def test_no_other_module_imports_them():
     files = Path(bagwood.__file__).parent.rglob("*.py")
     users = [file.name for file in files if re.search(rb"numba\.core", file.read_bytes())]

@@ -1,6 +1,6 @@
 """The decorators that compile our functions with Numba, all with the same flags.
 
-Python calls a `kernel`. Only compiled code can call a function with one of the other decorators,
+Python calls a `kernel` or a `large_kernel`. Only compiled code can call the other functions,
 because an entry point for Python would take longer to compile than the function itself.
 
 Compiled kernels are cached on disk. Numba's own cache notices edits only in a function's own file,
@@ -24,6 +24,7 @@ from platformdirs import user_cache_path
 from bagwood.kernels.numba_private import (
     InternalCompiler,
     InternalFunction,
+    NoUnrollingCompiler,
     cache_in,
     defer_full_collections,
 )
@@ -37,12 +38,17 @@ _INLINE = {**_INTERNAL, "forceinline": True}
 _method_names: set[str] = set()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compiles a function for Python to call. That happens on its first call, once per machine."""
-    dispatcher = numba.jit(**_FLAGS)(function)
+    dispatcher = numba.jit(**_FLAGS, **options)(function)
     cache_in(cache_folder(), dispatcher)
     defer_full_collections(dispatcher)
     return cast(Function, dispatcher)
+
+
+def large_kernel(function: Function) -> Function:
+    """As `kernel`, but sooner compiled, since loops of unknown length are not unrolled."""
+    return kernel(function, pipeline_class=NoUnrollingCompiler)
 
 
 def inline(function: Function) -> Function:

@@ -8,13 +8,17 @@ import gc
 import hashlib
 import pickle
 import uuid
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from llvmlite import binding
 from numba import types
 from numba.core import caching, compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+
+_YOUNG_OBJECTS = 50_000
 
 
 class InternalFunction(CPUDispatcher):
@@ -29,28 +33,42 @@ class InternalFunction(CPUDispatcher):
         return super().get_call_template(tuple(widened), kws)
 
 
-class InternalCompiler(compiler.Compiler):
-    """Optimises a function for its callers to link in, but makes no machine code of it alone.
-
-    That code would never be run, and takes a tenth of a kernel's time to compile.
-    """
+class _OwnPasses(compiler.Compiler):
+    """Runs `optimise` in place of Numba's passes, once a function is linked with what it calls."""
 
     def compile_extra(self, function: Any) -> Any:
         library = self.state.targetctx.codegen().create_library(function.__qualname__)
-        optimise = library._optimize_final_module
-
-        def optimise_for_linking() -> None:
-            optimise()
-            module = library._final_module
-            library._shared_module = shared = module.clone()
-            for part in module.functions:
-                if not part.is_declaration and part.linkage.name in ("external", "linkonce_odr"):
-                    shared.get_function(part.name).linkage = "linkonce_odr"
-                    part.linkage = "available_externally"
-
-        library._optimize_final_module = optimise_for_linking
+        library._optimize_final_module = partial(self.optimise, library)
+        library.enable_object_caching()
         self.state.library = library
         return super().compile_extra(function)
+
+
+class InternalCompiler(_OwnPasses):
+    """Leaves a function for its callers to link in and optimise, and makes no machine code of it.
+
+    That code would never be run, and the work would add a quarter to a kernel's time to compile.
+    """
+
+    @staticmethod
+    def optimise(library: Any) -> None:
+        module = library._final_module
+        library._shared_module = shared = module.clone()
+        for part in module.functions:
+            if not part.is_declaration and part.linkage.name in ("external", "linkonce_odr"):
+                shared.get_function(part.name).linkage = "linkonce_odr"
+                part.linkage = "available_externally"
+
+
+class NoUnrollingCompiler(_OwnPasses):
+    """For a large kernel whose loops mostly take few turns. Unrolled, they only compile slowly."""
+
+    @staticmethod
+    def optimise(library: Any) -> None:
+        options = binding.create_pipeline_tuning_options(speed_level=3)
+        options.loop_unrolling = options.loop_interleaving = options.slp_vectorization = False
+        passes = binding.create_pass_builder(library.codegen._tm, options)
+        passes.getModulePassManager().run(library._final_module, passes)
 
 
 def cache_in(folder: Path, dispatcher: Any) -> None:
@@ -59,13 +77,13 @@ def cache_in(folder: Path, dispatcher: Any) -> None:
 
 
 def defer_full_collections(dispatcher: Any) -> None:
-    """Puts off full garbage collections while the function compiles, which they slow by a tenth."""
+    """Puts off garbage collections while the function compiles, which they slow by a tenth."""
     original = dispatcher.compile
 
     def compile(signature: Any) -> Any:
         with global_compiler_lock:  # So that no other thread takes our thresholds for the usual.
             usual = gc.get_threshold()
-            gc.set_threshold(*usual[:2], 2**30)
+            gc.set_threshold(_YOUNG_OBJECTS, usual[1], 2**30)
             try:
                 return original(signature)
             finally:
@@ -98,14 +116,14 @@ class _ChecksumCache(caching.NullCache):
         if cres.library.has_dynamic_globals:  # The code holds addresses in this process.
             return
         pickled = serialize.dumps(((self._name, sig), cres._reduce()))
-        partial = self._folder / f"{uuid.uuid4().hex}.partial"
+        unfinished = self._folder / f"{uuid.uuid4().hex}.partial"
         with contextlib.suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
             try:
-                partial.write_bytes(hashlib.sha256(pickled).digest() + pickled)
-                partial.replace(self._file(sig))
+                unfinished.write_bytes(hashlib.sha256(pickled).digest() + pickled)
+                unfinished.replace(self._file(sig))
             finally:
-                partial.unlink(missing_ok=True)
+                unfinished.unlink(missing_ok=True)
 
     def _file(self, sig: Any) -> Path:
         digest = hashlib.sha256(repr(sig).encode()).hexdigest()

@@ -10,10 +10,9 @@ from bagwood.kernels.rng import mix
 @kernel
 def hash_cells(values: NDArray[np.float64], first_cell: int) -> np.uint64:
     """Hashes a run of cells. The hashes of chunks add up, modulo 2**64, to that of the table."""
-    bits = values.view(np.uint64)
     total = np.uint64(0)
     for i in range(len(values)):
-        word = bits[i]
+        word = np.float64(values[i]).view(np.uint64)
         if values[i] == 0:
             word = np.uint64(0)
         elif np.isnan(values[i]):

@@ -15,7 +15,7 @@ from bagwood.kernels.grow.random_splitter import RandomSplitter, find_random_spl
 from bagwood.kernels.grow.record import add_leaf, add_split, finish_tree, start_tree
 from bagwood.kernels.grow.splitter import Splitter, find_split
 from bagwood.kernels.grow.tree import TreeArrays
-from bagwood.kernels.jit import kernel
+from bagwood.kernels.jit import large_kernel
 from bagwood.kernels.simd.partition import partition
 from bagwood.kernels.simd.span import Span, spans, tail
 
@@ -35,7 +35,7 @@ def builder(kind: type[Splitter]) -> Callable[..., None]:
     # Were the search a `method`, it would be compiled twice: alone, and again in the kernel.
     search = find_random_split if issubclass(kind, RandomSplitter) else find_split
 
-    @kernel
+    @large_kernel
     def grow_tree(
         tree: TreeArrays,
         sample: SampleRows,
