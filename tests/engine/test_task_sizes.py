@@ -1,10 +1,18 @@
-from bagwood.engine.planning.plan import missing_trees, task_sizes
+from bagwood.engine.planning.plan import missing_trees, packed
 from bagwood.engine.planning.workload import Workload
 from bagwood.store.manifest import Layout
 
 
 def sizes(n_trees, threads, tree_seconds):
-    return task_sizes(missing_trees(Layout(50, 1, 1, {}), n_trees, {}), threads, tree_seconds)
+    steps = missing_trees(Layout(50, 1, 1, {}), n_trees, {})
+    groups, found = zip(*packed(steps, threads, tree_seconds), strict=True)
+    assert [step for group in groups for step in group] == steps
+    return list(found)
+
+
+def test_quick_blocks_share_a_task_until_the_end_is_near():
+    found = sizes(2000, 2, 0.003)
+    assert found[:5] == [200] * 5 and found == sorted(found, reverse=True) and found[-1] == 25
 
 
 def test_tasks_are_whole_blocks_until_the_end_is_near():

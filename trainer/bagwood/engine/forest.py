@@ -1,6 +1,7 @@
 """Trains a forest of independent trees: grows those that are missing, and counts their votes."""
 
 import time
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from bagwood.engine.planning import plan
 from bagwood.engine.planning.workload import Workload
 from bagwood.engine.prepare import Prepared
 from bagwood.engine.progress import ProgressTracker, Watcher
-from bagwood.engine.reduce import reduce_votes
+from bagwood.engine.reduce import EarlyCount, reduce_votes
 from bagwood.ensemble.scores import Scores
 from bagwood.ensemble.stopping import LEAST_TREES, Stopping
 from bagwood.store.run import Run
@@ -20,6 +21,9 @@ from bagwood_cluster.tasks import Runner
 
 if TYPE_CHECKING:
     from bagwood.store.writing.claim import Claim
+
+_FEW_VOTE_BYTES = 2**16
+"""Of one tree."""
 
 
 @dataclass
@@ -42,7 +46,9 @@ class ForestTraining:
         self._workload = Workload()
         self._whole = 0 if self.held else self.run.finished
         """How many of the first trees are known to be there."""
-        self._sending = ExitStack()
+        self._held_open = ExitStack()
+        self._sending = self._held_open.enter_context(ExitStack())
+        self._early: EarlyCount | None = None
         self._shared: Any = None
 
     def train(self) -> tuple[int, dict[str, Scores]]:
@@ -50,19 +56,19 @@ class ForestTraining:
         run, held = self.run, self.held
         if held:
             held.run.open_ended = self.wanted is None
-        with self._sending:
+        with self._held_open:
             if self.wanted:
                 n_trees, scores = self.wanted, None
                 self._grow_to(n_trees)
             else:
                 n_trees, scores = self._grow_while_it_helps()
-        if not held:
-            run.finish(n_trees, scores := scores or self._count(n_trees))
-            return n_trees, scores
-        # Searching a large store for leftovers takes as long as counting, so it goes on meanwhile.
-        with ThreadPoolExecutor(1) as pool:
-            tidying = pool.submit(held.tidy)
-            scores = scores or self._count(n_trees)
+            self._sending.close()
+            if not held:
+                run.finish(n_trees, scores := scores or self._count(n_trees))
+                return n_trees, scores
+            # Searching a large store for leftovers takes as long as counting, so they overlap.
+            tidying = self._held_open.enter_context(ThreadPoolExecutor(1)).submit(held.tidy)
+            scores = scores or (self._early and self._early.scores()) or self._count(n_trees)
         tidying.result()
         held.run.open_ended = False
         held.finish(n_trees, scores if n_trees == run.trees else self._count(run.trees))
@@ -107,26 +113,43 @@ class ForestTraining:
             job = replace(self.prepared.job, threads=capacity.worker_threads)
             inputs = tasks.SharedInputs(job, self.tracker.watched_rows)
             self._shared = self._sending.enter_context(self.runner.share(inputs))
-        by_block = {step.block: step for step in steps}
-        sizes = self._task_sizes(steps, capacity.threads)
-        batches = map(tasks.batch, steps, sizes, map(self._access, steps))
+        if self.wanted and self._counts_early():
+            self._early = EarlyCount(self.run, self.wanted, (step.block for step in steps))
+            self._held_open.callback(self._early.close)
+        batches = (
+            tasks.batch([tasks.Place(step, self._access(step)) for step in group], size)
+            for group, size in self._packed(steps, capacity.threads)
+        )
         self._workload.threads, last = capacity.threads, 0.0
         with closing(self.runner.run(self._shared, batches)) as results:
-            for batch, committed in results:
-                step = by_block[batch.final.index]
-                if committed.unwritten is not None:
-                    if self.held:
-                        self.held.check()
-                    self.run.commit(step.block, step.kept, committed.unwritten)
-                self.tracker.committed(step.trees, committed.watched_votes)
+            for committed in (each for _, result in results for each in result):
+                self._receive(committed)
                 before, last = last, time.perf_counter()
                 if before:
-                    self._workload.add(len(step.trees), last - before, committed.seconds)
+                    self._workload.add(len(committed.step.trees), last - before, committed.seconds)
 
-    def _task_sizes(self, steps: list[plan.MissingTrees], threads: int) -> list[int]:
+    def _receive(self, committed: tasks.Committed) -> None:
+        step = committed.step
+        if committed.unwritten is not None:
+            if self.held:
+                self.held.check()
+            self.run.commit(step.block, step.kept, committed.unwritten)
+        if self._early:
+            self._early.committed(step.block)
+        self.tracker.committed(step.trees, committed.watched_votes)
+
+    def _packed(
+        self, steps: list[plan.MissingTrees], threads: int
+    ) -> Iterable[tuple[list[plan.MissingTrees], int]]:
         if self.trees_per_task or not self.runner.remote:  # A task costs a thread next to nothing.
-            return [self.trees_per_task or 1] * len(steps)
-        return plan.task_sizes(steps, threads, self.prepared.tree_seconds)
+            return (([step], self.trees_per_task or 1) for step in steps)
+        return plan.packed(steps, threads, self.prepared.tree_seconds)
+
+    def _counts_early(self) -> bool:
+        """Only with packed trees and few votes has the driver time for that."""
+        manifest, is_packed = self.run.manifest, self.runner.remote and self.trees_per_task != 1
+        size = sum(manifest.side_rows.values()) * plan.stored_vote_bytes(manifest.task)
+        return bool(self.held) and is_packed and self.run.has_votes and 0 < size <= _FEW_VOTE_BYTES
 
     def _access(self, step: plan.MissingTrees) -> StoreAccess | None:
         """None for a block that the driver must write.

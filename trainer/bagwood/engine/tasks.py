@@ -1,9 +1,10 @@
 """The bodies of the tasks that grow and commit trees."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,10 +31,18 @@ class SharedInputs:
     """The rows of each side whose votes the driver wants, to show progress."""
 
 
+class Place(NamedTuple):
+    """Some trees to grow, and how to store them. With no `access`, they go to the driver."""
+
+    step: MissingTrees
+    access: StoreAccess | None
+
+
 @dataclass(frozen=True)
 class Committed:
     """What the driver hears of a finished block."""
 
+    step: MissingTrees
     watched_votes: dict[str, Votes]
     unwritten: VotedBlock | None
     """A block that the worker could not write to the store, which the driver then commits."""
@@ -41,23 +50,25 @@ class Committed:
     """The time that the block's tasks took."""
 
 
-def batch(step: MissingTrees, trees_per_task: int, access: StoreAccess | None) -> Batch:
-    """The tasks of one block. With no `access`, the block goes to the driver."""
-    trees, place = step.trees, (access, step.block, step.kept)
-    if 1 < len(trees) <= trees_per_task:  # Its trees then never travel between tasks.
-        return Batch(TaskCall("grow-block", step.block, grow_block, (*place, trees)))
-    packs = (trees[i : i + trees_per_task] for i in range(0, len(trees), trees_per_task))
+def batch(places: Sequence[Place], trees_per_task: int) -> Batch:
+    """The tasks of one block, or the one task of several. Its result is a list of `Committed`."""
+    step = places[0].step
+    if len(places) > 1 or 1 < len(step.trees) <= trees_per_task:
+        # The trees then never travel between tasks.
+        return Batch(TaskCall("grow-block", step.block, grow_blocks, (places,)))
+    packs = (step.trees[i : i + trees_per_task] for i in range(0, len(step.trees), trees_per_task))
     return Batch(
-        TaskCall("commit-block", step.block, commit_block, place),
+        TaskCall("commit-block", step.block, commit_block, (places[0],)),
         [TaskCall("grow-tree", pack.start, grow_trees, (pack.start, pack.stop)) for pack in packs],
     )
 
 
-def grow_block(
-    inputs: SharedInputs, access: StoreAccess | None, block: int, kept: int, trees: range
-) -> Committed:
-    started = time.perf_counter()
-    return _commit(inputs, access, block, kept, _grown(inputs.job, trees), started)
+def grow_blocks(inputs: SharedInputs, places: Sequence[Place]) -> list[Committed]:
+    committed = []
+    for place in places:
+        started = time.perf_counter()
+        committed.append(_commit(inputs, place, _grown(inputs.job, place.step.trees), started))
+    return committed
 
 
 def grow_trees(inputs: SharedInputs, first: int, end: int) -> Pack:
@@ -69,13 +80,11 @@ def grow_trees(inputs: SharedInputs, first: int, end: int) -> Pack:
     return grown.trees, grown.votes, time.perf_counter() - started
 
 
-def commit_block(
-    inputs: SharedInputs, access: StoreAccess | None, block: int, kept: int, packs: list[Pack]
-) -> Committed:
+def commit_block(inputs: SharedInputs, place: Place, packs: list[Pack]) -> list[Committed]:
     trees, votes, seconds = zip(*packs, strict=True)
     started = time.perf_counter() - sum(seconds)
     content = VotedBlock.of([tree for pack in trees for tree in pack], list(votes))
-    return _commit(inputs, access, block, kept, content, started)
+    return [_commit(inputs, place, content, started)]
 
 
 def _grown(job: TreeJob, indices: range) -> VotedBlock:
@@ -83,15 +92,8 @@ def _grown(job: TreeJob, indices: range) -> VotedBlock:
     return VotedBlock.of(list(trees), list(votes))
 
 
-def _commit(
-    inputs: SharedInputs,
-    access: StoreAccess | None,
-    block: int,
-    kept: int,
-    content: VotedBlock,
-    started: float,
-) -> Committed:
-    task = inputs.job.spec.task
+def _commit(inputs: SharedInputs, place: Place, content: VotedBlock, started: float) -> Committed:
+    task, (step, access) = inputs.job.spec.task, place
     watched_votes = {
         side: task.as_stored(content.trees, part_of(content.votes[side], rows))
         for side, rows in inputs.watched_rows.items()
@@ -100,6 +102,7 @@ def _commit(
     if run is not None:
         # The driver may be able to write where this worker cannot. If not, it says why.
         with suppress(BagwoodError):
-            run.commit(block, kept, content)
+            run.commit(step.block, step.kept, content)
             written = True
-    return Committed(watched_votes, None if written else content, time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    return Committed(step, watched_votes, None if written else content, seconds)

@@ -36,6 +36,8 @@ class InternalFunction(CPUDispatcher):
 class _OwnPasses(compiler.Compiler):
     """Runs `optimise` in place of Numba's passes, once a function is linked with what it calls."""
 
+    optimise: Any
+
     def compile_extra(self, function: Any) -> Any:
         library = self.state.targetctx.codegen().create_library(function.__qualname__)
         library._optimize_final_module = partial(self.optimise, library)

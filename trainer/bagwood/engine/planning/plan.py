@@ -1,6 +1,8 @@
 """Decisions that need no cluster and no store: sizes of blocks and tasks, and what to grow."""
 
 import math
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bagwood.ensemble.importance import PERMUTATION_FIELD
@@ -16,6 +18,8 @@ _MOST_BLOCK_TREES = 50
 _SUMMED_BLOCK_TREES = 100
 _LEAST_OOB_ROWS = 100_000
 _COUNTING_TASKS, _LEAST_COUNTED_ROWS = 16, 4096
+_JOINED_SECONDS = 0.6
+"""Quicker blocks share a task, which then costs Dask about a hundredth of its time."""
 _LEAST_TASK_SECONDS = 0.02
 """A task costs Dask about a tenth of this."""
 _LEAST_TASK_INTERVAL = 0.002
@@ -88,12 +92,22 @@ def missing_trees(layout: Layout, n_trees: int, sound: dict[int, int]) -> list[M
     return steps
 
 
-def task_sizes(steps: list[MissingTrees], threads: int, tree_seconds: float) -> list[int]:
-    """The trees in each task of each step. They fall near the end, so all threads end together."""
-    left, sizes = sum(len(step.trees) for step in steps), []
+def packed(
+    steps: list[MissingTrees], threads: int, tree_seconds: float
+) -> Iterator[tuple[list[MissingTrees], int]]:
+    """Yields one step, or several that share a task, with the number of trees in each task.
+
+    The tasks shrink near the end, so that all the threads end together.
+    """
+    waiting, left = deque(steps), sum(len(step.trees) for step in steps)
     least = max(_LEAST_TASK_SECONDS, _LEAST_TASK_INTERVAL * threads) / tree_seconds
-    for step in steps:
+    while waiting:
         most = max(math.ceil(least), left // threads)
-        sizes.append(math.ceil(len(step.trees) / math.ceil(len(step.trees) / most)))
-        left -= len(step.trees)
-    return sizes
+        room = min(_JOINED_SECONDS / tree_seconds, most // 2)
+        group = [waiting.popleft()]
+        count = len(group[0].trees)
+        while waiting and count + len(waiting[0].trees) <= room:
+            group.append(waiting.popleft())
+            count += len(group[-1].trees)
+        yield group, math.ceil(count / math.ceil(count / most))
+        left -= count
