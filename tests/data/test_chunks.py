@@ -71,6 +71,15 @@ def test_a_table_is_gathered_if_chunks_would_save_no_memory(
     assert_array_equal(found if is_gathered else gathered(found), X)
 
 
+def test_a_table_that_lists_the_same_rows_again_stays_in_chunks(tmp_path):
+    X = np.tile(np.random.default_rng(0).random((600, 4)), (10, 1))
+    frame = pd.DataFrame(X).add_prefix("f")
+    frame.assign(y=frame.index % 2).to_parquet(tmp_path / "t.parquet")
+    sizes = {"gather_bytes": X.nbytes // 4, "chunk_bytes": X.nbytes // 10}
+    found = load_dataset(tmp_path / "t.parquet", target="y", **sizes).train.X
+    assert isinstance(found, ChunkedMatrix)
+
+
 @pytest.mark.parametrize("name", ["t.parquet", "t.zarr"])
 @pytest.mark.parametrize(("n_columns", "dtype"), [(5, np.float32), (40, np.int8)])
 def test_loaders_are_small_and_work_in_any_order(tmp_path, name, n_columns, dtype):

@@ -5,7 +5,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from bagwood.learners.nodes import to_nodes
-from tests.kernels.growing import Case, assert_same_tree, leaves, random_case
+from tests.kernels.growing import Case, assert_same_tree, leaves, predict, random_case
 from tests.kernels.test_split import check_leaf, gain, goes_left
 
 slow = pytest.mark.slow
@@ -117,3 +117,11 @@ def test_the_answer_for_a_gap_does_not_bound_the_others(level):
     y = np.where(np.isnan(x), level, np.where(x > 97, 500, np.where(x < 1, -500, 0))) * 1.0
     tree = Case(x[:, None], y).grow(monotonic_cst=[1], min_samples_split=2)
     np.testing.assert_array_equal(answers(tree, x[:, None], 0), y)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize(("n_rows", "n_values"), [(6, 1), (20, 5), (200, 1), (200, 5)])
+def test_gaps_can_be_set_apart_in_either_direction(direction, n_rows, n_values):
+    x = np.where(np.arange(n_rows) < n_rows // 2, np.nan, np.arange(n_rows) % n_values)
+    case = Case(x[:, None], np.where(np.isnan(x), 0.0, 10.0))
+    np.testing.assert_array_equal(predict(case.grow(monotonic_cst=(direction,)), case.X), case.y)

@@ -153,6 +153,18 @@ def test_many_levels_gain_about_as_much_as_when_sorted_exactly(n_rows, n_levels,
     assert np.mean(ratios) > (0.85 if n_classes > 2 else 0.995)
 
 
+@pytest.mark.parametrize(("n_rows", "n_levels"), [(90, 40), (2000, 200), (2000, 3000)])
+@pytest.mark.parametrize("far", [300, 1e5])
+def test_a_far_level_that_is_too_small_for_a_leaf_does_not_hide_the_rest(n_rows, n_levels, far):
+    rng = np.random.default_rng(0)
+    x = rng.choice(rng.integers(1, n_levels, n_rows // 10 + 30), n_rows)
+    y = rng.random(n_levels)[x]
+    x[0], y[0] = 0, far
+    case = Case(x[:, None].astype(float), y, np.array([n_levels]))
+    tree = case.grow(min_samples_leaf=5)
+    assert np.median(abs(tree["leaf_value"][leaves(tree, case.X)] - y)) < 0.05
+
+
 @pytest.mark.parametrize("n_classes", [0, 2])
 @pytest.mark.parametrize("n_levels", [2, 6, 50])
 def test_levels_with_equal_targets_are_still_parted(n_classes, n_levels):

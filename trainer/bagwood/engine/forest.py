@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from bagwood.store.writing.claim import Claim
 
 _FEW_VOTE_BYTES = 2**16
-"""Of one tree."""
+"""If one tree's votes take no more, the driver can count them as fast as they come."""
 
 
 @dataclass
@@ -68,7 +68,9 @@ class ForestTraining:
                 return n_trees, scores
             # Searching a large store for leftovers takes as long as counting, so they overlap.
             tidying = self._held_open.enter_context(ThreadPoolExecutor(1)).submit(held.tidy)
-            scores = scores or (self._early and self._early.scores()) or self._count(n_trees)
+            if self._early:
+                scores = self._early.scores()
+            scores = scores or self._count(n_trees)
         tidying.result()
         held.run.open_ended = False
         held.finish(n_trees, scores if n_trees == run.trees else self._count(run.trees))

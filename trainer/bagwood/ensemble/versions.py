@@ -37,5 +37,6 @@ def algorithm_version(settings: Settings, sampler: Sampler, table: TableTraits) 
 def _has_version_3_splits(learner: Learner, table: TableTraits) -> bool:
     if isinstance(learner, DeepTree) and learner.splitter == "best":
         has_smallest_leaf = learner.min_samples_leaf > 1 or learner.min_weight_fraction_leaf > 0
-        return table.has_levels or (table.has_missing and not has_smallest_leaf)
+        allows_every_cut = not has_smallest_leaf and learner.monotonic_cst is None
+        return table.has_levels or (table.has_missing and allows_every_cut)
     return isinstance(learner, AutoTrees) and (table.has_levels or table.has_missing)

@@ -47,7 +47,7 @@ def kernel(function: Function, **options: Any) -> Function:
 
 
 def large_kernel(function: Function) -> Function:
-    """As `kernel`, but sooner compiled, since loops of unknown length are not unrolled."""
+    """As `kernel`, but quicker to compile, since loops of unknown length are not unrolled."""
     return kernel(function, pipeline_class=NoUnrollingCompiler)
 
 

@@ -12,7 +12,10 @@ from bagwood.data.encode.encoder import Encoder
 from bagwood.data.source import TableSource
 from bagwood.sparse import Rows, SparseRows
 
-_MOST_CODES = 2**16
+_MOST_VALUES = 2**16
+"""About the most that training holds of one column."""
+_BYTES_PER_VALUE = 16
+"""Eight in the codebook, and as many again while that is made."""
 _MOST_TIMES_THE_LIMIT = 16
 
 
@@ -36,18 +39,20 @@ def matrix_of(source: TableSource, encoder: Encoder, gather_bytes: int) -> Rows 
 
 
 def _chunks_save_memory(table: ChunkedMatrix, size: int) -> bool:
-    """They do not if most values differ, since training holds each distinct one, at times twice."""
+    """They do not if many values differ, since training holds each distinct one anyway."""
     n_rows, n_columns = table.shape
-    most_codes = min(n_rows, _MOST_CODES)
-    if size > 2 * 8 * n_columns * most_codes:
+    most_values = min(n_rows, _MOST_VALUES)
+    if size > _BYTES_PER_VALUE * n_columns * most_values:
         return True
-    n_values = _likely_distinct(table.loaders[int(np.diff(table.starts).argmax())](), n_rows)
-    return bool(size > 2 * 8 * np.minimum(n_values, most_codes).sum())
+    # Two that lie apart, since a table may list the same things again for each date.
+    sample = np.concatenate([table.loaders[i]() for i in {0, len(table.loaders) // 2}])
+    n_values = np.minimum(_likely_distinct(sample, n_rows), most_values).sum()
+    return bool(size > _BYTES_PER_VALUE * n_values)
 
 
-def _likely_distinct(chunk: NDArray[Any], n_rows: int) -> NDArray[np.float64]:
-    """For each column of the whole table. The fewer its values, the more of a chunk's repeat."""
-    ordered = np.sort(chunk, axis=0)
+def _likely_distinct(sample: NDArray[Any], n_rows: int) -> NDArray[np.float64]:
+    """For each column of the whole table. Among `k` values, `n` draws repeat about n²/2k times."""
+    ordered = np.sort(sample, axis=0)
     n_present = np.count_nonzero(ordered == ordered, axis=0)
     n_repeats = np.count_nonzero(ordered[1:] == ordered[:-1], axis=0)
-    return np.minimum(n_present**2 / (2 * n_repeats + 2), n_rows * n_present / max(len(chunk), 1))
+    return np.minimum(n_present**2 / (2 * n_repeats + 2), n_rows * n_present / max(len(sample), 1))

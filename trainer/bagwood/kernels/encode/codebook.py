@@ -36,8 +36,9 @@ def codebook_of(*groups: ValueSummary) -> Codebook:
     starts = np.append(0, np.cumsum(np.where(n_levels == 0, n_values, n_levels) + 1))
     decoded, first = np.empty(starts[-1]), 0
     for group in groups:
-        own = starts[first : (first := first + len(group.sizes)) + 1]
+        own = starts[first : first + len(group.sizes) + 1]
         _list_values(group, decoded[own[0] : own[-1]], own - own[0])
+        first += len(group.sizes)
     return Codebook(decoded, starts, n_levels, has_missing, overflowed, groups[0].total_rows)
 
 

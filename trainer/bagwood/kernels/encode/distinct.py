@@ -11,7 +11,7 @@ from bagwood.kernels.simd.span import Span, spans, tail
 
 SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 MOST_HASHED = 4096
-"""A column with more distinct values is sooner sorted."""
+"""A column with more distinct values is quicker to sort."""
 _SMALLEST_SET = 1024
 
 

@@ -18,7 +18,6 @@ from bagwood.kernels.encode.encoded import MAX_LEVELS, MAX_VALUES
 from bagwood.kernels.encode.one_byte import distinct_bytes
 from bagwood.kernels.encode.tiles import over_column_groups
 from bagwood.kernels.encode.union import Runs, union
-from bagwood.kernels.simd.span import Span
 
 _GROWTH = 4
 _TAIL = 1024
@@ -67,8 +66,9 @@ def summarise_groups(
     landmarks = landmarks[(landmarks >= 0) & (landmarks < len(X))]
 
     def summarise_group(group: slice) -> ValueSummary:
-        found = _summarise_columns(X[:, group], landmarks, n_levels[group], group.start)
-        return ValueSummary(*found, n_levels[group], total_rows)
+        runs, overflowed, has_missing = _kept_values(X[:, group], landmarks)
+        _check(runs, n_levels[group], group.start)
+        return ValueSummary(*runs, overflowed, has_missing, n_levels[group], total_rows)
 
     return over_column_groups(summarise_group, X, threads)
 
@@ -149,9 +149,10 @@ def _landmark_rows(total_rows: int) -> NDArray[np.int64]:
     return bounds[:-1] + hashes.astype(np.int64) % np.diff(bounds)
 
 
-def _summarise_columns(
-    X: NDArray[Any], landmarks: NDArray[np.int64], n_levels: NDArray[np.int64], first_column: int
-) -> tuple[Span, Span, Span, Span, Span]:
+def _kept_values(
+    X: NDArray[Any], landmarks: NDArray[np.int64]
+) -> tuple[Runs, NDArray[np.bool_], NDArray[np.bool_]]:
+    """Also returns which columns have overflowed, and which have missing values."""
     if X.itemsize == 1:
         values, sizes = distinct_bytes(X)
         has_missing = np.zeros(len(sizes), bool)
@@ -167,8 +168,7 @@ def _summarise_columns(
         runs = _runs(listed, False)
     if len(landmarks):
         runs = union([runs, _runs([_distinct(picked)[0] for picked in X[landmarks].T], True)])
-    _check(runs, n_levels, first_column)
-    return *runs, overflowed, has_missing
+    return runs, overflowed, has_missing
 
 
 def _check(runs: Runs, n_levels: NDArray[np.int64], first_column: int) -> None:

@@ -34,7 +34,10 @@ from bagwood.kernels.simd.span import Span, bit_length, tail
 
 _FREE_LEVELS = 4
 _FEW_LEVELS = 32
-_TOP_CODE = 2**16 - 1
+_PAIRS_PER_ROW = 16
+"""Comparing this many pairs of levels costs about as much as adding up one row."""
+_TOP_CODE = 2**20 - 1
+"""So fine that the other levels still differ once a far one is clamped."""
 
 
 class LevelOrder(NamedTuple):
@@ -67,16 +70,19 @@ def order_levels(
             return LevelOrder(n_levels, -TOP_SCORE, TOP_SCORE + _TOP_CODE, False)
         for i in range(0, node.size, LANES):
             store(scores, i, _untied(load(scores, i), load(codes, i) - low, width))
-        return LevelOrder(n_levels, 0, _spread(scores, node.size, _TOP_CODE, codes), False)
+        _spread(scores, node.size, _TOP_CODE, codes)
+        return LevelOrder(n_levels, 0, _TOP_CODE, False)
 
     n_levels = criterion.score_buckets(node, codes, low, width, levels)
-    ranks = tail(levels.ranks, low)
+    ranks, top = tail(levels.ranks, low), n_levels - 1
     for i in range(0, width, LANES):
         store(scores, i, _untied(load(scores, i), count_from(i), width))
-    if width <= _FEW_LEVELS or (width <= node.n_buckets and width * width <= 16 * node.size):
-        top = _rank(scores, width, n_levels, ranks)
+    are_few = width <= node.n_buckets and width * width <= _PAIRS_PER_ROW * node.size
+    if width <= _FEW_LEVELS or are_few:
+        _rank(scores, width, ranks)
     else:
-        top = _spread(scores, width, min(width, node.n_buckets) - 1, ranks)
+        top = min(width, node.n_buckets) - 1 if may_count else _TOP_CODE
+        _spread(scores, width, top, ranks)
     if may_count and node.n_sums * width < node.size:
         criterion.move_buckets(node, width, ranks, scores)
         return LevelOrder(n_levels, 0, top, True)
@@ -105,19 +111,18 @@ def _untied(scores: Lanes, places: Lanes, width: int) -> Lanes:
 
 
 @inline_once
-def _rank(scores: Span, width: int, n_levels: int, out: Span) -> int:
-    """The levels that the node lacks come last, where they are never looked at."""
+def _rank(scores: Span, width: int, out: Span) -> None:
+    """Counts the levels that score below each. Those that the node lacks therefore come last."""
     for i in range(0, width, LANES):
         own, n_lower = load(scores, i), fill(0)
         for other in range(width):
             n_lower += where(own > scores[other], fill(1), 0)
         store(out, i, n_lower)
-    return n_levels - 1
 
 
 @inline
-def _spread(scores: Span, size: int, top: int, out: Span) -> int:
-    """Scales the scores to run from 0 to at most `top`, and returns the highest."""
+def _spread(scores: Span, size: int, top: int, out: Span) -> None:
+    """Scales the scores to run from 0 to `top`."""
     least, most = fill(ABSENT), fill(-ABSENT)
     for i in range(0, size, LANES):
         own = load(scores, i)
@@ -126,4 +131,3 @@ def _spread(scores: Span, size: int, top: int, out: Span) -> int:
     scale = (top + 0.5) / (high - low)
     for i in range(0, size, LANES):
         store(out, i, to_ints(to_floats(minimum(load(scores, i), high) - low) * scale))
-    return top

@@ -40,6 +40,8 @@ class SplitLimits(NamedTuple):
     min_samples_leaf: int
     min_leaf_weight: float
     """This one is `min_weight_fraction_leaf` times the weight of the tree's sample."""
+    is_monotonic: bool
+    """If so, the missing rows alone may be allowed on the left of a cut and not on its right."""
 
 
 class Split(NamedTuple):
@@ -97,8 +99,9 @@ class Splitter(NamedTuple):
 
     @method
     def allows_every_cut(self) -> bool:
-        """If so, `rule_out_cuts` is not called, and gaps and categories are searched sooner."""
-        return self.limits.min_samples_leaf == 1 and not self.limits.min_leaf_weight
+        """If so, `rule_out_cuts` is not called, and gaps and categories are quicker to search."""
+        limits = self.limits
+        return limits.min_samples_leaf == 1 and not (limits.min_leaf_weight or limits.is_monotonic)
 
     @method
     def rule_out_cuts(
@@ -148,7 +151,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
     table, limits, order, size = splitter.table, splitter.limits, splitter.order, rows.size
     best = Split(-1, 0.0, 0, NONE_MISSING, 0, FAR, splitter.codes, splitter.other_codes)
     merit, enough, bucket_width = NO_GAIN, node.max_gain * _AS_GOOD, 1
-    is_free, lowered = splitter.allows_every_cut(), splitter.lowered
+    allows_all, lowered = splitter.allows_every_cut(), splitter.lowered
     splitter.begin_search(rows)
     for n_drawn in range(len(order)):
         if not merit < enough or (n_drawn >= limits.max_features and merit >= 0):
@@ -173,7 +176,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
         if is_category:
             if high > low + 1 and size > 2:  # Two levels can be parted in only one way.
                 levels = order_levels(
-                    criterion, part, best.spare, low, high, splitter.levels, is_free
+                    criterion, part, best.spare, low, high, splitter.levels, allows_all
                 )
                 n_levels, low, high, is_counted = levels
                 by_chance = chance_gain(node, n_levels)
@@ -183,13 +186,13 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
         side = MISSING_RIGHT if has_missing else NONE_MISSING
         while True:
             codes, first, last = best.spare, low, high
-            if not is_free:
+            if not allows_all:
                 if has_missing:
                     stand_in = place_missing(part, lowered, low, high, side, codes)
                     first, last = min(low, stand_in), max(high, stand_in)
                 first, last = splitter.rule_out_cuts(rows, part, codes, first, last)
-            if first != last or is_free:
-                floor, both_sides = merit + by_chance, has_missing and is_free
+            if first != last or allows_all:
+                floor, both_sides = merit + by_chance, has_missing and allows_all
                 candidate = Candidate(codes, first, last, floor, both_sides, lowered, is_counted)
                 cut = best_cut(criterion, part, candidate)
                 if cut.gain != NO_GAIN:
@@ -199,11 +202,11 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
                     best = Split(feature, cut.gain, cut.code, missing, low, high, codes, best.codes)
                     merit, bucket_width = cut.gain - by_chance, cut.width
                     splitter.keep_node()
-            if is_free or side != MISSING_RIGHT or not merit < enough:
+            if allows_all or side != MISSING_RIGHT or not merit < enough:
                 break
             side = MISSING_LEFT
     splitter.end_search(rows, best)
-    if is_free and best.missing == MISSING_LEFT:
+    if allows_all and best.missing == MISSING_LEFT:
         lower_missing(best.codes, size, best.low, table.missing_code(best.feature), best.codes)
     gain, code = best.gain, best.cut
     # Where a split explains little, the exact place of its cut is noise.

@@ -87,7 +87,10 @@ def _drop_arrivals(trees: LinkedTrees, batch: MovingRows, moving: int, n_arrived
 
 @inline
 def _values(cells: Span, batch: MovingRows, i: int, thresholds: Lanes) -> Lanes:
-    """Rounding keeps a value on its side, unless its threshold rounds to the same float32."""
+    """Rounding keeps a value on its side, unless its threshold rounds to the same float32.
+
+    A category's levels are whole numbers, which rounding does not change.
+    """
     if len(batch.rounded_cells):
         values = gather_reals(batch.rounded_cells, 1, batch.places, i)
         if not rarely(bits(values == as_float32(thresholds))):
@@ -147,7 +150,7 @@ def _descend(
 
 @inline
 def _nodes_below(trees: LinkedTrees, root: int, n_trees: int) -> tuple[int, int]:
-    """Where they start and end. It is only a hint, and is wrong beside a tree of one leaf."""
+    """Where they start and end. Beside a tree of one leaf that is wrong, which costs only time."""
     end = trees.words[WORDS * (root + 1) + CHILD] if root + 1 < n_trees else len(trees.numbers)
     return trees.words[WORDS * root + CHILD], end
 

@@ -188,6 +188,7 @@ def _parameter_values(learner: DeepTree, data: TrainingSet) -> dict[str, Any]:
         "max_depth": rows(learner.max_depth or MAX_SAMPLE_ROWS),
         "min_samples_split": max(rows(learner.min_samples_split), 2 * min_leaf),
         "min_samples_leaf": min_leaf,
+        "is_monotonic": learner.monotonic_cst is not None,
         "min_leaf_weight": 0.0,  # These two are set for each sample.
         "min_split_weight": 0.0,
     }

@@ -33,7 +33,7 @@ class CutSums(NamedTuple):
     missing: Span
     """The sums over the missing rows."""
     slots: Span
-    """Room for three integers for each row of a batch, such as its place in the histogram."""
+    """Room for two integers for each row of a batch, such as its place in the histogram."""
     buckets: Span
     """The histogram, after a few spare entries. It is all zeros between searches."""
     per_row: Span
@@ -112,7 +112,7 @@ def new_sums(n_sums: int, n_rows: int) -> CutSums:
     """Allocates room for up to `n_sums` sums over up to `n_rows` rows."""
     n_buckets = n_sums * (ROOT_BUCKETS + LANES) + _CACHED_BUCKETS
     by_sum = (n_sums + 1) * LANES, n_sums * LANES, n_sums
-    zeros = aligned_zeros(*by_sum, 3 * (BATCH + LANES), n_buckets, n_rows + LANES)
+    zeros = aligned_zeros(*by_sum, 2 * (BATCH + LANES), n_buckets, n_rows + LANES)
     return CutSums(np.empty(n_sums, np.float32), np.empty(n_sums, np.float32), *zeros)
 
 
