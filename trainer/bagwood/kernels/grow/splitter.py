@@ -156,10 +156,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
     for n_drawn in range(len(order)):
         if not merit < enough or (n_drawn >= limits.max_features and merit >= 0):
             break
-        # The first of equals wins, and the order is random even when all features are tried.
-        pick = pick_place(splitter.random_state, order, n_drawn)
-        feature = order[pick]
-        order[pick], order[n_drawn] = order[n_drawn], feature
+        feature = _draw_feature(splitter.random_state, order, n_drawn)
         if rows.start < splitter.constant_until[feature]:
             continue
         low, high = splitter.read_codes(feature, rows, best.spare)
@@ -172,16 +169,14 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
         part = splitter.node_of_codes(node, best.spare)
         store(splitter.tried, 0, fill(feature))
         has_missing, is_counted, by_chance = False, False, 0.0
-        is_category = table.kind(feature) == CATEGORY
-        if is_category:
-            if high > low + 1 and size > 2:  # Two levels can be parted in only one way.
-                levels = order_levels(
-                    criterion, part, best.spare, low, high, splitter.levels, allows_all
-                )
-                n_levels, low, high, is_counted = levels
-                by_chance = chance_gain(node, n_levels)
-        elif high == table.missing_code(feature):
-            has_missing, high = True, lower_missing(best.spare, part.size, low, high, lowered)
+        if table.kind(feature) != CATEGORY:
+            if high == table.missing_code(feature):
+                has_missing, high = True, lower_missing(best.spare, part.size, low, high, lowered)
+        elif high > low + 1 and size > 2:  # Two levels can be parted in only one way.
+            n_levels, low, high, is_counted = order_levels(
+                criterion, part, best.spare, low, high, splitter.levels, allows_all
+            )
+            by_chance = chance_gain(node, n_levels)
         # Where cuts are ruled out, each side of the missing values needs a search of its own.
         side = MISSING_RIGHT if has_missing else NONE_MISSING
         while True:
@@ -208,8 +203,23 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
     splitter.end_search(rows, best)
     if allows_all and best.missing == MISSING_LEFT:
         lower_missing(best.codes, size, best.low, table.missing_code(best.feature), best.codes)
+    return _refined(splitter, criterion, node, best, bucket_width)
+
+
+@inline_once
+def _draw_feature(state: Span, order: Span, n_drawn: int) -> int:
+    """The first of equals wins, so the order is random even when all features are tried."""
+    pick = pick_place(state, order, n_drawn)
+    order[pick], order[n_drawn] = order[n_drawn], order[pick]
+    return order[n_drawn]
+
+
+@inline_once
+def _refined(
+    splitter: Splitter, criterion: Criterion, node: NodeStats, best: Split, bucket_width: int
+) -> Split:
+    """Finds the exact place of a strong split's cut. That of a weak one is noise."""
     gain, code = best.gain, best.cut
-    # Where a split explains little, the exact place of its cut is noise.
     if bucket_width > 1 and gain > _WORTH_REFINING * node.max_gain:
         store(splitter.tried, 0, fill(best.feature))
         gain, code = refine(criterion, node, best.codes, gain, code, bucket_width, best.spare)
