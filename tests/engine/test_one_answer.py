@@ -1,9 +1,6 @@
 """The same data, settings and seed give the same trees and votes, however the work is shared."""
 
 import os
-import shutil
-import threading
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +8,6 @@ import pytest
 
 from bagwood import RandomForestClassifier
 from bagwood.engine.driver import Driver
-from bagwood.engine.reduce import EarlyCount
 from bagwood.errors import BagwoodError
 from bagwood.learners.registry import LEARNERS
 from bagwood.predict.model import Model
@@ -72,7 +68,7 @@ def test_the_scheduler_sees_one_task_per_tree_and_workers_do_the_storing(client,
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
-def test_packed_trees_are_counted_early_with_the_same_result(n_classes, client, tmp_path):
+def test_blocks_that_share_a_task_give_the_same_forest(n_classes, client, tmp_path):
     def finished(dask_scheduler):
         return {n: p.state_counts["memory"] for n, p in dask_scheduler.task_prefixes.items()}
 
@@ -80,21 +76,10 @@ def test_packed_trees_are_counted_early_with_the_same_result(n_classes, client, 
     train(data, 70, tmp_path / "run")
     found = train(data, 700, tmp_path / "run", Driver(DaskRunner(client), 1, None))
     seen = {n: count - before.get(n, 0) for n, count in client.run_on_scheduler(finished).items()}
-    assert seen["grow-block"] < 12 and not seen.get("count-votes")
+    assert seen["grow-block"] < 12
     for side, scores in train(data, 700).scores.items():
         np.testing.assert_array_equal(found.scores[side].tally.totals, scores.tally.totals)
         np.testing.assert_array_equal(found.scores[side].curve, scores.curve)
-
-
-def test_an_early_count_gives_up_on_a_block_that_is_not_there_or_never_comes(tmp_path):
-    train(toy(), 120, tmp_path)
-    shutil.rmtree(tmp_path / "model/ledger/c/1")
-    with closing(EarlyCount(open_run(tmp_path), 120, [1])) as count:
-        count.committed(1)
-        assert count.scores() is None
-    threads = set(threading.enumerate())
-    EarlyCount(open_run(tmp_path), 120, [0, 1]).close()
-    assert set(threading.enumerate()) <= threads
 
 
 def test_a_forest_that_stops_by_itself_is_the_same_on_a_cluster(client, tmp_path, monkeypatch):

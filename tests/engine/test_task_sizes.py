@@ -3,21 +3,26 @@ from bagwood.engine.planning.workload import Workload
 from bagwood.store.manifest import Layout
 
 
-def sizes(n_trees, threads, tree_seconds):
+def sizes(n_trees, threads, tree_seconds, tree_bytes=1000):
     steps = missing_trees(Layout(50, 1, 1, {}), n_trees, {})
-    groups, found = zip(*packed(steps, threads, tree_seconds), strict=True)
+    groups, found = zip(*packed(steps, threads, tree_seconds, tree_bytes), strict=True)
     assert [step for group in groups for step in group] == steps
     return list(found)
 
 
 def test_quick_blocks_share_a_task_until_the_end_is_near():
-    found = sizes(2000, 2, 0.003)
-    assert found[:5] == [200] * 5 and found == sorted(found, reverse=True) and found[-1] == 25
+    found = sizes(2000, 2, 0.00039)
+    assert found[:5] == [200] * 5 and found == sorted(found, reverse=True) and found[-1] == 50
 
 
-def test_tasks_are_whole_blocks_until_the_end_is_near():
+def test_a_large_cluster_starts_out_of_step_and_goes_on_with_long_tasks():
     found = sizes(40_000, 128, 0.03)
-    assert found[:670] == [50] * 670 and found == sorted(found, reverse=True) and 1 < found[-1] < 10
+    assert set(found[:64]) == set(range(25, 51)) and found[64] == 150
+    assert found[64:] == sorted(found[64:], reverse=True) and 1 < found[-1] < 20
+
+
+def test_large_trees_do_not_share_a_task_beyond_their_block():
+    assert max(sizes(40_000, 128, 0.03, 400_000)) == 50
 
 
 def test_a_few_slow_trees_are_spread_over_all_the_threads():

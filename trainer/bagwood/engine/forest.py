@@ -12,7 +12,7 @@ from bagwood.engine.planning import plan
 from bagwood.engine.planning.workload import Workload
 from bagwood.engine.prepare import Prepared
 from bagwood.engine.progress import ProgressTracker, Watcher
-from bagwood.engine.reduce import EarlyCount, reduce_votes
+from bagwood.engine.reduce import reduce_votes
 from bagwood.ensemble.scores import Scores
 from bagwood.ensemble.stopping import LEAST_TREES, Stopping
 from bagwood.store.run import Run
@@ -21,9 +21,6 @@ from bagwood_cluster.tasks import Runner
 
 if TYPE_CHECKING:
     from bagwood.store.writing.claim import Claim
-
-_FEW_VOTE_BYTES = 2**16
-"""If one tree's votes take no more, the driver can count them as fast as they come."""
 
 
 @dataclass
@@ -46,9 +43,7 @@ class ForestTraining:
         self._workload = Workload()
         self._whole = 0 if self.held else self.run.finished
         """How many of the first trees are known to be there."""
-        self._held_open = ExitStack()
-        self._sending = self._held_open.enter_context(ExitStack())
-        self._early: EarlyCount | None = None
+        self._sending = ExitStack()
         self._shared: Any = None
 
     def train(self) -> tuple[int, dict[str, Scores]]:
@@ -56,20 +51,18 @@ class ForestTraining:
         run, held = self.run, self.held
         if held:
             held.run.open_ended = self.wanted is None
-        with self._held_open:
+        with self._sending:
             if self.wanted:
                 n_trees, scores = self.wanted, None
                 self._grow_to(n_trees)
             else:
                 n_trees, scores = self._grow_while_it_helps()
-            self._sending.close()
-            if not held:
-                run.finish(n_trees, scores := scores or self._count(n_trees))
-                return n_trees, scores
-            # Searching a large store for leftovers takes as long as counting, so they overlap.
-            tidying = self._held_open.enter_context(ThreadPoolExecutor(1)).submit(held.tidy)
-            if self._early:
-                scores = self._early.scores()
+        if not held:
+            run.finish(n_trees, scores := scores or self._count(n_trees))
+            return n_trees, scores
+        # Searching a large store for leftovers takes as long as counting, so it goes on meanwhile.
+        with ThreadPoolExecutor(1) as pool:
+            tidying = pool.submit(held.tidy)
             scores = scores or self._count(n_trees)
         tidying.result()
         held.run.open_ended = False
@@ -115,9 +108,6 @@ class ForestTraining:
             job = replace(self.prepared.job, threads=capacity.worker_threads)
             inputs = tasks.SharedInputs(job, self.tracker.watched_rows)
             self._shared = self._sending.enter_context(self.runner.share(inputs))
-        if self.wanted and self._counts_early():
-            self._early = EarlyCount(self.run, self.wanted, (step.block for step in steps))
-            self._held_open.callback(self._early.close)
         batches = (
             tasks.batch([tasks.Place(step, self._access(step)) for step in group], size)
             for group, size in self._packed(steps, capacity.threads)
@@ -136,8 +126,6 @@ class ForestTraining:
             if self.held:
                 self.held.check()
             self.run.commit(step.block, step.kept, committed.unwritten)
-        if self._early:
-            self._early.committed(step.block)
         self.tracker.committed(step.trees, committed.watched_votes)
 
     def _packed(
@@ -145,13 +133,7 @@ class ForestTraining:
     ) -> Iterable[tuple[list[plan.MissingTrees], int]]:
         if self.trees_per_task or not self.runner.remote:  # A task costs a thread next to nothing.
             return (([step], self.trees_per_task or 1) for step in steps)
-        return plan.packed(steps, threads, self.prepared.tree_seconds)
-
-    def _counts_early(self) -> bool:
-        """Only with packed trees and few votes has the driver time for that."""
-        manifest, is_packed = self.run.manifest, self.runner.remote and self.trees_per_task != 1
-        size = sum(manifest.side_rows.values()) * plan.stored_vote_bytes(manifest.task)
-        return bool(self.held) and is_packed and self.run.has_votes and 0 < size <= _FEW_VOTE_BYTES
+        return plan.packed(steps, threads, self.prepared.tree_seconds, self.prepared.tree_bytes)
 
     def _access(self, step: plan.MissingTrees) -> StoreAccess | None:
         """None for a block that the driver must write.

@@ -38,6 +38,7 @@ class Prepared:
     scored_rows: dict[str, ScoredRows]
     tree_seconds: float
     """A rough guess of the time that one tree takes."""
+    tree_bytes: int
 
     def try_learner(self) -> None:
         """Has the learner refuse a task or a target that it cannot take, before any task runs."""
@@ -113,7 +114,8 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
     spec = TrainingSpec(settings.learner, train.y, task, oob_rows, subsampled)
     job = TreeJob(settings, sampler, source, spec, test)
     seconds = plan.tree_seconds(settings, task, rows_per_tree, n_features)
-    return Prepared(job, manifest, scored_rows, seconds)
+    size = plan.stored_bytes(task, rows_per_tree, sum(side_rows.values()))
+    return Prepared(job, manifest, scored_rows, seconds, size)
 
 
 def _check(dataset: Dataset, settings: Settings) -> None:

@@ -3,23 +3,18 @@
 Tasks share out the rows, never the trees, so each row's sums are taken in one order.
 """
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
-from threading import Event
+from contextlib import closing
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bagwood.ensemble.scores import Scores
-from bagwood.errors import BagwoodError
 from bagwood.store.run import Run
 from bagwood.store.writing.access import StoreAccess
 from bagwood.tasks.base import Tally
 from bagwood_cluster.tasks import Batch, Runner, TaskCall
-from bagwood_cluster.threads import ThreadRunner
 
 Counted = tuple[Tally, NDArray[np.float64]]
 
@@ -30,7 +25,6 @@ class _CountInputs:
     n_trees: int
     truth: dict[str, NDArray[Any]]
     centre: dict[str, float]
-    await_block: Callable[[int], None] | None
 
 
 def _count_votes(inputs: _CountInputs, side: str, rows: slice) -> Counted | None:
@@ -42,8 +36,6 @@ def _count_votes(inputs: _CountInputs, side: str, rows: slice) -> Counted | None
     tally = run.manifest.task.tally(len(truth))
     losses = []
     for block, count in run.manifest.layout.blocks(inputs.n_trees):
-        if inputs.await_block:
-            inputs.await_block(block)
         votes = run.read_votes(side, block, count, rows)
         trees = run.trees_to_count(votes, block, count)
         losses.append(tally.add(votes, truth, inputs.centre[side], trees))
@@ -51,11 +43,7 @@ def _count_votes(inputs: _CountInputs, side: str, rows: slice) -> Counted | None
 
 
 def reduce_votes(
-    run: Run,
-    n_trees: int,
-    runner: Runner,
-    access: StoreAccess | None = None,
-    await_block: Callable[[int], None] | None = None,
+    run: Run, n_trees: int, runner: Runner, access: StoreAccess | None = None
 ) -> dict[str, Scores]:
     """The answer of the first `n_trees`, by side. A remote runner needs the `access`."""
     if not run.has_votes:
@@ -67,11 +55,11 @@ def reduce_votes(
     tasks = [
         Batch(TaskCall("count-votes", i, _count_votes, share)) for i, share in enumerate(shares)
     ]
-    here = _CountInputs(run, n_trees, truth, centre, await_block)
+    here = _CountInputs(run, n_trees, truth, centre)
     counted = {}
     if tasks:
         with (
-            runner.share(replace(here, store=access or run)) as shared,
+            runner.share(_CountInputs(access or run, n_trees, truth, centre)) as shared,
             closing(runner.run(shared, tasks)) as results,
         ):
             for batch, result in results:
@@ -83,33 +71,3 @@ def reduce_votes(
         tally = first.followed_by(later)
         scores[side] = Scores(tally, known.truth, known.rows, np.add.reduce(losses))
     return scores
-
-
-class EarlyCount:
-    """Counts on the driver while the trees grow, so that no worker waits for it at the end."""
-
-    def __init__(self, run: Run, n_trees: int, missing_blocks: Iterable[int]) -> None:
-        self._missing, self._is_closed = {block: Event() for block in missing_blocks}, False
-        runner, self._pool = ThreadRunner(len(run.manifest.vote_chunks)), ThreadPoolExecutor(1)
-        self._scores = self._pool.submit(reduce_votes, run, n_trees, runner, None, self._await)
-
-    def committed(self, block: int) -> None:
-        self._missing[block].set()
-
-    def scores(self) -> dict[str, Scores] | None:
-        """None if it could not read a block, as on NFS, where a new file may show only later."""
-        with suppress(BagwoodError):
-            return self._scores.result()
-        return None
-
-    def close(self) -> None:
-        self._is_closed = True
-        for block in self._missing:
-            self.committed(block)
-        self._pool.shutdown()
-
-    def _await(self, block: int) -> None:
-        if block in self._missing:
-            self._missing[block].wait()
-        if self._is_closed:
-            raise CancelledError

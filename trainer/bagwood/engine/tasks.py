@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -64,11 +65,15 @@ def batch(places: Sequence[Place], trees_per_task: int) -> Batch:
 
 
 def grow_blocks(inputs: SharedInputs, places: Sequence[Place]) -> list[Committed]:
-    committed = []
-    for place in places:
-        started = time.perf_counter()
-        committed.append(_commit(inputs, place, _grown(inputs.job, place.step.trees), started))
-    return committed
+    """Each block is stored while the next one grows, so a slow store holds up only the last."""
+    commits: list[Future[Committed]] = []
+    with ThreadPoolExecutor(1) as pool:
+        for place in places[:-1]:
+            commits.append(
+                pool.submit(_commit, inputs, place, *_grown(inputs.job, place.step.trees))
+            )
+        last = _grown(inputs.job, places[-1].step.trees)
+    return [*(commit.result() for commit in commits), _commit(inputs, places[-1], *last)]
 
 
 def grow_trees(inputs: SharedInputs, first: int, end: int) -> Pack:
@@ -76,24 +81,24 @@ def grow_trees(inputs: SharedInputs, first: int, end: int) -> Pack:
     if end - first == 1:
         tree, votes = inputs.job.grow(first)
         return [tree], votes, time.perf_counter() - started
-    grown = _grown(inputs.job, range(first, end))  # A few long arrays travel faster than many.
-    return grown.trees, grown.votes, time.perf_counter() - started
+    grown, seconds = _grown(inputs.job, range(first, end))
+    return grown.trees, grown.votes, seconds  # A few long arrays travel faster than many.
 
 
 def commit_block(inputs: SharedInputs, place: Place, packs: list[Pack]) -> list[Committed]:
     trees, votes, seconds = zip(*packs, strict=True)
-    started = time.perf_counter() - sum(seconds)
     content = VotedBlock.of([tree for pack in trees for tree in pack], list(votes))
-    return [_commit(inputs, place, content, started)]
+    return [_commit(inputs, place, content, sum(seconds))]
 
 
-def _grown(job: TreeJob, indices: range) -> VotedBlock:
+def _grown(job: TreeJob, indices: range) -> tuple[VotedBlock, float]:
+    started = time.perf_counter()
     trees, votes = zip(*map(job.grow, indices), strict=True)
-    return VotedBlock.of(list(trees), list(votes))
+    return VotedBlock.of(list(trees), list(votes)), time.perf_counter() - started
 
 
-def _commit(inputs: SharedInputs, place: Place, content: VotedBlock, started: float) -> Committed:
-    task, (step, access) = inputs.job.spec.task, place
+def _commit(inputs: SharedInputs, place: Place, content: VotedBlock, seconds: float) -> Committed:
+    task, (step, access), started = inputs.job.spec.task, place, time.perf_counter()
     watched_votes = {
         side: task.as_stored(content.trees, part_of(content.votes[side], rows))
         for side, rows in inputs.watched_rows.items()
@@ -104,5 +109,5 @@ def _commit(inputs: SharedInputs, place: Place, content: VotedBlock, started: fl
         with suppress(BagwoodError):
             run.commit(step.block, step.kept, content)
             written = True
-    seconds = time.perf_counter() - started
+    seconds += time.perf_counter() - started
     return Committed(step, watched_votes, None if written else content, seconds)

@@ -18,12 +18,14 @@ _MOST_BLOCK_TREES = 50
 _SUMMED_BLOCK_TREES = 100
 _LEAST_OOB_ROWS = 100_000
 _COUNTING_TASKS, _LEAST_COUNTED_ROWS = 16, 4096
-_JOINED_SECONDS = 0.6
-"""Quicker blocks share a task, which then costs Dask about a hundredth of its time."""
+_JOINED_SECONDS, _JOINED_SECONDS_PER_THREAD, _MOST_JOINED_SECONDS = 0.6, 0.04, 10.0
+"""Blocks share a task up to that length, which leaves Dask with little to do."""
+_JOINED_BYTES = 2 * _BLOCK_BYTES
+_MANY_THREADS, _BLOCKS_TO_STAGGER = 16, 3
 _LEAST_TASK_SECONDS = 0.02
 """A task costs Dask about a tenth of this."""
-_LEAST_TASK_INTERVAL = 0.002
-"""The scheduler takes about half of this for a task, however many threads there are."""
+_LEAST_TASK_INTERVAL = 0.004
+"""The scheduler takes up to half of this for a task, however many threads there are."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,7 @@ def plan_layout(
     if settings.learner.adds_scores:  # Its trees are small, and are written when all are known.
         return Layout(_SUMMED_BLOCK_TREES, 2**17, 2**16, settings.learner.fields(task))
     seconds = tree_seconds(settings, task, rows_per_tree, n_features)
-    tree_bytes = (_TREE_BYTES_PER_ROW + 8 * (task.n_targets - 1)) * rows_per_tree
-    size = voting_rows * stored_vote_bytes(task) + tree_bytes
+    size = stored_bytes(task, rows_per_tree, voting_rows)
     trees = int(max(1, min(_MOST_BLOCK_TREES, _BLOCK_SECONDS / seconds, _BLOCK_BYTES / size)))
     row_bytes = max(trees * stored_vote_bytes(task), 8 * task.n_classes)
     vote_rows = max(256, min(2**17, 2**22 // row_bytes))
@@ -63,6 +64,12 @@ def plan_layout(
         fields=fields,
         mixed_leaves=_stores_leaves(task),
     )
+
+
+def stored_bytes(task: Task, rows_per_tree: int, voting_rows: int) -> int:
+    """About the most that a tree and its votes take, before they are compressed."""
+    tree_bytes = (_TREE_BYTES_PER_ROW + 8 * (task.n_targets - 1)) * rows_per_tree
+    return voting_rows * stored_vote_bytes(task) + tree_bytes
 
 
 def stored_vote_bytes(task: Task) -> int:
@@ -93,17 +100,25 @@ def missing_trees(layout: Layout, n_trees: int, sound: dict[int, int]) -> list[M
 
 
 def packed(
-    steps: list[MissingTrees], threads: int, tree_seconds: float
+    steps: list[MissingTrees], threads: int, tree_seconds: float, tree_bytes: int
 ) -> Iterator[tuple[list[MissingTrees], int]]:
     """Yields one step, or several that share a task, with the number of trees in each task.
 
-    The tasks shrink near the end, so that all the threads end together.
+    On a large cluster the first steps are each cut in two at another place, so that the threads do
+    not all turn to the store at once. The tasks shrink near the end, so that all end together.
     """
     waiting, left = deque(steps), sum(len(step.trees) for step in steps)
     least = max(_LEAST_TASK_SECONDS, _LEAST_TASK_INTERVAL * threads) / tree_seconds
+    seconds = min(_JOINED_SECONDS_PER_THREAD * threads, _MOST_JOINED_SECONDS)
+    most_joined = min(seconds / tree_seconds, _JOINED_BYTES / tree_bytes)
+    if threads >= _MANY_THREADS and len(steps) >= _BLOCKS_TO_STAGGER * threads:
+        for rank in range(threads // 2):
+            count = len(waiting[0].trees)
+            yield [waiting.popleft()], math.ceil(count * (0.5 + rank / threads))
+            left -= count
     while waiting:
         most = max(math.ceil(least), left // threads)
-        room = min(_JOINED_SECONDS / tree_seconds, most // 2)
+        room = min(most_joined, 0.8 * most)  # The margin allows for threads of unequal speed.
         group = [waiting.popleft()]
         count = len(group[0].trees)
         while waiting and count + len(waiting[0].trees) <= room:
