@@ -18,8 +18,8 @@ _MOST_BLOCK_TREES = 50
 _SUMMED_BLOCK_TREES = 100
 _LEAST_OOB_ROWS = 100_000
 _COUNTING_TASKS, _LEAST_COUNTED_ROWS = 16, 4096
-_JOINED_SECONDS, _JOINED_SECONDS_PER_THREAD, _MOST_JOINED_SECONDS = 0.6, 0.04, 10.0
-"""Blocks share a task up to that length, which leaves Dask with little to do."""
+_JOINED_SECONDS_PER_THREAD, _MOST_JOINED_SECONDS = 0.04, 10.0
+"""Blocks share a task up to that length, at which a cluster ends about 25 tasks a second."""
 _JOINED_BYTES = 2 * _BLOCK_BYTES
 _MANY_THREADS, _BLOCKS_TO_STAGGER = 16, 3
 _LEAST_TASK_SECONDS = 0.02
@@ -118,7 +118,7 @@ def packed(
             left -= count
     while waiting:
         most = max(math.ceil(least), left // threads)
-        room = min(most_joined, 0.8 * most)  # The margin allows for threads of unequal speed.
+        room = min(most_joined, 0.8 * left / threads)  # Threads may differ in speed.
         group = [waiting.popleft()]
         count = len(group[0].trees)
         while waiting and count + len(waiting[0].trees) <= room:
