@@ -1,6 +1,7 @@
 """Whole fits from the raw array, and predictions, on two threads."""
 
-import signal
+import faulthandler
+import os
 import statistics
 import tempfile
 from concurrent.futures.process import BrokenProcessPool
@@ -20,6 +21,12 @@ AVERAGED = {
 PATIENCE_SECONDS = 120
 
 
+def _end_if_too_slow():
+    """Ends this process, even inside compiled code. YDF would catch an alarm signal."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    faulthandler.dump_traceback_later(PATIENCE_SECONDS, file=nowhere, exit=True)
+
+
 def _run(library, name, tables, scale):
     from sklearn.metrics import accuracy_score, r2_score
 
@@ -27,7 +34,7 @@ def _run(library, name, tables, scale):
     X, y, X_test, y_test = np.load(tables).values()
     trees = max(2, int(scale * workload.trees))
     # Compiles or loads code, which is reported apart.
-    signal.alarm(PATIENCE_SECONDS)
+    _end_if_too_slow()
     first = contender(library, workload, 2, X.shape[1])
     first.fit(X[:500], y[:500])
     first.predict(X_test[:10])
@@ -35,9 +42,9 @@ def _run(library, name, tables, scale):
 
     forest = contender(library, workload, trees, X.shape[1])
     before = reset_peak()
-    signal.alarm(PATIENCE_SECONDS)  # Ends this process, even inside compiled code.
+    _end_if_too_slow()
     times = [seconds(lambda: forest.fit(X, y))]
-    signal.alarm(0)
+    faulthandler.cancel_dump_traceback_later()
     memory = peak_mb() - before
     while len(times) < 5 and sum(times) < 10 * scale:
         times.append(seconds(lambda: forest.fit(X, y)))
