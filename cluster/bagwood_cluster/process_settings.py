@@ -4,17 +4,25 @@ Runs overlap in threads. If each put back what it had found, the one that began 
 back the first one's settings, for good.
 """
 
+import ctypes
 import logging
+import multiprocessing
 import os
+import platform
 import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import dask
+
+TRIM_BYTES, MMAP_BYTES = 2**25, 2**23
+"""The allocator's thresholds. With Dask's, every temporary array is faulted in page by page."""
+_DASK_TRIM_BYTES, _GLIBC_MMAP_BYTES = 2**16, 2**17
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 _LOGGERS = "distributed", "tornado", "tornado.application", "bokeh", "asyncio"
 _lock = threading.Lock()
@@ -45,6 +53,11 @@ def quiet_logs() -> AbstractContextManager[None]:
 def busy_port_allowed() -> AbstractContextManager[None]:
     """Hide Dask's warning that the dashboard had to take another port."""
     return _changed({"busy port": _no_port_warning})
+
+
+def freed_memory_reused() -> AbstractContextManager[None]:
+    """Raise the allocator's thresholds in a worker that has Dask's default ones."""
+    return _changed({"allocator": _raise_thresholds} if _has_default_thresholds() else {})
 
 
 @contextmanager
@@ -84,6 +97,27 @@ def _set_log_levels() -> ExitStack:
         undo.callback(logger.setLevel, logger.level)
         logger.setLevel(log_level())
     return undo
+
+
+@cache
+def _has_default_thresholds() -> bool:
+    """A nanny also sets the variable in its own process, whose allocator started without it."""
+    found = {name: value for name, value in os.environ.items() if name.endswith("_THRESHOLD_")}
+    return (
+        found == {"MALLOC_TRIM_THRESHOLD_": str(_DASK_TRIM_BYTES)}
+        and multiprocessing.parent_process() is not None
+        and platform.libc_ver()[0] == "glibc"
+    )
+
+
+@contextmanager
+def _raise_thresholds() -> Iterator[None]:
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_TRIM_THRESHOLD, TRIM_BYTES)
+    mallopt(_M_MMAP_THRESHOLD, MMAP_BYTES)
+    yield
+    mallopt(_M_TRIM_THRESHOLD, _DASK_TRIM_BYTES)
+    mallopt(_M_MMAP_THRESHOLD, _GLIBC_MMAP_BYTES)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import gc
 from typing import Any
 
 from bagwood_cluster.dask.internals import set_report_interval
+from bagwood_cluster.process_settings import MMAP_BYTES, TRIM_BYTES
 
 _SETTINGS: dict[str, Any] = {
     # Monitors that wake many times a second and take the GIL from the tasks.
@@ -23,8 +24,7 @@ _SETTINGS: dict[str, Any] = {
     # A worker's HTTP port has no login, and nothing of ours reads it.
     "distributed.worker.http.routes": [],
 }
-# With Dask's trim threshold of 64 KiB, every task faults its scratch memory in again.
-_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**25), "MALLOC_MMAP_THRESHOLD_": str(2**23)}
+_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(TRIM_BYTES), "MALLOC_MMAP_THRESHOLD_": str(MMAP_BYTES)}
 
 _SCHEDULER = {"distributed.scheduler.http.routes": ["bagwood_cluster.dashboard.routes"]}
 

@@ -1,13 +1,14 @@
 """What Dask and the store add to a fit, and how busy they keep 128 threads (a simulation)."""
 
 import itertools
-import statistics
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from unittest import mock
 
 import numpy as np
 import psutil
+from distributed import Client
 
 from bagwood import RandomForestClassifier
 from bagwood.data.load import load_dataset
@@ -19,6 +20,7 @@ from bagwood_cluster.connect import connect
 from bagwood_cluster.dask.runner import DaskRunner
 from tests.benchmarks.measure import seconds
 from tests.benchmarks.on_dask import usps_or_digits
+from tests.cluster.shared import users_cluster
 from tests.support import train
 
 TREE_SECONDS = 0.03
@@ -36,6 +38,19 @@ def cpu_seconds():
     return time.process_time(), sum(sum(worker.cpu_times()[:2]) for worker in workers)
 
 
+@contextmanager
+def our_workers():
+    with connect("local", workers=2, threads=1, dashboard_port=0) as connection:
+        yield connection.client
+
+
+@contextmanager
+def users_workers():
+    """With Dask's own settings, whose profiler and monitors take some of the processor."""
+    with users_cluster(n_workers=2) as cluster, Client(cluster) as client:
+        yield client
+
+
 def beside_threads(scale, places):
     data, trees = usps_or_digits(), max(50, int(2000 * scale))
 
@@ -43,24 +58,26 @@ def beside_threads(scale, places):
         forest = RandomForestClassifier(n_trees, oob_score=True, random_state=0, n_jobs=2)
         return seconds(lambda: forest.set_params(**options).fit(data.train.X, data.train.y))
 
-    with connect("local", workers=2, threads=1, dashboard_port=0) as connection:
-        for leaf in (1, 5):
+    for kind, two_workers in {"client='local'": our_workers, "LocalCluster": users_workers}.items():
+        with two_workers() as client:
+            for leaf in (1, 5):
 
-            def both(n_trees, leaf=leaf):
-                there = {"client": connection.client, "store": next(places)}
-                return [fit(n_trees, min_samples_leaf=leaf, **where) for where in ({}, there)]
+                def both(n_trees, leaf=leaf, client=client):
+                    there = {"client": client, "store": next(places)}
+                    return [fit(n_trees, min_samples_leaf=leaf, **where) for where in ({}, there)]
 
-            both(min(trees, 200))
-            pairs = [both(trees) for _ in range(max(1, int(5 * scale)))]
-            threads, cluster = map(statistics.median, zip(*pairs, strict=True))
-            yield {
-                "data": data.name,
-                "trees": trees,
-                "min_samples_leaf": leaf,
-                "two threads, s": threads,
-                "two workers and a store, s": cluster,
-                "more time, %": 100 * (cluster / threads - 1),
-            }
+                both(min(trees, 200))
+                pairs = np.array([both(trees) for _ in range(max(1, int(9 * scale)))])
+                threads, cluster = np.median(pairs, axis=0)
+                yield {
+                    "data": data.name,
+                    "trees": trees,
+                    "min_samples_leaf": leaf,
+                    "cluster": kind,
+                    "two threads, s": threads,
+                    "two workers and a store, s": cluster,
+                    "more time, %": 100 * (np.median(pairs[:, 1] / pairs[:, 0]) - 1),
+                }
 
 
 @dataclass

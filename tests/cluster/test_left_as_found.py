@@ -3,12 +3,15 @@
 import copy
 import logging
 import os
+import platform
+import resource
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 import dask
+import numpy as np
 import pytest
 from distributed import Client, default_client
 
@@ -96,6 +99,24 @@ def test_a_scheduler_after_its_driver_is_killed(cluster, tmp_path):
         finally:
             driver.kill()
     wait_for(lambda: extensions_of(cluster.scheduler) == before and not cluster.scheduler.tasks, 30)
+
+
+def page_faults(*_):
+    """Those of making an array of 2 MB a hundred times."""
+    before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+    for _ in range(100):
+        np.ones(2**18)
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Dask tunes only glibc's allocator")
+def test_a_workers_allocator_after_a_task_that_reused_its_memory(monkeypatch):
+    monkeypatch.delenv("MALLOC_MMAP_THRESHOLD_", raising=False)
+    monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)
+    with users_cluster(n_workers=1) as cluster, Client(cluster) as client:
+        before = client.submit(page_faults, 0).result()
+        ((_, ours),) = jobs.run_all(DaskRunner(client), [Batch(TaskCall("ones", 0, page_faults))])
+        assert 10 * ours < min(before, client.submit(page_faults, 1).result())
 
 
 def test_this_process_after_two_local_clusters_that_overlap(client, monkeypatch):

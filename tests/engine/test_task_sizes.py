@@ -11,10 +11,9 @@ def sizes(n_trees, threads, tree_seconds, tree_bytes=1000):
 
 
 def test_quick_blocks_share_a_task_until_the_end_is_near():
-    found = sizes(2000, 2, 0.00039)
-    assert (
-        found[:5] == [200] * 5 and found == sorted(found, reverse=True) and found[-2:] == [50] * 2
-    )
+    found = sizes(20_000, 2, 0.0025)
+    assert found[:44] == [400] * 44 and found == sorted(found, reverse=True)
+    assert found[-8:-1] == [50] * 7  # Both threads have queued their last tasks by then.
 
 
 def test_a_large_cluster_starts_out_of_step_and_goes_on_with_long_tasks():

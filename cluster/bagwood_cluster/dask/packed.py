@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 
 from bagwood_cluster import versions
 from bagwood_cluster.dask.internals import dumps
+from bagwood_cluster.dask.local_copy import LocalCopy, mapped_buffers
+from bagwood_cluster.process_settings import freed_memory_reused
 
 KEY_PREFIX = "shared-data"
 """The name under which shared values appear on Dask's dashboard."""
@@ -43,10 +45,12 @@ class PackedValue:
 
     def __init__(self, version: str, header: bytes, buffers: list[NDArray[Any]]) -> None:
         self.version, self.header, self.buffers = version, header, buffers
+        self.local_copy: LocalCopy | None = None
         self._unpacked: list[Any] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PackedValue, (self.version, self.header, self.buffers)
+        arguments = self.version, self.header, self.buffers
+        return PackedValue, arguments, {"local_copy": self.local_copy}
 
     def __sizeof__(self) -> int:
         return len(self.header) + sum(buffer.nbytes for buffer in self.buffers)
@@ -66,7 +70,8 @@ class PackedValue:
         if parts:
             results = [p.unpack() if isinstance(p, PackedValue) else pickle.loads(p) for p in parts]
             args = (*args, results)
-        result = function(value, *args, *chunk.values())
+        with freed_memory_reused():
+            result = function(value, *args, *chunk.values())
         # Dask would measure, frame and send each of a result's arrays by itself.
         return pack(result) if packed_result else dumps(result)
 
@@ -75,6 +80,8 @@ class PackedValue:
         with _importing:
             if not self._unpacked:
                 versions.check_version("A worker", versions.VERSION, self.version)
+                if self.local_copy:
+                    self.buffers = mapped_buffers(self.local_copy, self.buffers)
                 # Dask packs small buffers end to end, and compiled code refuses misaligned arrays.
                 self.buffers = [np.require(each, requirements=["A", "W"]) for each in self.buffers]
                 unpickler = _Unpickler(io.BytesIO(self.header), buffers=self.buffers)

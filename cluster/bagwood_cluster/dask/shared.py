@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 from distributed import Future
 
+from bagwood_cluster.dask.local_copy import local_copy
 from bagwood_cluster.dask.packed import PackedValue
 from bagwood_cluster.tasks import TaskCall
 
@@ -64,6 +65,7 @@ class SentValue(SharedValue):
 
     def __init__(self, packed: PackedValue, references: Mapping[str, SharedValue]) -> None:
         super().__init__(references, sys.getsizeof(packed))
+        packed.local_copy = local_copy(packed.buffers, self)
         buffers: list[pickle.PickleBuffer] = []
         # Opened inside the task: a worker that cannot unpickle a message shuts down.
         self.header = pickle.dumps(packed, protocol=5, buffer_callback=buffers.append)

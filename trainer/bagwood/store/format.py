@@ -1,11 +1,11 @@
 """The names, shapes and checksums of what a run stores. See docs/background/store.md."""
 
 import json
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32  # The same sums as zlib's, ten times as fast.
 
 from bagwood.errors import BagwoodError
 from bagwood.store.location import ArraySpec, RunLocation
@@ -69,17 +69,17 @@ def tree_checksums(
     It covers the run and the tree's number too, so a chunk from elsewhere does not pass.
     """
     first, count = block * manifest.layout.block_trees, len(arrays[0][1]) - 1
-    sums = [zlib.crc32(f"{manifest.identity}:{first + i}".encode()) for i in range(count)]
+    sums = [crc32(f"{manifest.identity}:{first + i}".encode()) for i in range(count)]
     for values, starts in arrays:
         content, ends = np.ascontiguousarray(values).ravel().data, starts.tolist()
-        sums = [zlib.crc32(content[a:b], c) for a, b, c in zip(ends, ends[1:], sums, strict=False)]
+        sums = [crc32(content[a:b], c) for a, b, c in zip(ends, ends[1:], sums, strict=False)]
     return sums
 
 
 def array_checksum(values: np.ndarray) -> int:
     if values.dtype.kind in "OUT":
-        return zlib.crc32(json.dumps(values.tolist()).encode())
-    return zlib.crc32(np.ascontiguousarray(values).ravel().data)
+        return crc32(json.dumps(values.tolist()).encode())
+    return crc32(np.ascontiguousarray(values).ravel().data)
 
 
 def read_groups(location: RunLocation) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:

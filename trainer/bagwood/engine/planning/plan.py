@@ -20,6 +20,8 @@ _LEAST_OOB_ROWS = 100_000
 _COUNTING_TASKS, _LEAST_COUNTED_ROWS = 16, 4096
 _JOINED_SECONDS_PER_THREAD, _MOST_JOINED_SECONDS = 0.04, 10.0
 """Blocks share a task up to that length, at which a cluster ends about 25 tasks a second."""
+_LEAST_JOINED_SECONDS, _QUEUED_TASKS = 1.0, 3
+"""A small cluster's tasks are that long too, until each thread has its last few in its queue."""
 _JOINED_BYTES = 2 * _BLOCK_BYTES
 _MANY_THREADS, _BLOCKS_TO_STAGGER = 16, 3
 _LEAST_TASK_SECONDS = 0.02
@@ -110,7 +112,6 @@ def packed(
     waiting, left = deque(steps), sum(len(step.trees) for step in steps)
     least = max(_LEAST_TASK_SECONDS, _LEAST_TASK_INTERVAL * threads) / tree_seconds
     seconds = min(_JOINED_SECONDS_PER_THREAD * threads, _MOST_JOINED_SECONDS)
-    most_joined = min(seconds / tree_seconds, _JOINED_BYTES / tree_bytes)
     if threads >= _MANY_THREADS and len(steps) >= _BLOCKS_TO_STAGGER * threads:
         for rank in range(threads // 2):
             count = len(waiting[0].trees)
@@ -118,7 +119,9 @@ def packed(
             left -= count
     while waiting:
         most = max(math.ceil(least), left // threads)
-        room = min(most_joined, 0.8 * left / threads)  # Threads may differ in speed.
+        own = left * tree_seconds / threads
+        length = max(min(seconds, 0.8 * own), min(_LEAST_JOINED_SECONDS, own / _QUEUED_TASKS))
+        room = min(length / tree_seconds, _JOINED_BYTES / tree_bytes)
         group = [waiting.popleft()]
         count = len(group[0].trees)
         while waiting and count + len(waiting[0].trees) <= room:

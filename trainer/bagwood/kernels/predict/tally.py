@@ -30,6 +30,16 @@ def add_votes(votes: NDArray[Any], counts: Integers) -> None:
 
 
 @inline
+def _voting_rows(votes: NDArray[Any], room: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """Listed without a branch, since no processor can guess which rows are out of bag."""
+    count = np.uint64(0)
+    for row in range(np.uint64(len(votes))):
+        room[count] = row
+        count += np.uint64(votes[row] >= 0)
+    return room[:count]
+
+
+@inline
 def _score_tree(votes: NDArray[Any], leader: Integers, truth: Integers, sums: Floats) -> None:
     forest_rows = forest_loss = tree_rows = tree_loss = 0
     for row in range(np.uint64(len(votes))):
@@ -56,15 +66,13 @@ def add_and_score_votes(
     votes: NDArray[Any], counts: Integers, leader: Integers, truth: Integers, losses: Floats
 ) -> None:
     """As `add_votes`, and fills `losses`. `leader` is each row's winning class so far, or -1."""
+    room = np.empty(votes.shape[1], np.uint32)
     for tree in range(votes.shape[0]):
-        for row in range(np.uint64(votes.shape[1])):
+        for row in _voting_rows(votes[tree], room):
             vote, best = votes[tree, row], leader[row]
-            if vote >= 0:
-                counts[row, np.uint64(vote)] += 1
-                if vote != best and (
-                    best < 0 or counts[row, vote] + (vote < best) > counts[row, best]
-                ):
-                    leader[row] = vote
+            counts[row, np.uint64(vote)] += 1
+            if vote != best and (best < 0 or counts[row, vote] + (vote < best) > counts[row, best]):
+                leader[row] = vote
         _score_tree(votes[tree], leader, truth, losses[tree])
 
 
@@ -104,15 +112,15 @@ def add_leaf_shares(
 ) -> None:
     """The same as `add_shares`, at a cost for only the classes in each leaf."""
     _, starts, classes, shares = table
+    room = np.empty(votes.shape[1], np.uint32)
     for tree in range(votes.shape[0]):
-        for row in range(votes.shape[1]):
-            if votes[tree, row] >= 0:
-                voters[row] += 1
-                first, end = starts[leaves[tree, row]], starts[leaves[tree, row] + 1]
-                if first == end:
-                    leader[row] = _add_share(totals, row, votes[tree, row], 1.0, leader[row])
-                for at in range(first, end):
-                    leader[row] = _add_share(totals, row, classes[at], shares[at], leader[row])
+        for row in _voting_rows(votes[tree], room):
+            voters[row] += 1
+            first, end = starts[leaves[tree, row]], starts[leaves[tree, row] + 1]
+            if first == end:
+                leader[row] = _add_share(totals, row, votes[tree, row], 1.0, leader[row])
+            for at in range(first, end):
+                leader[row] = _add_share(totals, row, classes[at], shares[at], leader[row])
         if len(losses):
             _score_tree(votes[tree], leader, truth, losses[tree])
 
