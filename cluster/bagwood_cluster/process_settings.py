@@ -5,6 +5,7 @@ back the first one's settings, for good.
 """
 
 import ctypes
+import gc
 import logging
 import multiprocessing
 import os
@@ -23,6 +24,7 @@ TRIM_BYTES, MMAP_BYTES = 2**25, 2**23
 """The allocator's thresholds. With Dask's, every temporary array is faulted in page by page."""
 _DASK_TRIM_BYTES, _GLIBC_MMAP_BYTES = 2**16, 2**17
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_YOUNG_COLLECTIONS = 300
 
 _LOGGERS = "distributed", "tornado", "tornado.application", "bokeh", "asyncio"
 _lock = threading.Lock()
@@ -53,6 +55,11 @@ def quiet_logs() -> AbstractContextManager[None]:
 def busy_port_allowed() -> AbstractContextManager[None]:
     """Hide Dask's warning that the dashboard had to take another port."""
     return _changed({"busy port": _no_port_warning})
+
+
+def rare_collections() -> AbstractContextManager[None]:
+    """Collect garbage less often. A full collection halts a scheduler in this process for 0.3 s."""
+    return _changed({"collections": _raise_gc_threshold})
 
 
 def freed_memory_reused() -> AbstractContextManager[None]:
@@ -97,6 +104,15 @@ def _set_log_levels() -> ExitStack:
         undo.callback(logger.setLevel, logger.level)
         logger.setLevel(log_level())
     return undo
+
+
+@contextmanager
+def _raise_gc_threshold() -> Iterator[None]:
+    """Only the middle one, since a thread that compiles saves and restores the other two."""
+    young, usual, _ = gc.get_threshold()
+    gc.set_threshold(young, max(usual, _YOUNG_COLLECTIONS))
+    yield
+    gc.set_threshold(gc.get_threshold()[0], usual)
 
 
 @cache

@@ -81,3 +81,6 @@ class Runner(Protocol):
         Work lost with a worker runs again. An exception from a task is raised here as it is.
         Closing the generator cancels the work that has not started.
         """
+
+    def has_lost_workers(self) -> bool:
+        """Tell whether a worker has left or frozen, so that a task may have been broken off."""

@@ -114,3 +114,6 @@ class ThreadRunner:
 
     def run(self, shared: Any, batches: Iterable[Batch]) -> Generator[tuple[Batch, Any]]:
         return _ThreadPool(shared, self.threads).run(iter(batches))
+
+    def has_lost_workers(self) -> bool:
+        return False

@@ -1,6 +1,7 @@
 """A run leaves the user's scheduler and process as they were, however it ends."""
 
 import copy
+import gc
 import logging
 import os
 import platform
@@ -55,6 +56,7 @@ def process_settings():
         "levels": {logger.name: logger.level for logger in loggers if logger.level},
         "handlers": {(each, each.level) for logger in loggers for each in logger.handlers},
         "client": default_client(),
+        "garbage": gc.get_threshold(),
     }
 
 

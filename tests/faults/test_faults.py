@@ -46,8 +46,10 @@ def test_one_worker_is_killed(stage, finishes):
     workers = [stage.worker(address) for _ in range(2)]
     driver = stage.driver("--trees", TREES, "--cluster", address)
     stage.wait_for_more_trees(driver)
+    (stage.out / "votes" / f"0.{'a' * 32}.partial").touch()  # As if it was killed while writing.
     workers[0].kill()
     finishes(driver)
+    assert not list(stage.out.rglob("*.partial"))
 
 
 def test_every_worker_is_killed_in_turn(stage, finishes):

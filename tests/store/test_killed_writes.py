@@ -2,9 +2,8 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 
-from tests.support import contents, on_threads, toy, train
+from tests.support import contents, toy, train
 
 DIE_BEFORE_THE_RENAME = """
 import os, sys
@@ -26,11 +25,3 @@ def test_a_resumed_run_removes_them_from_every_folder(tmp_path):
     assert train(toy(), 7, out).trees_grown == 2
     assert list(out.rglob("*.partial")) == [out / "notes.partial"]
     assert contents(out) == contents(train(toy(), 7).run)
-
-
-def test_one_from_a_worker_that_died_during_the_run_is_removed_too(tmp_path):
-    def lose_a_worker(progress):
-        (tmp_path / "run" / "votes" / f"0.{'a' * 32}.partial").touch()
-
-    train(toy(), 5, tmp_path / "run", replace(on_threads(1), watcher=lose_a_worker))
-    assert not list(tmp_path.rglob("*.partial"))

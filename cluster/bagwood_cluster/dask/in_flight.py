@@ -22,7 +22,8 @@ from bagwood_cluster.dask.shared import SharedValue
 from bagwood_cluster.dask.worker_failures import MOST_ATTEMPTS, PendingBatch, prepare_retry
 from bagwood_cluster.tasks import FEWEST_BATCHES, Batch
 
-BATCHES_PER_THREAD = 3
+BATCHES_PER_THREAD = 2
+"""A task stays with the worker that it was given to, so a longer queue ends less evenly."""
 TASKS_PER_THREAD = 64
 THREADS_PER_GROUPED_BATCH = 8
 BACKLOG_SECONDS = 15

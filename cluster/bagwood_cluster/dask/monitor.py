@@ -69,6 +69,8 @@ class ClusterMonitor:
         self.workers: list[WorkerStatus] = []
         self.adaptive = False
         """Whether something adds workers when the scheduler has a backlog."""
+        self.lost: set[str] = set()
+        """The workers that have left, or whose tasks were given to others for their silence."""
         self._durations: dict[str, float] = {}
         self._address = self.client.scheduler.address if self.client.scheduler else "its address"
         # A busy worker's heartbeats come seconds apart, and further in a large cluster.
@@ -76,7 +78,6 @@ class ClusterMonitor:
         self._scheduler_checked = False
         self._versions: dict[str, Future[Any]] = {}
         self._suspects: set[str] = set()
-        self._reported: set[str] = set()
         self._depth = self._most_workers = 0
         self._work = self._checked = 0.0
         self.progressed()
@@ -154,6 +155,7 @@ class ClusterMonitor:
         self.check_versions(timeout=0)
         if gone := self._versions.keys() - present:
             self._departures += len(gone)
+            self.lost |= gone
             self.on_notice(f"{len(gone)} worker(s) left; {len(present)} remain.")
         for address in gone:
             self._versions.pop(address).cancel()
@@ -179,8 +181,8 @@ class ClusterMonitor:
         self._suspects = silent | paused
         healthy = (w.silence < self._longest_silence / 2 and not w.paused for w in self.workers)
         if stuck and any(healthy):
-            for address in sorted(stuck & silent - self._reported):
-                self._reported.add(address)
+            for address in sorted(stuck & silent - self.lost):
+                self.lost.add(address)
                 self.on_notice(f"The worker at {address} is silent; others take over its work.")
             self._ask("bagwood_reassign", silent=[*stuck & silent], paused=[*stuck & paused])
 

@@ -122,6 +122,11 @@ class DaskRunner:
         """
         return BatchesInFlight(self.graphs, self.monitor, shared).run(batches, together)
 
+    def has_lost_workers(self) -> bool:
+        with self.monitor.watching():
+            self.monitor.refresh()
+        return bool(self.monitor.lost)
+
     def _pack(self, value: object) -> SentValue:
         found: dict[str, SharedValue] = {}
 

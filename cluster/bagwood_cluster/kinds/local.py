@@ -17,7 +17,12 @@ from bagwood_cluster.connection import CLOSE_SECONDS, Connection, ConnectOptions
 from bagwood_cluster.dashboard.server import serve_dashboard
 from bagwood_cluster.dask import internals
 from bagwood_cluster.errors import ClusterError, one_line
-from bagwood_cluster.process_settings import busy_port_allowed, configured, restored_environment
+from bagwood_cluster.process_settings import (
+    busy_port_allowed,
+    configured,
+    rare_collections,
+    restored_environment,
+)
 from bagwood_cluster.tls import ROLES, load_security, temporary_security
 from bagwood_cluster.tuning import KEEP_NANNIES, LOCAL_TUNING, TUNING
 
@@ -54,6 +59,7 @@ def start(settings: LocalSettings, options: ConnectOptions) -> Iterator[Connecti
     }
     with ExitStack() as stack:
         stack.enter_context(configured(TUNING | LOCAL_TUNING | KEEP_NANNIES))
+        stack.enter_context(rare_collections())
         # A nanny sets its worker's variables in its own process, which is the user's.
         inherited = dask.config.get("distributed.nanny.pre-spawn-environ")
         stack.enter_context(restored_environment([*inherited, *internals.SET_BY_NANNIES]))

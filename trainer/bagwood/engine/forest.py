@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -57,14 +56,13 @@ class ForestTraining:
                 self._grow_to(n_trees)
             else:
                 n_trees, scores = self._grow_while_it_helps()
+            # Searching a large store takes as long as counting its votes.
+            if held and self.runner.has_lost_workers():
+                held.tidy()
+        scores = scores or self._count(n_trees)
         if not held:
-            run.finish(n_trees, scores := scores or self._count(n_trees))
+            run.finish(n_trees, scores)
             return n_trees, scores
-        # Searching a large store for leftovers takes as long as counting, so it goes on meanwhile.
-        with ThreadPoolExecutor(1) as pool:
-            tidying = pool.submit(held.tidy)
-            scores = scores or self._count(n_trees)
-        tidying.result()
         held.run.open_ended = False
         held.finish(n_trees, scores if n_trees == run.trees else self._count(run.trees))
         return n_trees, scores

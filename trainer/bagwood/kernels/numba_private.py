@@ -84,12 +84,12 @@ def defer_full_collections(dispatcher: Any) -> None:
 
     def compile(signature: Any) -> Any:
         with global_compiler_lock:  # So that no other thread takes our thresholds for the usual.
-            usual = gc.get_threshold()
-            gc.set_threshold(_YOUNG_OBJECTS, usual[1], 2**30)
+            young, middle, old = gc.get_threshold()
+            gc.set_threshold(_YOUNG_OBJECTS, middle, 2**30)
             try:
                 return original(signature)
             finally:
-                gc.set_threshold(*usual)
+                gc.set_threshold(young, gc.get_threshold()[1], old)  # A local cluster sets it too.
 
     dispatcher.compile = compile
 

@@ -26,8 +26,8 @@ _JOINED_BYTES = 2 * _BLOCK_BYTES
 _MANY_THREADS, _BLOCKS_TO_STAGGER = 16, 3
 _LEAST_TASK_SECONDS = 0.02
 """A task costs Dask about a tenth of this."""
-_LEAST_TASK_INTERVAL = 0.004
-"""The scheduler takes up to half of this for a task, however many threads there are."""
+_LEAST_TASK_INTERVAL = 0.006
+"""The scheduler takes up to a third of this for a task, however many threads there are."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,6 @@ class Claim:
     run: StoredRun
     key: str
     resumed: bool
-    is_tidy: bool = False
 
     @property
     def access(self) -> StoreAccess:
@@ -56,7 +55,6 @@ class Claim:
     def tidy(self) -> None:
         """Removes what workers left if they were killed. Call it when no more blocks are due."""
         _remove_partial_files(self.run.location)
-        self.is_tidy = True
 
     def check(self) -> None:
         if not is_held(self.run.location, self.key):
@@ -75,10 +73,7 @@ def claim(
         # In the lease's folder, drivers may be writing at this moment. Their files go last.
         in_lease = [name for name in location.below(FOLDER) if _is_partial(name)]
         _remove_partial_files(location)
-        held = Claim(run, key, resumed=run.manifest is not manifest)
-        yield held
-        if not held.is_tidy:
-            held.tidy()
+        yield Claim(run, key, resumed=run.manifest is not manifest)
         for name in in_lease:
             location.remove(f"{FOLDER}/{name}")
 
