@@ -18,8 +18,8 @@ def test_quick_blocks_share_a_task_until_the_end_is_near():
 
 def test_a_large_cluster_starts_out_of_step_and_goes_on_with_long_tasks():
     found = sizes(40_000, 128, 0.03)
-    assert set(found[:64]) == set(range(25, 51)) and found[64] == 150
-    assert found[64:] == sorted(found[64:], reverse=True) and 1 < found[-1] < 20
+    assert set(found[:32]) == set(range(25, 51)) and found[32] == 200
+    assert found[32:] == sorted(found[32:], reverse=True) and found[-1] == 25
 
 
 def test_large_trees_do_not_share_a_task_beyond_their_block():

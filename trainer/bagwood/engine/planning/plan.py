@@ -18,8 +18,8 @@ _MOST_BLOCK_TREES = 50
 _SUMMED_BLOCK_TREES = 100
 _LEAST_OOB_ROWS = 100_000
 _COUNTING_TASKS, _LEAST_COUNTED_ROWS = 16, 4096
-_JOINED_SECONDS_PER_THREAD, _MOST_JOINED_SECONDS = 0.04, 10.0
-"""Blocks share a task up to that length, at which a cluster ends about 25 tasks a second."""
+_JOINED_SECONDS_PER_THREAD, _MOST_JOINED_SECONDS = 0.08, 10.0
+"""Blocks share a task up to that length, at which a cluster ends about 12 tasks a second."""
 _LEAST_JOINED_SECONDS, _QUEUED_TASKS = 1.0, 3
 """A small cluster's tasks are that long too, until each thread has its last few in its queue."""
 _JOINED_BYTES = 2 * _BLOCK_BYTES
@@ -113,13 +113,13 @@ def packed(
     least = max(_LEAST_TASK_SECONDS, _LEAST_TASK_INTERVAL * threads) / tree_seconds
     seconds = min(_JOINED_SECONDS_PER_THREAD * threads, _MOST_JOINED_SECONDS)
     if threads >= _MANY_THREADS and len(steps) >= _BLOCKS_TO_STAGGER * threads:
-        for rank in range(threads // 2):
+        for rank in range(threads // 4):
             count = len(waiting[0].trees)
-            yield [waiting.popleft()], math.ceil(count * (0.5 + rank / threads))
+            yield [waiting.popleft()], math.ceil(count * (0.5 + 2 * rank / threads))
             left -= count
     while waiting:
         most = max(math.ceil(least), left // threads)
-        own = left * tree_seconds / threads
+        own = left * tree_seconds / threads  # No task takes it all, since threads differ in speed.
         length = max(min(seconds, 0.8 * own), min(_LEAST_JOINED_SECONDS, own / _QUEUED_TASKS))
         room = min(length / tree_seconds, _JOINED_BYTES / tree_bytes)
         group = [waiting.popleft()]

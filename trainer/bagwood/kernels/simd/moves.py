@@ -68,13 +68,13 @@ def _gathered(context: Any, builder: Any, args: Any) -> Any:
 
 @operation
 def gather(_: Any, span: Any, stride: Any, indices: Any, start: Any) -> Any:
-    """`span[stride * indices[start:][:8]]`, for floats or unsigned integers of up to 32 bits."""
+    """`span[stride * indices[start : start + 8]]`, for unsigned integers of up to 32 bits."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lanes = _gathered(context, builder, args)
         return builder.zext(lanes, INTS.vector) if span.dtype.bitwidth < 32 else lanes
 
-    return _lanes_of(span)(span, types.intp, indices, types.intp), emit
+    return INTS(span, types.intp, indices, types.intp), emit
 
 
 @operation
