@@ -5,7 +5,6 @@ import gc
 import logging
 import os
 import platform
-import resource
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -105,6 +104,8 @@ def test_a_scheduler_after_its_driver_is_killed(cluster, tmp_path):
 
 def page_faults(*_):
     """Those of making an array of 2 MB a hundred times."""
+    import resource
+
     before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
     for _ in range(100):
         np.ones(2**18)
@@ -137,6 +138,7 @@ def test_this_process_after_two_local_clusters_that_overlap(client, monkeypatch)
         with connect("local", **options) as later:
             earlier.close()
             assert list(later.client.run(os.getenv, "OMP_NUM_THREADS").values()) == ["1"]
+            assert gc.get_threshold()[1] > before["garbage"][1]
             raise KeyboardInterrupt
     after = process_settings()
     # The servers of earlier tests take their handlers away whenever they are garbage collected.

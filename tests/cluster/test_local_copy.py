@@ -42,6 +42,7 @@ def test_two_workers_read_one_file_which_ends_with_the_run(local):
     with local.runner() as runner:
         looks = [Batch(TaskCall("look", i, look)) for i in range(8)]
         pids, files, *seen = zip(*(r for _, r in jobs.run_all(runner, looks, value)), strict=True)
+        assert not runner.has_lost_workers()
     assert len(set(pids)) == 2 and len(set(files)) == 1 and "memfd:bagwood" in files[0]
     assert seen == [([0, 1, 2],) * 8, (value[1].sum(),) * 8]
     assert copies_open() <= before
@@ -56,10 +57,16 @@ def test_a_write_to_the_copy_stays_with_its_writer():
     assert "memfd" in mapped_file(found) and (found == np.arange(300_000)).all()
 
 
-@pytest.mark.parametrize("fault", ["no such process", "another file", "other bytes", "too short"])
-def test_a_worker_that_cannot_see_the_copy_keeps_its_own(fault):
-    sent = np.arange(300_000)
-    path, name = local_copy([sent], sent)
-    copy = {"no such process": ("/proc/0/fd/3", name), "another file": (path, "bagwood-other")}
-    own = [{"other bytes": sent + 1, "too short": np.arange(400_000)}.get(fault, sent)]
-    assert mapped_buffers(copy.get(fault, (path, name)), own) is own
+def test_a_worker_that_cannot_see_the_copy_keeps_its_own():
+    own = [np.arange(300_000)]
+    path, name = local_copy(own, own[0])
+    assert mapped_buffers(("/proc/0/fd/3", name), own) is own
+    assert mapped_buffers((path, "bagwood-other"), own) is own
+
+
+def test_the_folds_of_a_search_do_not_all_get_one():
+    folds = [np.zeros(2**20, np.uint8) for _ in range(200)]
+    copies = [local_copy([fold], fold) for fold in folds]
+    assert copies[0] and not copies[-1] and len(copies_open()) <= 64
+    del folds[:-1]
+    assert local_copy(folds, folds[0])

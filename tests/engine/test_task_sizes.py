@@ -1,11 +1,13 @@
 from bagwood.engine.planning.plan import missing_trees, packed
 from bagwood.engine.planning.workload import Workload
 from bagwood.store.manifest import Layout
+from bagwood_cluster.tasks import Capacity
 
 
-def sizes(n_trees, threads, tree_seconds, tree_bytes=1000):
+def sizes(n_trees, threads, tree_seconds, tree_bytes=1000, memory=None):
+    capacity = Capacity(threads, 2, memory)
     steps = missing_trees(Layout(50, 1, 1, {}), n_trees, {})
-    groups, found = zip(*packed(steps, threads, tree_seconds, tree_bytes), strict=True)
+    groups, found = zip(*packed(steps, capacity, tree_seconds, tree_bytes), strict=True)
     assert [step for group in groups for step in group] == steps
     return list(found)
 
@@ -18,12 +20,17 @@ def test_quick_blocks_share_a_task_until_the_end_is_near():
 
 def test_a_large_cluster_starts_out_of_step_and_goes_on_with_long_tasks():
     found = sizes(40_000, 128, 0.03)
-    assert set(found[:32]) == set(range(25, 51)) and found[32] == 200
-    assert found[32:] == sorted(found[32:], reverse=True) and found[-1] == 25
+    assert set(found[:64]) == set(range(25, 51)) and found[64] == 200
+    assert found[64:] == sorted(found[64:], reverse=True) and found[-1] == 25
 
 
 def test_large_trees_do_not_share_a_task_beyond_their_block():
     assert max(sizes(40_000, 128, 0.03, 400_000)) == 50
+
+
+def test_small_workers_get_small_tasks():
+    assert max(sizes(20_000, 2, 0.0025, 100_000)) == 300
+    assert max(sizes(20_000, 2, 0.0025, 100_000, memory=700_000_000)) == 100
 
 
 def test_a_few_slow_trees_are_spread_over_all_the_threads():

@@ -16,7 +16,7 @@ from bagwood.ensemble.scores import Scores
 from bagwood.ensemble.stopping import LEAST_TREES, Stopping
 from bagwood.store.run import Run
 from bagwood.store.writing.access import StoreAccess
-from bagwood_cluster.tasks import Runner
+from bagwood_cluster.tasks import Capacity, Runner
 
 if TYPE_CHECKING:
     from bagwood.store.writing.claim import Claim
@@ -56,7 +56,7 @@ class ForestTraining:
                 self._grow_to(n_trees)
             else:
                 n_trees, scores = self._grow_while_it_helps()
-            # Searching a large store takes as long as counting its votes.
+            # Only a lost worker leaves partial files, and searching a large store is slow.
             if held and self.runner.has_lost_workers():
                 held.tidy()
         scores = scores or self._count(n_trees)
@@ -108,7 +108,7 @@ class ForestTraining:
             self._shared = self._sending.enter_context(self.runner.share(inputs))
         batches = (
             tasks.batch([tasks.Place(step, self._access(step)) for step in group], size)
-            for group, size in self._packed(steps, capacity.threads)
+            for group, size in self._packed(steps, capacity)
         )
         self._workload.threads, last = capacity.threads, 0.0
         with closing(self.runner.run(self._shared, batches)) as results:
@@ -127,11 +127,11 @@ class ForestTraining:
         self.tracker.committed(step.trees, committed.watched_votes)
 
     def _packed(
-        self, steps: list[plan.MissingTrees], threads: int
+        self, steps: list[plan.MissingTrees], capacity: Capacity
     ) -> Iterable[tuple[list[plan.MissingTrees], int]]:
         if self.trees_per_task or not self.runner.remote:  # A task costs a thread next to nothing.
             return (([step], self.trees_per_task or 1) for step in steps)
-        return plan.packed(steps, threads, self.prepared.tree_seconds, self.prepared.tree_bytes)
+        return plan.packed(steps, capacity, self.prepared.tree_seconds, self.prepared.tree_bytes)
 
     def _access(self, step: plan.MissingTrees) -> StoreAccess | None:
         """None for a block that the driver must write.

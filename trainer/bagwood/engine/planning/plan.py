@@ -9,6 +9,7 @@ from bagwood.ensemble.importance import PERMUTATION_FIELD
 from bagwood.ensemble.settings import Settings
 from bagwood.store.manifest import Layout
 from bagwood.tasks.base import Task
+from bagwood_cluster.tasks import Capacity
 
 _BLOCK_SECONDS = 2.0
 _BLOCK_BYTES = 2**24
@@ -20,9 +21,10 @@ _LEAST_OOB_ROWS = 100_000
 _COUNTING_TASKS, _LEAST_COUNTED_ROWS = 16, 4096
 _JOINED_SECONDS_PER_THREAD, _MOST_JOINED_SECONDS = 0.08, 10.0
 """Blocks share a task up to that length, at which a cluster ends about 12 tasks a second."""
-_LEAST_JOINED_SECONDS, _QUEUED_TASKS = 1.0, 3
-"""A small cluster's tasks are that long too, until each thread has its last few in its queue."""
-_JOINED_BYTES = 2 * _BLOCK_BYTES
+_LEAST_JOINED_SECONDS, _LAST_TASKS = 1.0, 3
+"""A small cluster's tasks are that long too, as long as each thread has that many left to do."""
+_JOINED_BYTES, _JOINED_MEMORY_SHARE = 2 * _BLOCK_BYTES, 1 / 32
+"""A thread may hold four times a task's trees: its result, a pickle, and two that wait."""
 _MANY_THREADS, _BLOCKS_TO_STAGGER = 16, 3
 _LEAST_TASK_SECONDS = 0.02
 """A task costs Dask about a tenth of this."""
@@ -102,7 +104,7 @@ def missing_trees(layout: Layout, n_trees: int, sound: dict[int, int]) -> list[M
 
 
 def packed(
-    steps: list[MissingTrees], threads: int, tree_seconds: float, tree_bytes: int
+    steps: list[MissingTrees], capacity: Capacity, tree_seconds: float, tree_bytes: int
 ) -> Iterator[tuple[list[MissingTrees], int]]:
     """Yields one step, or several that share a task, with the number of trees in each task.
 
@@ -110,18 +112,21 @@ def packed(
     not all turn to the store at once. The tasks shrink near the end, so that all end together.
     """
     waiting, left = deque(steps), sum(len(step.trees) for step in steps)
+    threads = capacity.threads
+    memory = (capacity.worker_memory or math.inf) / capacity.worker_threads
+    most_joined = min(_JOINED_BYTES, _JOINED_MEMORY_SHARE * memory) / tree_bytes
     least = max(_LEAST_TASK_SECONDS, _LEAST_TASK_INTERVAL * threads) / tree_seconds
     seconds = min(_JOINED_SECONDS_PER_THREAD * threads, _MOST_JOINED_SECONDS)
     if threads >= _MANY_THREADS and len(steps) >= _BLOCKS_TO_STAGGER * threads:
-        for rank in range(threads // 4):
+        for rank in range(threads // 2):
             count = len(waiting[0].trees)
-            yield [waiting.popleft()], math.ceil(count * (0.5 + 2 * rank / threads))
+            yield [waiting.popleft()], math.ceil(count * (0.5 + rank / threads))
             left -= count
     while waiting:
         most = max(math.ceil(least), left // threads)
         own = left * tree_seconds / threads  # No task takes it all, since threads differ in speed.
-        length = max(min(seconds, 0.8 * own), min(_LEAST_JOINED_SECONDS, own / _QUEUED_TASKS))
-        room = min(length / tree_seconds, _JOINED_BYTES / tree_bytes)
+        length = max(min(seconds, 0.8 * own), min(_LEAST_JOINED_SECONDS, own / _LAST_TASKS))
+        room = min(length / tree_seconds, most_joined)
         group = [waiting.popleft()]
         count = len(group[0].trees)
         while waiting and count + len(waiting[0].trees) <= room:
