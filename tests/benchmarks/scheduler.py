@@ -113,7 +113,7 @@ def stand_ins(scale, places):
     ):
         connection.client.run(load_kernels)
         threads = 16 * workers
-        for packed, trees in ((None, 40_000), (1, 5000)):
+        for packed, trees in [(None, 40_000)] * max(1, int(5 * scale)) + [(1, 5000)]:
             trees = max(50, int(trees * scale))
             driver = Driver(DaskRunner(connection.client), 2, packed)
             train(data, min(trees, 10 * threads), next(places), driver)
