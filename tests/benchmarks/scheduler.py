@@ -15,6 +15,7 @@ from bagwood.data.load import load_dataset
 from bagwood.engine.driver import Driver
 from bagwood.engine.job import TreeJob
 from bagwood.engine.prepare import prepare
+from bagwood.store.run import VotedBlock
 from bagwood.tasks import task_for
 from bagwood_cluster.connect import connect
 from bagwood_cluster.dask.runner import DaskRunner
@@ -86,15 +87,16 @@ class SleepingJob(TreeJob):
 
     grown: list = field(default_factory=list)
 
-    def grow(self, index):
-        time.sleep(TREE_SECONDS)
-        return self.grown[index % len(self.grown)]
+    def grow(self, indices):
+        for _ in indices:
+            time.sleep(TREE_SECONDS)
+        return VotedBlock.joined([self.grown[index % len(self.grown)] for index in indices])
 
 
 def prepare_to_sleep(*arguments):
     real = prepare(*arguments)
     parts = {name: value for name, value in vars(real.job).items() if name != "_table"}
-    job = SleepingJob(**parts, grown=[real.job.grow(index) for index in range(50)])
+    job = SleepingJob(**parts, grown=[real.job.grow(range(i, i + 1)) for i in range(50)])
     return replace(real, job=job, tree_seconds=TREE_SECONDS)
 
 

@@ -1,4 +1,4 @@
-from bagwood.engine.planning.plan import missing_trees, packed
+from bagwood.engine.planning.plan import missing_trees, packed, packed_for_threads
 from bagwood.engine.planning.workload import Workload
 from bagwood.store.manifest import Layout
 from bagwood_cluster.tasks import Capacity
@@ -35,6 +35,15 @@ def test_small_workers_get_small_tasks():
 
 def test_a_few_slow_trees_are_spread_over_all_the_threads():
     assert sizes(100, 64, 1.0) == [1, 1]
+
+
+def test_threads_take_quick_trees_in_packs_that_shrink_near_the_end():
+    def packs(threads, tree_seconds):
+        steps = missing_trees(Layout(50, 1, 1, {}), 200, {})
+        return [size for _, size in packed_for_threads(steps, threads, tree_seconds)]
+
+    assert packs(2, 0.001) == [20, 20, 16, 8]
+    assert packs(2, 0.1) == packs(64, 0.001) == [1, 1, 1, 1]
 
 
 def test_only_short_tasks_on_idle_threads_earn_the_advice():

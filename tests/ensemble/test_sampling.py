@@ -29,6 +29,16 @@ def test_a_bootstrap_is_n_even_draws():
     assert counts.mean(axis=0).std() == pytest.approx(1 / 20, rel=0.1)
 
 
+@pytest.mark.parametrize("max_samples", [None, 10, 0.25, 3000])
+@pytest.mark.parametrize("strategy", ["plain", "stratified"])
+def test_samples_are_the_same_when_drawn_together(max_samples, strategy):
+    sampler = Sampler(Sampling(max_samples=max_samples, strategy=strategy), Y, 3)
+    seeds, candidates = np.arange(5, dtype=np.uint64), ROWS[::3].copy()
+    for seed, (sample, out) in zip(seeds, sampler.draw_all(seeds, candidates), strict=True):
+        alone, alone_out = sampler.draw(seed, candidates)
+        np.testing.assert_equal((vars(sample), out), (vars(alone), alone_out))
+
+
 def test_different_seeds_share_no_bootstrap():
     sampler = Sampler(Sampling(), Y, 3)
     settings = [settings_for("forest", "classification", 30, seed=seed) for seed in range(30)]

@@ -59,6 +59,25 @@ class TreeBlock:
             {name: np.cumsum([0, *(len(tree[name]) for tree in trees)]) for name in trees[0]},
         )
 
+    @classmethod
+    def joined(cls, blocks: Sequence["TreeBlock"]) -> "TreeBlock":
+        if len(blocks) == 1:
+            return blocks[0]
+        names = list(blocks[0].arrays)
+        starts = np.concatenate([block.starts[name] for name in names for block in blocks])
+        lengths = np.diff(starts.reshape(len(names), -1), prepend=0)
+        later_zeros = np.cumsum([len(block) + 1 for block in blocks[:-1]])
+        return cls(
+            {name: np.concatenate([block.arrays[name] for block in blocks]) for name in names},
+            dict(zip(names, np.delete(lengths, later_zeros, 1).cumsum(1), strict=True)),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Each small array slows a pickle, and a task of one tree need not send its `starts`."""
+        if len(self) == 1:
+            return TreeBlock.of, ([self.arrays],)
+        return TreeBlock, (self.arrays, self.starts)
+
     def __len__(self) -> int:
         return len(self.starts["leaf_value"]) - 1
 

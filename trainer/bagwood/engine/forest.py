@@ -129,8 +129,10 @@ class ForestTraining:
     def _packed(
         self, steps: list[plan.MissingTrees], capacity: Capacity
     ) -> Iterable[tuple[list[plan.MissingTrees], int]]:
-        if self.trees_per_task or not self.runner.remote:  # A task costs a thread next to nothing.
-            return (([step], self.trees_per_task or 1) for step in steps)
+        if self.trees_per_task:
+            return (([step], self.trees_per_task) for step in steps)
+        if not self.runner.remote:
+            return plan.packed_for_threads(steps, capacity.threads, self.prepared.tree_seconds)
         return plan.packed(steps, capacity, self.prepared.tree_seconds, self.prepared.tree_bytes)
 
     def _access(self, step: plan.MissingTrees) -> StoreAccess | None:

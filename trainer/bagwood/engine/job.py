@@ -11,9 +11,12 @@ from bagwood.ensemble.importance import PERMUTATION_FIELD, permutation_losses
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings
 from bagwood.kernels.rng import derive_seed
+from bagwood.kernels.sample import Indices
+from bagwood.learners.contract import BLOCK_ROWS
 from bagwood.sparse import Rows
+from bagwood.store.run import VotedBlock
 from bagwood.tasks.base import Votes
-from bagwood.trees import Tree, TreeBlock
+from bagwood.trees import TreeBlock
 
 _OPENING = threading.Lock()
 _PURPOSES = ("sample", "grow", "permute", "copies")
@@ -45,17 +48,27 @@ class TreeJob:
                 self._table = self._table or self.source.open(self.spec, self.threads)
         return self._table
 
-    def grow(self, index: int) -> tuple[Tree, dict[str, Votes]]:
-        """Returns a tree and its votes, which depend only on the data, the settings and `index`."""
+    def grow(self, indices: range) -> VotedBlock:
+        """A tree and its votes depend only on the data, the settings and the tree's index."""
+        step = max(1, BLOCK_ROWS // self.sampler.rows_in(self.sampler.n_draws))
+        groups = (indices[first : first + step] for first in range(0, len(indices), step))
+        return VotedBlock.joined([self._grow_together(group) for group in groups])
+
+    def _grow_together(self, indices: range) -> VotedBlock:
+        settings = self.settings
+        seeds = [seed_for(settings, "sample", index) for index in indices]
+        samples, left_out = zip(*self.sampler.draw_all(seeds, self.spec.oob_rows), strict=True)
+        trees = self.table().grow(samples, [seed_for(settings, "grow", index) for index in indices])
+        if self.test is None and not len(self.spec.oob_rows):
+            return VotedBlock(trees, {})
+        singles = [trees] if len(trees) == 1 else [TreeBlock.of([tree]) for tree in trees]
+        return VotedBlock.joined(list(map(self._voted, singles, indices, left_out)))
+
+    def _voted(self, alone: TreeBlock, index: int, out: Indices) -> VotedBlock:
+        """Adds the votes of one tree. It left out the rows at the places `out` of `oob_rows`."""
         settings, table, candidates = self.settings, self.table(), self.spec.oob_rows
-        task = self.spec.task
-        sample, out = self.sampler.draw(seed_for(settings, "sample", index), candidates)
-        tree = table.grow(sample, seed_for(settings, "grow", index))
+        task, router = self.spec.task, settings.learner.router(alone)
         votes: dict[str, Votes] = {}
-        if self.test is None and not len(candidates):
-            return tree, votes
-        alone = TreeBlock.of([tree])
-        router = settings.learner.router(alone)
         if self.test is not None:
             votes["test"] = task.cast(alone, router.leaves(self.test))
         if settings.oob:
@@ -65,9 +78,9 @@ class TreeJob:
         if settings.permutation_importance:
             out = out[self.sampler.counts_in_scores(candidates[out])]
             rows, y = table.oob_rows[out], self.spec.y[candidates[out]]
-            seed = seed_for(settings, "permute", index)
+            tree, seed = alone.arrays, seed_for(settings, "permute", index)
             losses = permutation_losses(
                 tree, settings.learner, task, table.oob_table, rows, y, seed
             )
-            tree = {**tree, PERMUTATION_FIELD: losses}
-        return tree, votes
+            alone = TreeBlock.of([{**tree, PERMUTATION_FIELD: losses}])
+        return VotedBlock(alone, votes)

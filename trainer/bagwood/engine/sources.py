@@ -21,9 +21,9 @@ from bagwood.kernels.encode.gather import copy_bytes
 from bagwood.kernels.sparse.encoded import SparseEncoded
 from bagwood.kernels.sparse.index import index_bytes
 from bagwood.learners.base import Learner
-from bagwood.learners.contract import Sample, Table, TrainingSet
+from bagwood.learners.contract import Sample, Table, TrainingSet, grow_block
 from bagwood.tasks.base import Task
-from bagwood.trees import Tree
+from bagwood.trees import Tree, TreeBlock
 
 _WINDOW_BYTES = 2**23
 
@@ -48,7 +48,7 @@ class OpenTable(Protocol):
     oob_rows: NDArray[np.uint32]
     """The places in `oob_table` of the rows that trees vote on."""
 
-    def grow(self, sample: Sample, seed: np.uint64) -> Tree: ...
+    def grow(self, samples: Sequence[Sample], seeds: Sequence[np.uint64]) -> TreeBlock: ...
 
 
 class MatrixSource(Protocol):
@@ -71,8 +71,8 @@ class _WholeTable:
         self.oob_table, self.oob_rows = table, spec.oob_rows
         self._grower = spec.learner.grower(TrainingSet(table, spec.y, spec.task))
 
-    def grow(self, sample: Sample, seed: np.uint64) -> Tree:
-        return self._grower.grow(sample, seed)
+    def grow(self, samples: Sequence[Sample], seeds: Sequence[np.uint64]) -> TreeBlock:
+        return grow_block(self._grower, samples, seeds)
 
 
 @dataclass(frozen=True)
@@ -131,8 +131,10 @@ class _Images(_WholeTable):
         y = np.concatenate([spec.y] * (table.n_rows // len(spec.y)))
         super().__init__(table, replace(spec, y=y))
 
-    def grow(self, sample: Sample, seed: np.uint64) -> Tree:
-        return super().grow(self._layer.widen(sample, self._n_images, seed), seed)
+    def grow(self, samples: Sequence[Sample], seeds: Sequence[np.uint64]) -> TreeBlock:
+        pairs = zip(samples, seeds, strict=True)
+        widened = [self._layer.widen(sample, self._n_images, seed) for sample, seed in pairs]
+        return super().grow(widened, seeds)
 
 
 @dataclass(frozen=True)
@@ -253,7 +255,10 @@ class _ScratchFile:
     def __del__(self) -> None:
         self._file.close()
 
-    def grow(self, sample: Sample, seed: np.uint64) -> Tree:
+    def grow(self, samples: Sequence[Sample], seeds: Sequence[np.uint64]) -> TreeBlock:
+        return TreeBlock.of(list(map(self._grow_one, samples, seeds)))
+
+    def _grow_one(self, sample: Sample, seed: np.uint64) -> Tree:
         spec = self._spec
         data = TrainingSet(self._gather(sample.rows), spec.y[sample.rows], spec.task)
         renumbered = replace(sample, rows=np.arange(len(sample.rows), dtype=np.uint32))

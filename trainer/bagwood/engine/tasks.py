@@ -1,7 +1,7 @@
 """The bodies of the tasks that grow and commit trees."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,11 +16,10 @@ from bagwood.errors import BagwoodError
 from bagwood.store.run import VotedBlock
 from bagwood.store.writing.access import StoreAccess
 from bagwood.tasks.base import Votes, part_of
-from bagwood.trees import Tree
 from bagwood_cluster.tasks import Batch, TaskCall
 
-Pack = tuple[Iterable[Tree], dict[str, Votes], float]
-"""The trees of one task, their votes, and the seconds that they took."""
+Pack = tuple[VotedBlock, float]
+"""The trees of one task with their votes, and the seconds that they took."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def batch(places: Sequence[Place], trees_per_task: int) -> Batch:
     packs = (step.trees[i : i + trees_per_task] for i in range(0, len(step.trees), trees_per_task))
     return Batch(
         TaskCall("commit-block", step.block, commit_block, (places[0],)),
-        [TaskCall("grow-tree", pack.start, grow_trees, (pack.start, pack.stop)) for pack in packs],
+        [TaskCall("grow-tree", pack.start, grow_trees, (pack,)) for pack in packs],
     )
 
 
@@ -69,32 +68,20 @@ def grow_blocks(inputs: SharedInputs, places: Sequence[Place]) -> list[Committed
     commits: list[Future[Committed]] = []
     with ThreadPoolExecutor(1) as pool:
         for place in places[:-1]:
-            commits.append(
-                pool.submit(_commit, inputs, place, *_grown(inputs.job, place.step.trees))
-            )
-        last = _grown(inputs.job, places[-1].step.trees)
+            grown = grow_trees(inputs, place.step.trees)
+            commits.append(pool.submit(_commit, inputs, place, *grown))
+        last = grow_trees(inputs, places[-1].step.trees)
     return [*(commit.result() for commit in commits), _commit(inputs, places[-1], *last)]
 
 
-def grow_trees(inputs: SharedInputs, first: int, end: int) -> Pack:
+def grow_trees(inputs: SharedInputs, indices: range) -> Pack:
     started = time.perf_counter()
-    if end - first == 1:
-        tree, votes = inputs.job.grow(first)
-        return [tree], votes, time.perf_counter() - started
-    grown, seconds = _grown(inputs.job, range(first, end))
-    return grown.trees, grown.votes, seconds  # A few long arrays travel faster than many.
+    return inputs.job.grow(indices), time.perf_counter() - started
 
 
 def commit_block(inputs: SharedInputs, place: Place, packs: list[Pack]) -> list[Committed]:
-    trees, votes, seconds = zip(*packs, strict=True)
-    content = VotedBlock.of([tree for pack in trees for tree in pack], list(votes))
-    return [_commit(inputs, place, content, sum(seconds))]
-
-
-def _grown(job: TreeJob, indices: range) -> tuple[VotedBlock, float]:
-    started = time.perf_counter()
-    trees, votes = zip(*map(job.grow, indices), strict=True)
-    return VotedBlock.of(list(trees), list(votes)), time.perf_counter() - started
+    parts, seconds = zip(*packs, strict=True)
+    return [_commit(inputs, place, VotedBlock.joined(parts), sum(seconds))]
 
 
 def _commit(inputs: SharedInputs, place: Place, content: VotedBlock, seconds: float) -> Committed:

@@ -1,5 +1,6 @@
 """Which rows each tree learns from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from numbers import Integral
@@ -14,6 +15,7 @@ from bagwood.kernels.rng import derive_seed
 from bagwood.kernels.sample import (
     Indices,
     count_draws,
+    draw_bootstraps,
     draw_distinct,
     draw_evenly,
     positions_not_in,
@@ -25,6 +27,8 @@ _LARGEST_BAG = 0.8
 """The most that a weighted tree may draw from. More would leave too few out-of-bag votes."""
 _LEAST_LEFT_OUT = 0.05
 """With 100 trees, under 1% of a class's rows then get no out-of-bag vote."""
+_MOST_UNITS_PER_DRAW = 16
+"""Up to this, it is quicker to keep a count for every unit than to sort the draws."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,11 @@ class Sampler:
         self._strata = [_Stratum(*s) for s in zip(sizes, quotas, members, strict=True)]
         self.n_draws = sum(quotas)
         self.bootstraps_weights = weights is not None and sampling.bootstrap
+        self._is_plain_bootstrap = (
+            (sampling.bootstrap and sampling.strategy == "plain")
+            and (weights is None and groups is None and sampling.class_weight is None)
+            and self.n_units <= _MOST_UNITS_PER_DRAW * self.n_draws
+        )
         self._by_weight = None
         if weights is not None and sampling.bootstrap and np.ptp(weights[weights > 0]):
             usual_rate = min(stratum.quota / stratum.size for stratum in self._strata)
@@ -138,19 +147,30 @@ class Sampler:
             sample = Sample(sample.rows, sample.counts, weights)
         return sample, out
 
+    def draw_all(
+        self, seeds: Sequence[np.uint64], candidates: Indices
+    ) -> list[tuple[Sample, Indices]]:
+        """As `draw`, for each seed. The usual samples are all drawn in one call of a kernel."""
+        if not self._is_plain_bootstrap:
+            return [self.draw(seed, candidates) for seed in seeds]
+        counts = np.zeros((len(seeds), self.n_units), np.uint32)
+        rows = np.empty((len(seeds), min(self.n_units, self.n_draws) + 1), np.uint32)
+        sizes = draw_bootstraps(np.array(seeds, np.uint64), self.n_draws, rows, counts).tolist()
+        samples = (Sample(rows[i, :size], counts[i, :size]) for i, size in enumerate(sizes))
+        return [(each, _left_out(candidates, each.rows)) for each in samples]
+
     def _draw_evenly(self, seed: np.uint64, candidates: Indices) -> tuple[Sample, Indices]:
         state = np.full(1, seed, np.uint64)
         parts = [self._draw_from(stratum, state) for stratum in self._strata]
         drawn = np.concatenate(parts) if len(parts) > 1 else parts[0]
         if self._groups is not None:
             rows, counts = self._drawn(np.bincount(drawn, minlength=self.n_units)[self._groups])
-        elif self.n_units <= 16 * len(drawn):
+        elif self.n_units <= _MOST_UNITS_PER_DRAW * len(drawn):
             rows, counts = count_draws(drawn, self.n_units)
         else:
             rows, repeats = np.unique(drawn, return_counts=True)
             counts = repeats.astype(np.uint32)
-        out = positions_not_in(candidates, rows) if len(candidates) else candidates
-        return self._weighed(rows, counts), out
+        return self._weighed(rows, counts), _left_out(candidates, rows)
 
     def _drawn(self, per_row: NDArray[Any]) -> tuple[Indices, Indices]:
         """The rows in a sample and their counts, given the number of draws of every row."""
@@ -223,6 +243,10 @@ def row_weights(
         weights = by_class if weights is None else weights * by_class
         _check_weights(weights)
     return None if weights is None or weights.min() == weights.max() else weights
+
+
+def _left_out(candidates: Indices, rows: Indices) -> Indices:
+    return positions_not_in(candidates, rows) if len(candidates) else candidates
 
 
 def _check_weights(weights: NDArray[np.float64] | None) -> None:

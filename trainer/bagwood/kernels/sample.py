@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bagwood.kernels.jit import kernel
+from bagwood.kernels.jit import inline, kernel
 from bagwood.kernels.rng import next_below
 
 Indices = NDArray[np.uint32]
@@ -37,12 +37,36 @@ def count_draws(drawn: Indices, population: int) -> tuple[Indices, Indices]:
     for unit in drawn:
         counts[unit] += 1
     units = np.empty(len(drawn) + 1, np.uint32)
+    kept = _list_drawn(counts, units)
+    return units[:kept], counts[:kept]
+
+
+@kernel
+def draw_bootstraps(
+    states: NDArray[np.uint64], size: int, units: Indices, counts: Indices
+) -> Indices:
+    """Does `draw_evenly` and `count_draws` for each state, and returns how many units each has.
+
+    `counts` is zeros of shape (state, unit). `units` needs one column more than will be filled.
+    """
+    kept = np.empty(len(states), np.uint32)
+    for index in range(len(states)):
+        state, own = states[index : index + 1], counts[index]
+        for _ in range(size):
+            own[next_below(state, len(own))] += 1
+        kept[index] = _list_drawn(own, units[index])
+    return kept
+
+
+@inline
+def _list_drawn(counts: Indices, units: Indices) -> np.uint64:
+    """Lists the units that have a count, and moves those counts to the front."""
     kept = np.uint64(0)
-    for unit in range(population):
+    for unit in range(len(counts)):
         count = counts[np.uint64(unit)]
         units[kept], counts[kept] = unit, count
         kept += np.uint64(count != 0)
-    return units[:kept], counts[:kept]
+    return kept
 
 
 @kernel

@@ -4,6 +4,7 @@ Raw rows `X` are a two-dimensional array of any real dtype, or `SparseRows`. NaN
 and a category is the index of its level.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -14,9 +15,12 @@ from bagwood.kernels.encode.encoded import Encoded
 from bagwood.kernels.sparse.encoded import SparseEncoded
 from bagwood.sparse import Rows
 from bagwood.tasks.base import Task
-from bagwood.trees import Tree
+from bagwood.trees import Tree, TreeBlock
 
 Table = Encoded | SparseEncoded
+
+BLOCK_ROWS = 2**16
+"""Small trees are grown together, from about this many rows in all."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,13 @@ class Grower(Protocol):
 
         Several threads call this at once, so the work is done without the GIL.
         """
+
+
+def grow_block(grower: Grower, samples: Sequence[Sample], seeds: Sequence[np.uint64]) -> TreeBlock:
+    """Grows a tree on each sample. A grower may have a quicker way, in a method of this name."""
+    if quicker := getattr(grower, "grow_block", None):
+        return quicker(samples, seeds)
+    return TreeBlock.of(list(map(grower.grow, samples, seeds)))
 
 
 class Router(Protocol):

@@ -1,7 +1,7 @@
 """A run, wherever it is kept: blocks of trees with their votes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,7 @@ from bagwood.ensemble.scores import Scores
 from bagwood.errors import BagwoodError
 from bagwood.store.manifest import Manifest
 from bagwood.tasks.base import Votes, join_votes, part_of
-from bagwood.trees import Tree, TreeBlock
+from bagwood.trees import TreeBlock
 
 FORMAT = 3
 """The version of what a store or a pickle holds."""
@@ -26,13 +26,11 @@ class VotedBlock:
     """Their votes on each side, "test" and "oob"."""
 
     @classmethod
-    def of(cls, trees: list[Tree], parts: list[dict[str, Votes]]) -> "VotedBlock":
-        """Joins the trees, and the `parts` of their votes, in order."""
-        sides = {side: join_votes([part[side] for part in parts]) for side in parts[0]}
-        return cls(TreeBlock.of(trees), sides)
-
-    def then(self, later: "VotedBlock") -> "VotedBlock":
-        return VotedBlock.of([*self.trees, *later.trees], [self.votes, later.votes])
+    def joined(cls, parts: Sequence["VotedBlock"]) -> "VotedBlock":
+        if len(parts) == 1:
+            return parts[0]
+        votes = {side: join_votes([part.votes[side] for part in parts]) for side in parts[0].votes}
+        return cls(TreeBlock.joined([part.trees for part in parts]), votes)
 
 
 @dataclass(frozen=True)
@@ -237,7 +235,9 @@ class MemoryRun(Run):
         return {side: scores.first(n_trees) for side, scores in self._scores.items()}
 
     def commit(self, block: int, kept: int, grown: VotedBlock) -> None:
-        trees = TreeBlock.of([*self.read_trees(block, kept), *grown.trees]) if kept else grown.trees
+        trees = (
+            TreeBlock.joined([self.read_trees(block, kept), grown.trees]) if kept else grown.trees
+        )
         self._trees[block] = trees
         self._early[block * self.manifest.layout.block_trees + kept] = grown
         while due := self._early.pop(self._counted, None):

@@ -181,7 +181,8 @@ class StoredRun(Run):
         manifest = self.manifest
         stored = with_mixed_leaves if manifest.layout.mixed_leaves else manifest.task.as_stored
         grown = VotedBlock(grown.trees, {s: stored(grown.trees, b) for s, b in grown.votes.items()})
-        self.write_block(block, self.read_block(block, kept).then(grown) if kept else grown)
+        earlier = [self.read_block(block, kept)] if kept else []
+        self.write_block(block, VotedBlock.joined([*earlier, grown]))
 
     def write_block(self, block: int, content: VotedBlock) -> None:
         """Replaces whole chunks, without reading them, so it also mends damaged ones.

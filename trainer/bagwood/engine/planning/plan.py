@@ -103,6 +103,19 @@ def missing_trees(layout: Layout, n_trees: int, sound: dict[int, int]) -> list[M
     return steps
 
 
+def packed_for_threads(
+    steps: list[MissingTrees], threads: int, tree_seconds: float
+) -> Iterator[tuple[list[MissingTrees], int]]:
+    """As `packed`, for threads of this process. There a task costs little, so it stays short."""
+    left = sum(len(step.trees) for step in steps)
+    for step in steps:
+        yield (
+            [step],
+            max(1, int(min(_LEAST_TASK_SECONDS / tree_seconds, left / threads / _LAST_TASKS))),
+        )
+        left -= len(step.trees)
+
+
 def packed(
     steps: list[MissingTrees], capacity: Capacity, tree_seconds: float, tree_bytes: int
 ) -> Iterator[tuple[list[MissingTrees], int]]:

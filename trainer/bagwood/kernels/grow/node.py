@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bagwood.kernels.jit import inline, kernel, subroutine
+from bagwood.kernels.jit import inline, inline_once, kernel, subroutine
 from bagwood.kernels.simd.lanes import LANES, count_from, fill, total, where
 from bagwood.kernels.simd.moves import aligned_zeros, load, store
 from bagwood.kernels.simd.span import Span, spans, tail
@@ -81,6 +81,13 @@ def copy_rows(ids: Span, counts: Span, ids_out: Span, counts_out: Span) -> tuple
         highest_id, least_count = max(highest_id, ids[i]), min(least_count, counts[i])
         n_draws += counts[i]
     return highest_id, least_count, n_draws
+
+
+@inline_once
+def one_sample(samples: SampleRows, start: int, end: int) -> SampleRows:
+    """One of several samples that are laid end to end."""
+    ids, counts = tail(samples.ids, start), tail(samples.counts, start)
+    return SampleRows(end - start, ids, counts, *samples[3:])
 
 
 @inline

@@ -21,7 +21,7 @@ _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 @inline_once
 def start_tree(tree: TreeArrays, splitter: Splitter) -> None:
     """Wipes what the last tree left in the arrays."""
-    for feature in range(len(tree.used_feature)):
+    for feature in range(len(splitter.order)):
         tree.used_feature[feature], tree.used_gain[feature] = 0, 0.0
         splitter.order[feature], splitter.constant_until[feature] = feature, 0
     for count in range(len(tree.filled)):
@@ -133,7 +133,7 @@ def finish_tree(tree: TreeArrays, splitter: Splitter) -> None:
     Looking the values up in one loop at the end lets their cache misses overlap.
     """
     table = splitter.table
-    for feature in range(len(tree.used_feature)):
+    for feature in range(len(splitter.order)):
         if tree.used_feature[feature]:
             at = tree.filled[USED]
             tree.used_feature[at], tree.used_gain[at] = feature, tree.used_gain[feature]

@@ -84,7 +84,7 @@ class Splitter(NamedTuple):
 
     @staticmethod
     def room_maker(table: CodeTable) -> Callable[[int], Any]:
-        """Does what all trees share, and returns what makes `room` for a sample of some size."""
+        """Does what all trees share, and returns what makes `room` for samples up to a size."""
         return lambda size: None
 
     @classmethod

@@ -1,8 +1,10 @@
-"""Hands a sample to the kernel that grows a deep tree, and collects the tree."""
+"""Hands samples to the kernel that grows deep trees, and collects the trees."""
 
 import copy
 import math
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate, pairwise
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.gather import table_to_grow_on
 from bagwood.kernels.grow import criteria
-from bagwood.kernels.grow.builder import StopLimits, builder
+from bagwood.kernels.grow.builder import Series, StopLimits, builder
 from bagwood.kernels.grow.criteria.several import ForEachTarget
 from bagwood.kernels.grow.criterion import Criterion
 from bagwood.kernels.grow.monotonic import constrained
@@ -20,26 +22,25 @@ from bagwood.kernels.grow.node import LARGEST, SampleRows, copy_rows, new_sample
 from bagwood.kernels.grow.pruning import SplitLog, new_log
 from bagwood.kernels.grow.random_splitter import RandomSplitter
 from bagwood.kernels.grow.splitter import SplitLimits, Splitter
-from bagwood.kernels.grow.tree import LEVELS, TreeArrays, new_tree
+from bagwood.kernels.grow.tree import LEVELS, N_COUNTS, USED, TreeArrays, new_tree
 from bagwood.kernels.simd.span import frozen
 from bagwood.kernels.sparse.encoded import SparseEncoded
 from bagwood.kernels.sparse.splitters import SPARSE_SPLITTERS
 from bagwood.kernels.sparse.table import SharedTable
-from bagwood.learners.contract import Sample, TrainingSet
+from bagwood.learners.contract import BLOCK_ROWS, Sample, TrainingSet
 from bagwood.learners.deep.learner import DeepTree
 from bagwood.learners.deep.pruning import clipped, prune
-from bagwood.trees import Tree, stored_gains
+from bagwood.trees import Tree, TreeBlock, stored_gains
 
 MAX_SAMPLE_ROWS = 2**29
 
 _SPLITTERS = {"best": Splitter, "random": RandomSplitter}
 _AS_MUCH = 1 - 1e-6  # Gains have float32's precision.
 _LEVELS_PER_ROW = 8  # A tree that lists more is grown again, with the room that it needs.
-_MOST_REUSED_ROWS = 2**16
 
 
 class _Memory(NamedTuple):
-    """The arrays that one thread grows a tree of up to `room` rows in."""
+    """The arrays that one thread grows trees in, from up to `room` rows in all."""
 
     room: int
     y: Any
@@ -88,6 +89,10 @@ class DeepGrower:
         values = _parameter_values(learner, data)
         self._learner, self._stop_limits = learner, _filled(StopLimits, values)
         self._split_limits = _filled(SplitLimits, values)
+        self._is_plain = not (
+            self._sparse or _is_pruned(learner) or learner.min_weight_fraction_leaf
+        )
+        """Whether a tree needs nothing of its own from Python, before or after it grows."""
         self._idle: list[_Memory] = []
 
     def with_targets(self, y: Any) -> Self:
@@ -98,33 +103,58 @@ class DeepGrower:
 
     def grow(self, sample: Sample, seed: np.uint64) -> Tree:
         """Returns the tree for this sample and seed. Several threads may call this at once."""
-        learner, size = self._learner, len(sample.rows)
+        return self._grow(sample, [0, len(sample.rows)], [seed])[0]
+
+    def grow_block(self, samples: Sequence[Sample], seeds: Sequence[np.uint64]) -> TreeBlock:
+        """Returns what `grow` would for each, from one call of the kernel if that is possible."""
+        sizes = [len(each.rows) for each in samples]
+        if (
+            len(samples) > 1
+            and self._is_plain
+            and min(sizes)
+            and all(each.weights is None for each in samples)
+            and (joined := _joined(samples)).counts.sum() <= MAX_SAMPLE_ROWS
+        ):
+            fields, totals = self._grow(joined, [0, *accumulate(sizes)], seeds)
+            return TreeBlock(fields, _field_lengths(totals.T.copy(), self._y[0].size))
+        return TreeBlock.of(list(map(self.grow, samples, seeds)))
+
+    def _grow(
+        self, samples: Sample, starts: list[int], seeds: Sequence[np.uint64]
+    ) -> tuple[Tree, NDArray[np.int64]]:
+        """Returns the trees' fields, and `Series.totals`. Only plain trees may be several."""
+        learner, size = self._learner, len(samples.rows)
         if size > MAX_SAMPLE_ROWS:
             raise BagwoodError(f"A tree takes at most {MAX_SAMPLE_ROWS:,} rows; set max_samples.")
         memory = self._memory_for(size)
-        tree, criterion = memory.tree, memory.criterion
+        trees, criterion = memory.tree, memory.criterion
         directions = _directions(learner, len(self._table.facts))
+        totals = np.zeros((len(starts), N_COUNTS), np.int64)
+        series = Series(np.array(seeds, np.uint64), np.array(starts, np.int64), totals)
         while True:
-            rows, weight = _loaded(sample, memory.rows, self._table.n_rows)
-            splitter, stop_limits = self._splitter_for(memory, size, seed), self._stop_limits
+            rows, weight = _loaded(samples, memory.rows, self._table.n_rows)
+            splitter, limits = memory.splitter, self._stop_limits
+            if self._sparse:
+                splitter = splitter._replace(table=self._sparse.for_tree(criterion, size))
             if min_leaf := learner.min_weight_fraction_leaf * weight:
                 split_limits = self._split_limits._replace(min_leaf_weight=min_leaf)
                 splitter = splitter._replace(limits=split_limits)
-                stop_limits = stop_limits._replace(min_split_weight=2 * min_leaf)
+                limits = limits._replace(min_split_weight=2 * min_leaf)
             log, bounded = _log(learner, size, weight), None
             if directions is not None:
                 bounded = constrained(criterion, directions, splitter.tried, size)
-            grow_tree = builder(self._splitter)
-            grow_tree(tree, rows, splitter, bounded or criterion, stop_limits, log, directions)
-            if tree.filled[LEVELS] <= len(tree.levels):
+            grow_trees = builder(self._splitter)
+            grow_trees(trees, series, rows, splitter, bounded or criterion, limits, log, directions)
+            if totals[-1, LEVELS] <= len(trees.levels):
                 break
-            tree = tree._replace(levels=np.empty(tree.filled[LEVELS], tree.levels.dtype))
+            trees = trees._replace(levels=np.empty(totals[-1, LEVELS], trees.levels.dtype))
         if log is not None:
-            starts = prune(tree, rows, criterion, log, learner.ccp_alpha * weight)
-        fields = _stored_fields(tree)
-        if size <= _MOST_REUSED_ROWS:
+            leaf_starts = prune(trees, rows, criterion, log, learner.ccp_alpha * weight)
+            totals[-1] = trees.filled
+        fields = _stored_fields(trees, totals, self._y[0].size)
+        if size <= BLOCK_ROWS:
             self._idle.append(memory)
-        return clipped(fields, bounded, starts) if bounded else fields
+        return clipped(fields, bounded, leaf_starts) if bounded else fields, totals
 
     def _memory_for(self, size: int) -> _Memory:
         """That of an earlier tree, if it is large enough.
@@ -138,24 +168,16 @@ class DeepGrower:
                     criterion = self._criterion.for_sample(y, self._n_classes, memory.room)
                     memory = memory._replace(y=y, criterion=criterion)
                 return memory
-        room = size + size // 8 if size <= _MOST_REUSED_ROWS else size
+        room = size + size // 8 if size <= BLOCK_ROWS else size
+        splitter = self._splitter.for_sample(table, self._split_limits, room)
         return _Memory(
             room,
             y,
             new_tree(room, len(table.facts), _LEVELS_PER_ROW * room * bool(table.most_levels), y),
             new_sample(room),
-            self._splitter.for_sample(table, self._split_limits, room),
+            splitter._replace(room=self._new_room(room)),
             self._criterion.for_sample(y, self._n_classes, room),
         )
-
-    def _splitter_for(self, memory: _Memory, size: int, seed: np.uint64) -> Splitter:
-        splitter = memory.splitter
-        splitter.random_state[0] = seed
-        if (room := self._new_room(size)) is not None:
-            splitter = splitter._replace(room=room)
-        if self._sparse:
-            splitter = splitter._replace(table=self._sparse.for_tree(memory.criterion, size))
-        return splitter
 
 
 def _directions(learner: DeepTree, n_features: int) -> NDArray[np.int32] | None:
@@ -166,10 +188,14 @@ def _directions(learner: DeepTree, n_features: int) -> NDArray[np.int32] | None:
     return np.array(learner.monotonic_cst, np.int32)
 
 
-def _log(learner: DeepTree, size: int, weight: float) -> SplitLog | None:
-    """Only a tree that may be pruned or clipped needs one."""
+def _is_pruned(learner: DeepTree) -> bool:
+    """Whether a tree may be pruned or clipped."""
     by_gain = learner.min_impurity_decrease or learner.max_leaf_nodes or learner.ccp_alpha
-    if not by_gain and learner.monotonic_cst is None:
+    return bool(by_gain) or learner.monotonic_cst is not None
+
+
+def _log(learner: DeepTree, size: int, weight: float) -> SplitLog | None:
+    if not _is_pruned(learner):
         return None
     least_gain = learner.min_impurity_decrease * weight * _AS_MUCH
     return new_log(size, least_gain, min(learner.max_leaf_nodes or size, size) - 1)
@@ -199,6 +225,13 @@ def _filled(limits: Any, values: dict[str, Any]) -> Any:
     return limits(*(kind(values[name]) for name, kind in limits.__annotations__.items()))
 
 
+def _joined(samples: Sequence[Sample]) -> Sample:
+    """NumPy would let go of the GIL, and wait to get it back, for each array that it copied."""
+    rows = b"".join(np.ascontiguousarray(each.rows, np.uint32).data for each in samples)
+    counts = b"".join(np.ascontiguousarray(each.counts, np.uint32).data for each in samples)
+    return Sample(np.frombuffer(rows, np.uint32), np.frombuffer(counts, np.uint32))
+
+
 def _loaded(sample: Sample, rows: SampleRows, n_rows: int) -> tuple[SampleRows, float]:
     """Copies the sample into `rows`, since growing reorders it. Returns them and their weight.
 
@@ -222,22 +255,30 @@ def _loaded(sample: Sample, rows: SampleRows, n_rows: int) -> tuple[SampleRows, 
     return rows._replace(size=size, real_weights=real_weights), weight
 
 
-def _stored_fields(tree: TreeArrays) -> Tree:
-    """Copies the parts that were filled."""
-    splits, leaves, mixed, level_sets, levels, used, _ = tree.filled.tolist()
-    filled = {
-        "leaf_value": tree.leaf_value[:leaves],
-        "leaf_weight": tree.leaf_weight[:leaves],
-        "mixed_leaf": tree.mixed_leaf[:mixed],
-        "mixed_class": tree.mixed_class[:mixed],
-        "mixed_share": tree.mixed_share[:mixed],
-        "used_feature": tree.used_feature[:used],
-        "used_gain": stored_gains(tree.used_gain[:used]),
-        "feature": tree.feature[: splits + leaves],
-        "threshold": tree.threshold[:splits],
-        "missing_left": tree.missing_left[:splits],
-        "level_count": tree.level_count[:level_sets],
-        "levels": tree.levels[:levels],
+def _field_lengths(counts: Any, n_targets: int) -> dict[str, Any]:
+    """The length of each stored field, given the counts of splits, leaves and so on."""
+    splits, leaves, mixed, level_sets, levels, used, _ = counts
+    return {
+        "leaf_value": leaves * n_targets,
+        "leaf_weight": leaves,
+        "mixed_leaf": mixed,
+        "mixed_class": mixed,
+        "mixed_share": mixed,
+        "used_feature": used,
+        "used_gain": used,
+        "feature": splits + leaves,
+        "threshold": splits,
+        "missing_left": splits,
+        "level_count": level_sets,
+        "levels": levels,
     }
+
+
+def _stored_fields(trees: TreeArrays, totals: NDArray[np.int64], n_targets: int) -> Tree:
+    """Copies the parts that were filled."""
+    lengths = _field_lengths(totals[-1].tolist(), n_targets)
+    filled = {name: getattr(trees, name)[:length] for name, length in lengths.items()}
+    gains = [stored_gains(trees.used_gain[a:b]) for a, b in pairwise(totals[:, USED].tolist())]
+    filled["used_gain"] = np.concatenate(gains)
     # NumPy's own copy would let go of the GIL, and wait to get it back, for each of them.
     return {name: np.frombuffer(bytearray(part.data), part.dtype) for name, part in filled.items()}
