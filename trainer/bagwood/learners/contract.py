@@ -19,7 +19,7 @@ from bagwood.trees import Tree, TreeBlock
 
 Table = Encoded | SparseEncoded
 
-BLOCK_ROWS = 2**16
+BLOCK_ROWS = 2**17
 """Small trees are grown together, from about this many rows in all."""
 
 

@@ -23,6 +23,7 @@ from bagwood.kernels.simd.lanes import (
 )
 from bagwood.kernels.simd.moves import gather, store
 from bagwood.kernels.simd.span import Span, frozen, prefetch, tail
+from bagwood.kernels.simd.steps import lane_starts
 
 EXACT, QUANTISED, CATEGORY = range(3)
 """The kinds of feature: a code stands for one number, for a range of numbers, or for a level."""
@@ -41,6 +42,8 @@ class CodeTable(NamedTuple):
     facts: Span
     """For each feature, its `SLOT`, `IS_WIDE`, `MISSING_CODE` and `KIND`, side by side."""
     most_levels: int
+    cached_up_to: int
+    """The largest node whose codes are expected to be in the cache."""
     narrow: Span
     wide: Span
     """(slot, row): the codes of the features that take one byte, and of those that take two."""
@@ -110,9 +113,11 @@ def table_of(encoded: Encoded) -> CodeTable:
         book = encoded.codebook
         kinds = np.where(book.n_levels > 0, CATEGORY, book.quantised * QUANTISED)
         facts = np.column_stack([book.slots, book.is_wide, np.diff(book.starts) - 1, kinds])
+        is_small = 2 * encoded.n_rows * book.row_bytes <= _CACHED_BYTES
         table = _tables[encoded] = CodeTable(
             facts=frozen(facts, np.int32),
             most_levels=int(book.n_levels.max()),
+            cached_up_to=encoded.n_rows if is_small else 0,
             narrow=frozen(encoded.narrow),
             wide=frozen(encoded.wide),
             n_rows=encoded.n_rows,
@@ -135,11 +140,13 @@ def table_to_grow_on(encoded: Encoded, least_mib: int = 4) -> CodeTable:
     memory = np.zeros(encoded.n_rows * pitch + _LINE, np.uint8)
     by_row = memory[-memory.ctypes.data % _LINE :][: encoded.n_rows * pitch]
     encoded.pack_into(by_row.reshape(-1, pitch))
+    small_node = _CACHED_BYTES // max(pitch, _LINE)
     return table_of(encoded)._replace(
         narrow_by_row=by_row[2 * book.n_wide :],
         wide_by_row=by_row.view(np.uint16),
         row_bytes=pitch,
-        by_row_up_to=_CACHED_BYTES // max(pitch, _LINE),
+        by_row_up_to=small_node,
+        cached_up_to=small_node,
     )
 
 
@@ -147,7 +154,7 @@ def table_to_grow_on(encoded: Encoded, least_mib: int = 4) -> CodeTable:
 def _gather(column: Span, stride: int, rows: Span, size: int, codes: Span) -> tuple[int, int]:
     first = low = high = fill(column[stride * rows[0]])
     last = (size - 1) & -LANES
-    for i in range(0, last, LANES):
+    for i in lane_starts(last):
         lanes = gather(column, stride, rows, i)
         store(codes, i, lanes)
         low, high = minimum(low, lanes), maximum(high, lanes)

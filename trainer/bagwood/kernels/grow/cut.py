@@ -26,6 +26,7 @@ from bagwood.kernels.simd.lanes import (
 )
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.span import Span
+from bagwood.kernels.simd.steps import lane_starts
 
 NO_GAIN = -1e30
 FAR = 2**30
@@ -70,7 +71,7 @@ def best_cut(criterion: Criterion, node: NodeStats, candidate: Candidate) -> Cut
         if width > node.n_buckets:
             scale = int(np.int64(np.uint32(node.n_buckets << SCALE_BITS) // np.uint32(width)))
         criterion.fill_histogram(node, lowered if has_missing else codes, low, scale)
-    for first in range(0, n_cuts, LANES):
+    for first in lane_starts(n_cuts):
         if is_small:
             cuts = load(codes, first)
             left_weight = criterion.sum_rows(node, codes, cuts)
@@ -108,7 +109,7 @@ def best_lane(gains: Lanes, places: Lanes, floor: float) -> tuple[float, int]:
 @inline
 def clamp(codes: Span, size: int, low: int, high: int) -> None:
     """Raises the codes below `low` and lowers those above `high`, so no cut can fall among them."""
-    for i in range(0, size, LANES):
+    for i in lane_starts(size):
         store(codes, i, minimum(maximum(load(codes, i), low), high))
 
 
@@ -116,7 +117,7 @@ def clamp(codes: Span, size: int, low: int, high: int) -> None:
 def neighbours(codes: Span, size: int, cut: int) -> tuple[int, int]:
     """The highest code that goes left, and the lowest that goes right."""
     below, above = fill(-FAR), fill(FAR)
-    for i in range(0, size, LANES):
+    for i in lane_starts(size):
         lanes = load(codes, i)
         below = maximum(below, where(lanes > cut, -FAR, lanes))
         above = minimum(above, where(lanes > cut, lanes, FAR))
@@ -136,7 +137,7 @@ def refine(
         low, high = below - width, above + width
         # Closing the gap between the two buckets leaves all the resolution for their insides.
         gap = above - below - 1
-        for i in range(0, node.size, LANES):
+        for i in lane_starts(node.size):
             lanes = minimum(maximum(load(codes, i), low), high)
             store(out, i, where(lanes > below, lanes - gap, lanes))
         closer = Candidate(out, low, high - gap, NO_GAIN, False, out, False)
@@ -152,7 +153,7 @@ def nth_code(node: NodeStats, codes: Span, low: int, high: int, rank: int, most:
     while low < high:
         middle = (low + high) >> 1
         at_or_below = fill(0)
-        for i in range(0, node.size, LANES):
+        for i in lane_starts(node.size):
             at_or_below += where(load(codes, i) > middle, 0, minimum(load(node.weights, i), most))
         enough = total(at_or_below) >= rank
         low, high = (low, middle) if enough else (middle + 1, high)

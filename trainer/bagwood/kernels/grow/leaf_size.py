@@ -16,6 +16,7 @@ from bagwood.kernels.simd.lanes import (
 )
 from bagwood.kernels.simd.moves import load
 from bagwood.kernels.simd.span import Span
+from bagwood.kernels.simd.steps import lane_starts
 
 Kept = tuple[Lanes, Lanes, Lanes, Lanes]
 
@@ -44,7 +45,7 @@ def _bracket_ends(codes: Span, size: int, rank: int) -> tuple[int, int, int, int
     those nearly always hold the answer, and its two bounds are then equal.
     """
     lows = highs = fill(FAR), fill(FAR), fill(FAR), fill(FAR)
-    for i in range(0, size, LANES):
+    for i in lane_starts(size):
         lanes, is_row = load(codes, i), count_from(i) < size
         lows = _with(lows, where(is_row, lanes, FAR))
         highs = _with(highs, where(is_row, 0 - lanes, FAR))

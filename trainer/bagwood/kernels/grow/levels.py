@@ -31,6 +31,7 @@ from bagwood.kernels.simd.lanes import (
 )
 from bagwood.kernels.simd.moves import gather, load, store
 from bagwood.kernels.simd.span import Span, bit_length, tail
+from bagwood.kernels.simd.steps import lane_starts
 
 _FREE_LEVELS = 4
 _FEW_LEVELS = 32
@@ -65,17 +66,17 @@ def order_levels(
     if node.size <= LANES or width > min(2 * node.size, most_buckets(node)):
         n_levels = criterion.score_rows(node, codes, levels)
         if node.size <= SMALL_NODE:
-            for i in range(0, node.size, LANES):
+            for i in lane_starts(node.size):
                 store(codes, i, _untied(load(scores, i), load(codes, i) - low, width))
             return LevelOrder(n_levels, -TOP_SCORE, TOP_SCORE + _TOP_CODE, False)
-        for i in range(0, node.size, LANES):
+        for i in lane_starts(node.size):
             store(scores, i, _untied(load(scores, i), load(codes, i) - low, width))
         _spread(scores, node.size, _TOP_CODE, codes)
         return LevelOrder(n_levels, 0, _TOP_CODE, False)
 
     n_levels = criterion.score_buckets(node, codes, low, width, levels)
     ranks, top = tail(levels.ranks, low), n_levels - 1
-    for i in range(0, width, LANES):
+    for i in lane_starts(width):
         store(scores, i, _untied(load(scores, i), count_from(i), width))
     are_few = width <= node.n_buckets and width * width <= _PAIRS_PER_ROW * node.size
     if width <= _FEW_LEVELS or are_few:
@@ -94,7 +95,7 @@ def order_levels(
 @inline
 def rank_rows(levels: NodeLevels, codes: Span, size: int) -> None:
     """Replaces each row's level by the code that `order_levels` has just given it."""
-    for i in range(0, size, LANES):
+    for i in lane_starts(size):
         store(codes, i, gather(levels.ranks, 1, codes, i))
 
 
@@ -113,7 +114,7 @@ def _untied(scores: Lanes, places: Lanes, width: int) -> Lanes:
 @inline_once
 def _rank(scores: Span, width: int, out: Span) -> None:
     """Counts the levels that score below each. Those that the node lacks therefore come last."""
-    for i in range(0, width, LANES):
+    for i in lane_starts(width):
         own, n_lower = load(scores, i), fill(0)
         for other in range(width):
             n_lower += where(own > scores[other], fill(1), 0)
@@ -124,10 +125,10 @@ def _rank(scores: Span, width: int, out: Span) -> None:
 def _spread(scores: Span, size: int, top: int, out: Span) -> None:
     """Scales the scores to run from 0 to `top`."""
     least, most = fill(ABSENT), fill(-ABSENT)
-    for i in range(0, size, LANES):
+    for i in lane_starts(size):
         own = load(scores, i)
         least, most = minimum(least, own), maximum(most, where(own < ABSENT, own, -ABSENT))
     low, high = lowest(least), highest(most)
     scale = (top + 0.5) / (high - low)
-    for i in range(0, size, LANES):
+    for i in lane_starts(size):
         store(out, i, to_ints(to_floats(minimum(load(scores, i), high) - low) * scale))

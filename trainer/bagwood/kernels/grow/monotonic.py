@@ -16,9 +16,10 @@ from bagwood.kernels.grow.node import NodeRows, SampleRows, node_rows
 from bagwood.kernels.grow.splitter import Split
 from bagwood.kernels.grow.tree import TreeArrays
 from bagwood.kernels.jit import inline, method, subroutine
-from bagwood.kernels.simd.lanes import LANES, Lanes, bits, fill, where
+from bagwood.kernels.simd.lanes import Lanes, bits, fill, where
 from bagwood.kernels.simd.moves import gather, load, store
 from bagwood.kernels.simd.span import Span
+from bagwood.kernels.simd.steps import lane_starts
 
 _SLACK = 1e-6
 
@@ -138,7 +139,7 @@ def with_values_left(split: Split, size: int) -> Split:
     feature, gain, cut, missing, low, high, codes, spare = split
     if missing != MISSING_LEFT or neighbours(codes, size, cut)[0] >= low:
         return split
-    for i in range(0, size, LANES):
+    for i in lane_starts(size):
         store(codes, i, where(load(codes, i) > cut, low, fill(high + 1)))
     return Split(feature, gain, low, MISSING_RIGHT, low, high, codes, spare)
 

@@ -13,6 +13,7 @@ from bagwood.kernels.jit import inline, inline_once, kernel, subroutine
 from bagwood.kernels.simd.lanes import LANES, count_from, fill, total, where
 from bagwood.kernels.simd.moves import aligned_zeros, load, store
 from bagwood.kernels.simd.span import Span, spans, tail
+from bagwood.kernels.simd.steps import lane_starts
 
 FULL_SCALE = 2.0**29
 """What the integers of one node may add up to."""
@@ -98,7 +99,7 @@ def node_rows(sample: SampleRows, start: int, size: int) -> NodeRows:
         weight, real = _round_weights(sample.real_weights, counts, size, weights)
     else:
         running = fill(0)
-        for i in range(0, size, LANES):
+        for i in lane_starts(size):
             lanes = where(count_from(i) < size, load(counts, i), 0)
             store(weights, i, lanes)
             running += lanes

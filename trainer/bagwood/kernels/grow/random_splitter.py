@@ -34,6 +34,7 @@ from bagwood.kernels.rng import mix, next_below, next_bits, next_fraction
 from bagwood.kernels.simd.lanes import LANES, Lanes, count_from, fill, minimum, where
 from bagwood.kernels.simd.moves import aligned_zeros, load, store
 from bagwood.kernels.simd.span import Span, prefetch, tail
+from bagwood.kernels.simd.steps import lane_starts
 
 
 class RandomCuts(NamedTuple):
@@ -97,7 +98,7 @@ def find_random_split(
         allowed = _is_allowed(splitter.limits, rows, part.size, sides, left_weight)
         gain, lane = best_lane(where(allowed, gains, NO_GAIN), count_from(0), best.gain)
         if gain != NO_GAIN:
-            for i in range(0, part.size, LANES):
+            for i in lane_starts(part.size):
                 store(kept, i, load(_codes_of(cuts, lane, part.size), i))
             splitter.keep_node()
             feature, low, high = splitter.tried[lane], cuts.low[lane], cuts.high[lane]
@@ -124,7 +125,7 @@ def _gather_features(
         n_drawn += 1
         if rows.start < splitter.constant_until[feature]:
             continue
-        if size > max(table.by_row_up_to, SMALL_NODE) and n_drawn < n_wanted:
+        if size > max(table.cached_up_to, SMALL_NODE) and n_drawn < n_wanted:
             upcoming = peek_feature(splitter.random_state, order, n_drawn)
             table.prefetch_codes(upcoming, rows.ids, size)
         low, high = splitter.read_codes(feature, rows, _codes_of(cuts, lane, size))
@@ -202,7 +203,7 @@ def _mark_sides(cuts: RandomCuts, size: int, n_cuts: int, sides: Span) -> None:
     """Fills `sides` as `goes_right` reads it. In the unused lanes, every row goes left."""
     for lane in range(n_cuts, LANES):
         cuts.cut[lane] = FAR
-    for i in range(0, size, LANES):
+    for i in lane_starts(size):
         marks = fill(0)
         for lane in range(LANES):
             codes = load(_codes_of(cuts, lane, size), i)

@@ -13,6 +13,7 @@ from bagwood.kernels.simd.lanes import LANES, bits, fill, lowest, total, where
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.sort import sort_first
 from bagwood.kernels.simd.span import Span, tail
+from bagwood.kernels.simd.steps import lane_starts
 
 _CODE_BITS = 16
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -44,7 +45,7 @@ def add_split(
 ) -> None:
     """Appends a split. If the node has no missing values, later ones will go the heavier way."""
     feature, left_weights = split.feature, fill(0)
-    for i in range(0, rows.size, LANES):
+    for i in lane_starts(rows.size):
         left_weights += where(load(split.codes, i) > split.cut, 0, load(rows.weights, i))
     missing_left = 2 * total(left_weights) >= rows.weight
     if splitter.table.kind(feature) == CATEGORY:
@@ -75,12 +76,12 @@ def _add_levels(
     size, own, missing_code = rows.size, split.spare, splitter.table.missing_code(split.feature)
     _, highest = splitter.table.gather_codes(split.feature, rows.ids, size, own)
     missing_on_left = 0
-    for i in range(0, size, LANES):
+    for i in lane_starts(size):
         missing_on_left |= bits(
             (load(own, i) == missing_code) & (load(split.codes, i) <= split.cut)
         )
     missing_left = (missing_on_left != 0) | (is_left_heavier & (highest != missing_code))
-    for i in range(0, size, LANES):  # The rows of the other side now pass for missing.
+    for i in lane_starts(size):  # The rows of the other side now pass for missing.
         goes_left = where(load(split.codes, i) <= split.cut, fill(1), 0)
         store(own, i, where(goes_left == int(missing_left), missing_code, load(own, i)))
     listed, count = splitter.levels.scores, 0

@@ -163,7 +163,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
         if low == high:
             splitter.constant_until[feature] = rows.start + size
             continue
-        if size > table.by_row_up_to and n_drawn + 1 < limits.max_features:
+        if size > table.cached_up_to and n_drawn + 1 < limits.max_features:
             upcoming = peek_feature(splitter.random_state, order, n_drawn + 1)
             table.prefetch_codes(upcoming, rows.ids, size)
         part = splitter.node_of_codes(node, best.spare)

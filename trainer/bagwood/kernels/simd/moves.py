@@ -78,6 +78,20 @@ def gather(_: Any, span: Any, stride: Any, indices: Any, start: Any) -> Any:
 
 
 @operation
+def add_at(_: Any, span: Any, indices: Any, amounts: Any, start: Any) -> Any:
+    """`np.add.at(span, indices[start : start + 8], amounts[start : start + 8])`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        first = address(context, builder, args[2], args[3], LANES)
+        places = list(_addresses(context, builder, args[0], args[3].type(1), args[1], args[3]))
+        for lane, at in enumerate(places):
+            amount = builder.load(builder.gep(first, [INT32(lane)]))
+            builder.store(builder.add(builder.load(at), amount), at)
+
+    return types.none(span, indices, amounts, types.intp), emit
+
+
+@operation
 def gather_reals(_: Any, span: Any, stride: Any, indices: Any, start: Any) -> Any:
     """As `gather`, for numbers of any type, as float64."""
 

@@ -45,7 +45,7 @@ class SparseTable(NamedTuple):
     facts: Span
     most_levels: int
     n_rows: int
-    by_row_up_to: int
+    cached_up_to: int
     decoded: Span
     starts: Span
     """These six are as in `CodeTable`."""

@@ -25,7 +25,6 @@ from bagwood.kernels.grow.node import NodeRows, real_weight
 from bagwood.kernels.grow.tree import LEAVES, TreeArrays
 from bagwood.kernels.jit import inline, method, subroutine
 from bagwood.kernels.simd.lanes import (
-    LANES,
     Lanes,
     bits,
     count_from,
@@ -36,6 +35,7 @@ from bagwood.kernels.simd.lanes import (
 )
 from bagwood.kernels.simd.moves import gather, store
 from bagwood.kernels.simd.span import Span, tail
+from bagwood.kernels.simd.steps import lane_starts
 
 _TIE_BREAK = 1e-7
 
@@ -173,7 +173,7 @@ class AbsoluteError(NamedTuple):
             if to_go[level] > 0:  # It reaches 0 at the level's median.
                 to_go[level] = max(to_go[level] - 2 * self.weights[i], 0)
                 medians[level] = i * TOP_SCORE // node.size
-        for i in range(0, node.size, LANES):
+        for i in lane_starts(node.size):
             store(levels.scores, i, gather(medians, 1, codes, i))
         for i in range(node.size):
             medians[codes[i]] = 0
@@ -187,7 +187,7 @@ class AbsoluteError(NamedTuple):
         n_levels, by_row = self.score_rows(node, codes, levels), levels.row_amounts
         for i in range(node.size):
             by_row[i] = levels.scores[self.places[i]]
-        for first in range(0, width, LANES):
+        for first in lane_starts(width):
             store(levels.scores, first, fill(ABSENT))
         for i in range(node.size):
             levels.scores[self.buckets[i]] = by_row[i]

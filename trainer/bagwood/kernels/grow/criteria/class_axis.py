@@ -29,6 +29,7 @@ from bagwood.kernels.simd.lanes import (
 )
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.span import Span, tail
+from bagwood.kernels.simd.steps import lane_starts
 
 _ROUNDS = 3
 _UNIT = TOP_SCORE / 2
@@ -40,7 +41,7 @@ def score_buckets_on_axis(counts: Any, node: NodeStats, width: int, levels: Node
     """Does the work of `Criterion.score_buckets` for `counts`, which is a `ClassCounts`."""
     _find_axis(counts.sums, node, width, counts.axis)
     n_levels = 0
-    for first in range(0, width, LANES):
+    for first in lane_starts(width):
         amounts, weights = _project(counts.sums, node, first, counts.axis)
         store(levels.scores, first, mean_scores(amounts, weights, _UNIT))
         n_levels += count(weights > 0)
@@ -64,7 +65,7 @@ def score_rows_on_axis(
         if not n_rounds:
             return n_levels
         centre, n_rounds = int(_centre(sums, node, axis) * _UNIT), n_rounds - 1
-        for k in range(0, node.n_sums, LANES):
+        for k in lane_starts(node.n_sums):
             store(axis, k, fill(0.0))
         for i in range(node.size):
             pull = np.float32(node.weights[i] * (levels.scores[i] - centre))
@@ -80,7 +81,7 @@ def _find_axis(sums: CutSums, node: NodeStats, width: int, axis: Span) -> None:
         centre, pulls = _centre(sums, node, axis), tail(axis, node.n_sums + LANES)
         for k in range(node.n_sums):
             store(pulls, LANES * k, fill(0.0))
-        for first in range(0, width, LANES):
+        for first in lane_starts(width):
             amounts, weights = _project(sums, node, first, axis)
             means = amounts / to_floats(maximum(weights, 1)) - centre
             for k in range(node.n_sums):
@@ -104,7 +105,7 @@ def _project(sums: CutSums, node: NodeStats, first: int, axis: Span) -> tuple[La
 @inline
 def _guess_axis(node: NodeStats, axis: Span) -> None:
     """Any numbers that tell the classes apart will do. The first two, 0 and 1, need no rounding."""
-    for first in range(0, node.n_sums, LANES):
+    for first in lane_starts(node.n_sums):
         classes = to_floats(count_from(first))
         store(axis, first, (classes + classes) / (classes + 1.0))
 

@@ -23,6 +23,7 @@ from bagwood.kernels.grow.criterion import (
     NodeLevels,
     NodeStats,
     goes_right,
+    most_buckets,
 )
 from bagwood.kernels.grow.node import NodeRows, real_weight
 from bagwood.kernels.grow.tree import LEAVES, MIXED, TreeArrays
@@ -38,9 +39,10 @@ from bagwood.kernels.simd.lanes import (
     total,
     where,
 )
-from bagwood.kernels.simd.moves import load, store
+from bagwood.kernels.simd.moves import add_at, load, store
 from bagwood.kernels.simd.sort import sort_first
 from bagwood.kernels.simd.span import Span, frozen, tail
+from bagwood.kernels.simd.steps import lane_starts
 
 _FEW_CLASSES, _SOME_CLASSES = 4, 10
 
@@ -109,7 +111,7 @@ class ClassCounts(NamedTuple):
             if len(per_class) <= (_SOME_CLASSES if rows.size > 2 * SMALL_NODE else _FEW_CLASSES):
                 for label in range(len(per_class)):
                     running = fill(0)
-                    for i in range(0, rows.size, LANES):
+                    for i in lane_starts(rows.size):
                         running += where(load(labels, i) == label, load(rows.weights, i), 0)
                     per_class[label] = total(running)
             else:
@@ -138,7 +140,7 @@ class ClassCounts(NamedTuple):
             sum_of[self.classes[k]], self.sums.totals[k] = k, self.class_weights[k]
         if n_present == 2:
             self.sums.factors[0] += self.sums.factors[1]  # One term stands for both classes.
-            for i in range(0, rows.size, LANES):
+            for i in lane_starts(rows.size):
                 store(offsets, i, where(load(labels, i) == self.classes[0], 0, fill(apart)))
         else:
             for i in range(rows.size):
@@ -244,7 +246,7 @@ def _count_rows(
     for first in range(0, node.size, BATCH):
         size, weights = min(BATCH, node.size - first), tail(node.weights, first)
         n_kept, kept_weights = 0, tail(slots, BATCH + LANES)
-        for i in range(0, size, LANES):
+        for i in lane_starts(size):
             buckets = (load(codes, first + i) - low) * scale >> SCALE_BITS
             places = buckets + load(sums.per_row, first + i) + LANES
             if skips_lowest:
@@ -256,16 +258,19 @@ def _count_rows(
                 store(slots, i, places)
         if skips_lowest:
             size, weights = n_kept, kept_weights
-        for i in range(size):
-            sums.buckets[slots[i]] += weights[i]
+            store(weights, size, fill(0))
+        store(slots, size, fill(0))  # The padding adds nothing, but its places may be stale.
+        for i in lane_starts(size):
+            add_at(sums.buckets, slots, weights, i)
+    n_used = most_buckets(node) if scale == EVERY_CODE else node.n_buckets
     for k in range(node.n_sums if skips_lowest else 0):
-        sums.complete_lowest(node, k, class_weights[k])
+        sums.complete_lowest(node, k, n_used, class_weights[k])
     sums.start_scan(node)
 
 
 @inline_once
 def _sort_by_class(node: NodeStats, labels: Span, sum_of: Span, ends: Span, by_class: Span) -> None:
-    for k in range(0, SMALL_NODE + 1, LANES):
+    for k in lane_starts(SMALL_NODE + 1):
         store(ends, k, fill(0))
     for i in range(node.size):
         ends[sum_of[labels[i]] + 1] += 1

@@ -3,7 +3,6 @@
 from bagwood.kernels.grow.criterion import ABSENT, SMALL_NODE, TOP_SCORE, NodeLevels, NodeStats
 from bagwood.kernels.jit import inline
 from bagwood.kernels.simd.lanes import (
-    LANES,
     Lanes,
     count,
     count_from,
@@ -14,6 +13,7 @@ from bagwood.kernels.simd.lanes import (
 )
 from bagwood.kernels.simd.moves import gather, load, store
 from bagwood.kernels.simd.span import Span
+from bagwood.kernels.simd.steps import lane_starts
 
 
 @inline
@@ -31,7 +31,7 @@ def score_rows_by_mean(
     """Does the work of `Criterion.score_rows`."""
     n_levels = 0
     if node.size <= SMALL_NODE:  # Comparing all pairs of rows leaves no branch to mispredict.
-        for i in range(0, node.size, LANES):
+        for i in lane_starts(node.size):
             own = load(codes, i)
             weight = amount = last_row = fill(0)
             for row in range(node.size):
@@ -47,7 +47,7 @@ def score_rows_by_mean(
         n_levels += levels.weights[code] == 0
         levels.weights[code] += node.weights[i]
         levels.amounts[code] += amounts[i]
-    for i in range(0, node.size, LANES):
+    for i in lane_starts(node.size):
         amount, weight = gather(levels.amounts, 1, codes, i), gather(levels.weights, 1, codes, i)
         store(levels.scores, i, mean_scores(to_floats(amount), weight, unit))
     for i in range(node.size):

@@ -22,6 +22,7 @@ from bagwood.kernels.jit import method, subroutine
 from bagwood.kernels.simd.lanes import LANES, Lanes, count, fill, to_floats, where
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.span import Span, frozen, tail
+from bagwood.kernels.simd.steps import lane_starts
 
 _PER_WEIGHT = TOP_SCORE / FULL_SCALE / 512
 """A level gets the top score if it lies 512 mean deviations from the node's mean."""
@@ -133,7 +134,7 @@ class SquaredError(NamedTuple):
     ) -> int:
         self.fill_histogram(node, codes, low, EVERY_CODE)
         n_levels, unit = 0, node.weight * _PER_WEIGHT
-        for first in range(0, width, LANES):
+        for first in lane_starts(width):
             amounts = to_floats(load(self.sums.histogram(node, 0), first))
             weights = load(self.sums.histogram(node, 1), first)
             store(levels.scores, first, mean_scores(amounts, weights, unit))
@@ -175,7 +176,7 @@ def _add_rows(sums: CutSums, node: NodeStats, codes: Span, low: int, scale: int)
     for first in range(0, node.size, BATCH):
         size = min(BATCH, node.size - first)
         weights, amounts = tail(node.weights, first), tail(sums.per_row, first)
-        for i in range(0, size, LANES):
+        for i in lane_starts(size):
             store(slots, i, ((load(codes, first + i) - low) * scale >> SCALE_BITS) + LANES)
         for i in range(size):
             slot = slots[i]

@@ -10,6 +10,7 @@ from bagwood.kernels.jit import inline, inline_once, method
 from bagwood.kernels.simd.lanes import LANES, Lanes, count, fill, running_sums, to_floats, total
 from bagwood.kernels.simd.moves import aligned_zeros, load, store
 from bagwood.kernels.simd.span import Span, tail
+from bagwood.kernels.simd.steps import lane_starts
 
 BATCH = 512
 """How many rows are added to the histogram at a time."""
@@ -45,10 +46,10 @@ class CutSums(NamedTuple):
         return tail(self.buckets, stride(node) * k + LANES)
 
     @method
-    def complete_lowest(self, node: NodeStats, k: int, whole: int) -> None:
+    def complete_lowest(self, node: NodeStats, k: int, n_used: int, whole: int) -> None:
         """Fills the lowest bucket of sum `k` with what the others lack of the `whole`."""
         buckets, running = self.histogram(node, k), fill(0)
-        for first in range(0, most_buckets(node), LANES):
+        for first in lane_starts(n_used):
             running += load(buckets, first)
         buckets[0] = whole - total(running) - self.buckets[stride(node) * k + LANES - 1]
 
@@ -80,7 +81,7 @@ class CutSums(NamedTuple):
     def move_buckets(self, node: NodeStats, width: int, targets: Span, room: Span) -> None:
         for k in range(node.n_sums):
             buckets = self.histogram(node, k)
-            for first in range(0, width, LANES):
+            for first in lane_starts(width):
                 store(room, first, load(buckets, first))
                 store(buckets, first, fill(0))
             for bucket in range(width):
@@ -88,7 +89,7 @@ class CutSums(NamedTuple):
 
     @method
     def empty_buckets(self, node: NodeStats, width: int) -> None:
-        for first in range(0, width, LANES):
+        for first in lane_starts(width):
             for k in range(node.n_sums):
                 store(self.histogram(node, k), first, fill(0))
 
