@@ -8,9 +8,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 
+def new_process():
+    """One that no other measurement has warmed or bloated."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
 def apart(function, *arguments):
-    """In a new process, which no other measurement has warmed or bloated."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with new_process() as pool:
         return pool.submit(function, *arguments).result()
 
 

@@ -5,13 +5,21 @@ import os
 import statistics
 import tempfile
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from bagwood.data.named import DatasetUnavailable
 from tests.benchmarks.contenders import contender, is_installed
-from tests.benchmarks.measure import apart, folder_mb, median_seconds, peak_mb, reset_peak, seconds
+from tests.benchmarks.measure import (
+    folder_mb,
+    median_seconds,
+    new_process,
+    peak_mb,
+    reset_peak,
+    seconds,
+)
 from tests.benchmarks.workloads import WORKLOADS
 
 AVERAGED = {
@@ -19,49 +27,85 @@ AVERAGED = {
     "intelex": ("usps", "usps leaf 5", "small integers", "300k x 50", "small regression"),
 }
 PATIENCE_SECONDS = 120
+MOST_FITS, FIT_SECONDS = 5, 20
 
 
-def _end_if_too_slow():
-    """Ends this process, even inside compiled code. YDF would catch an alarm signal."""
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    faulthandler.dump_traceback_later(PATIENCE_SECONDS, file=nowhere, exit=True)
+@contextmanager
+def _patience():
+    """Ends a process that is too slow, even inside compiled code. YDF would catch a signal."""
+    with open(os.devnull, "w") as nowhere:
+        faulthandler.dump_traceback_later(PATIENCE_SECONDS, file=nowhere, exit=True)
+        yield
+        faulthandler.cancel_dump_traceback_later()
 
 
-def _run(library, name, tables, scale):
-    from sklearn.metrics import accuracy_score, r2_score
+class _Trial:
+    """One library on one workload. It lives in a process of its own, as `current`."""
 
-    workload = WORKLOADS[name]
-    X, y, X_test, y_test = np.load(tables).values()
-    trees = max(2, int(scale * workload.trees))
-    # Compiles or loads code, which is reported apart.
-    _end_if_too_slow()
-    first = contender(library, workload, 2, X.shape[1])
-    first.fit(X[:500], y[:500])
-    first.predict(X_test[:10])
-    del first
+    @classmethod
+    def begin(cls, library, name, tables, scale):
+        cls.current = cls(library, name, tables, scale)
 
-    forest = contender(library, workload, trees, X.shape[1])
-    before = reset_peak()
-    _end_if_too_slow()
-    times = [seconds(lambda: forest.fit(X, y))]
-    faulthandler.cancel_dump_traceback_later()
-    memory = peak_mb() - before
-    while len(times) < 5 and sum(times) < 10 * scale:
-        times.append(seconds(lambda: forest.fit(X, y)))
-    score = (r2_score if workload.regression else accuracy_score)(y_test, forest.predict(X_test))
-    with tempfile.TemporaryDirectory() as folder:
-        forest.save(Path(folder))
-        size = folder_mb(folder)
-    return {
-        "workload": name,
-        "trees": trees,
-        "library": library,
-        "fit s": statistics.median(times),
-        "predict s": median_seconds(lambda: forest.predict(X_test), 3 * scale),
-        "score": score,
-        "peak MB": memory,
-        "model MB": size,
-    }
+    def __init__(self, library, name, tables, scale):
+        self.workload, self.scale, self.memory = WORKLOADS[name], scale, None
+        self.X, self.y, self.X_test, self.y_test = np.load(tables).values()
+        self.trees = max(2, int(scale * self.workload.trees))
+        with _patience():  # Compiles or loads code, which is reported apart.
+            first = contender(library, self.workload, 2, self.X.shape[1])
+            first.fit(self.X[:500], self.y[:500])
+            first.predict(self.X_test[:10])
+        self.forest = contender(library, self.workload, self.trees, self.X.shape[1])
+
+    def fit(self):
+        before = reset_peak()
+        with _patience():
+            taken = seconds(lambda: self.forest.fit(self.X, self.y))
+        if self.memory is None:
+            self.memory = peak_mb() - before
+        return taken
+
+    def results(self):
+        from sklearn.metrics import accuracy_score, r2_score
+
+        forest, metric = self.forest, r2_score if self.workload.regression else accuracy_score
+        score = metric(self.y_test, forest.predict(self.X_test))
+        with tempfile.TemporaryDirectory() as folder:
+            forest.save(Path(folder))
+            size = folder_mb(folder)
+        return {
+            "trees": self.trees,
+            "predict s": median_seconds(lambda: forest.predict(self.X_test), 3 * self.scale),
+            "score": score,
+            "peak MB": self.memory,
+            "model MB": size,
+        }
+
+
+def _ask(method):
+    return method(_Trial.current)
+
+
+def _race(libraries, name, tables, scale):
+    """Returns the results of the libraries that finish. They take turns, since speed drifts."""
+    with ExitStack() as stack:
+        running, times = {}, {library: [] for library in libraries}
+        for turn in range(MOST_FITS):
+            for library in running.copy() if turn else libraries:
+                try:
+                    if not turn:
+                        running[library] = stack.enter_context(new_process())
+                        running[library].submit(_Trial.begin, library, name, tables, scale).result()
+                    if not turn or sum(times[library]) < FIT_SECONDS * scale:
+                        times[library].append(running[library].submit(_ask, _Trial.fit).result())
+                except BrokenProcessPool:
+                    if library == "Bagwood":
+                        raise
+                    del running[library]
+        return {
+            library: {"fit s": statistics.median(times[library])}
+            | process.submit(_ask, _Trial.results).result()
+            for library, process in running.items()
+        }
 
 
 def run(scale, folder, only):
@@ -74,19 +118,15 @@ def run(scale, folder, only):
         except DatasetUnavailable as error:
             yield {"workload": name, "skipped": str(error)}
             continue
-        ours = None
-        for library in ("Bagwood", *workload.peers):
-            if library in only.without or not is_installed(library):
+        peers = [each for each in workload.peers if each not in only.without and is_installed(each)]
+        results = _race(["Bagwood", *peers], name, folder / "tables.npz", scale)
+        ours = results["Bagwood"]
+        for library in ("Bagwood", *peers):
+            row = {"workload": name, "library": library}
+            if library not in results:
+                yield row | {"fit": f"crashed, or took over {PATIENCE_SECONDS} s"}
                 continue
-            try:
-                row = apart(_run, library, name, folder / "tables.npz", scale)
-            except BrokenProcessPool:
-                if ours is None:
-                    raise
-                outcome = f"crashed, or took over {PATIENCE_SECONDS} s"
-                yield {"workload": name, "library": library, "fit": outcome}
-                continue
-            ours = ours or row
+            row |= results[library]
             ratios = {
                 f"{step} ratio": row[f"{step} s"] / ours[f"{step} s"] for step in ("fit", "predict")
             }
