@@ -21,6 +21,8 @@ ADAPT = f"Numba {numba.__version__} has changed; adapt bagwood/kernels/numba_pri
     [
         ("caching", "NullCache.load_overload", ["self", "sig", "target_context"]),
         ("caching", "NullCache.save_overload", ["self", "sig", "cres"]),
+        ("cgutils", "alloca_once_value", ["builder", "value"]),
+        ("imputils", "iternext_impl", ["ref_type"]),
         ("compiler", "CompileResult._reduce", ["self"]),
         ("compiler", "CompileResult._rebuild", ["target_context"]),
         ("registry", "CPUDispatcher.get_call_template", ["self", "args", "kws"]),

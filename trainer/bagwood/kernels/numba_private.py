@@ -14,11 +14,16 @@ from typing import Any
 
 from llvmlite import binding
 from numba import types
-from numba.core import caching, compiler, serialize
+from numba.core import caching, cgutils, compiler, imputils, serialize
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 _YOUNG_OBJECTS = 50_000
+
+new_variable = cgutils.alloca_once_value
+"""Emits a variable that starts with a value, and returns its address."""
+iterator_step = imputils.iternext_impl(imputils.RefType.BORROWED)
+"""Decorates the function that emits one step of an iterator."""
 
 
 class InternalFunction(CPUDispatcher):

@@ -6,10 +6,9 @@ Numba's `range` with a step works out its number of turns first, which is slow f
 from typing import Any
 
 from numba import types
-from numba.core import cgutils
-from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, models, register_model
 
+from bagwood.kernels.numba_private import iterator_step, new_variable
 from bagwood.kernels.simd.lanes import LANES
 from bagwood.kernels.simd.span import operation
 
@@ -34,14 +33,14 @@ def lane_starts(_: Any, size: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         steps = context.make_helper(builder, _STEPS)
-        steps.next, steps.end = cgutils.alloca_once_value(builder, args[0].type(0)), args[0]
+        steps.next, steps.end = new_variable(builder, args[0].type(0)), args[0]
         return steps._getvalue()
 
     return _STEPS(types.intp), emit
 
 
 @lower_builtin("iternext", _StepsType)
-@iternext_impl(RefType.BORROWED)
+@iterator_step
 def _next(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
     steps = context.make_helper(builder, _STEPS, args[0])
     start = builder.load(steps.next)
