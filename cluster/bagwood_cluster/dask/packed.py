@@ -25,6 +25,9 @@ from bagwood_cluster.process_settings import freed_memory_reused
 KEY_PREFIX = "shared-data"
 """The name under which shared values appear on Dask's dashboard."""
 
+_LEAST_BUFFER_BYTES = 2**14
+"""Dask takes longer to send a buffer apart than it takes to copy one of this size."""
+
 # Unpickling imports, and two threads that import one package at once can see it half made.
 _importing = threading.RLock()
 
@@ -90,19 +93,21 @@ class PackedValue:
         return self._unpacked[0]
 
 
-def pack(value: object, name_of: Callable[[object], str | None] | None = None) -> PackedValue:
-    """Pack a value without copying its arrays. Objects for which `name_of` has a name stay out."""
+def pack(value: object, name_of: Callable[[object], str | None] = lambda _: None) -> PackedValue:
+    """Pack a value without copying large arrays. Objects that `name_of` has a name for stay out."""
     buffers: list[pickle.PickleBuffer] = []
-    if name_of is None:
-        header = dumps(value, buffer_callback=buffers.append)
-    else:
-        pickler = _Pickler(file := io.BytesIO(), 5, buffers.append)
-        pickler.name_of = name_of
-        pickler.dump(value)
-        header = file.getvalue()
+
+    def is_in_header(buffer: pickle.PickleBuffer) -> bool:
+        if not (is_small := memoryview(buffer).nbytes < _LEAST_BUFFER_BYTES):
+            buffers.append(buffer)
+        return is_small
+
+    pickler = _Pickler(file := io.BytesIO(), 5, is_in_header)
+    pickler.name_of = name_of
+    pickler.dump(value)
     # The item size travels along, so that the worker can tell a misaligned buffer.
     arrays = [np.frombuffer(b.raw(), f"u{np.gcd(memoryview(b).itemsize, 8)}") for b in buffers]
-    return PackedValue(versions.VERSION, header, arrays)
+    return PackedValue(versions.VERSION, file.getvalue(), arrays)
 
 
 class _Pickler(cloudpickle.Pickler):
