@@ -13,6 +13,7 @@ _SETTINGS: dict[str, Any] = {
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.system-monitor.disk": False,
     "distributed.admin.system-monitor.interval": "1s",
+    "distributed.worker.memory.monitor-interval": "300ms",
     "distributed.diagnostics.nvml": False,
     # Dask keeps its last 1,000 bundles of messages on each link, for debugging.
     "distributed.admin.low-level-log-length": 20,

@@ -71,6 +71,8 @@ def tree_checksums(
     first, count = block * manifest.layout.block_trees, len(arrays[0][1]) - 1
     sums = [crc32(f"{manifest.identity}:{first + i}".encode()) for i in range(count)]
     for values, starts in arrays:
+        if not values.size:
+            continue
         content, ends = np.ascontiguousarray(values).ravel().data, starts.tolist()
         sums = [crc32(content[a:b], c) for a, b, c in zip(ends, ends[1:], sums, strict=False)]
     return sums
