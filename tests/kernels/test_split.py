@@ -99,6 +99,29 @@ def test_ordered_splits_are_the_best(criterion, n_classes, missing, weighted):
         check_tree(case, criterion, min_leaf)
 
 
+@pytest.mark.parametrize(("criterion", "n_classes"), TASKS)
+@pytest.mark.parametrize("share", [0.05, 0.5, 0.9])
+def test_few_or_many_gaps_leave_the_best_split_that_a_smallest_leaf_allows(
+    criterion, n_classes, share
+):
+    for seed, (n_rows, min_leaf) in enumerate([(12, 2), (40, 3), (120, 5), (200, 21)]):
+        case = random_case(seed, n_rows, n_classes, weighted=seed == 1)
+        case.X[np.random.default_rng(seed).random(case.X.shape) < share] = np.nan
+        check_tree(case, criterion, min_leaf)
+
+
+@pytest.mark.parametrize("n_far", [1, 4, 5, 300])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("with_gaps", [False, True])
+def test_beside_many_gaps_a_cut_comes_as_near_an_end_as_it_may(n_far, sign, with_gaps):
+    """The rows at one end differ from the rest, and the missing ones are like one or the other."""
+    x = np.append(np.random.default_rng(0).permutation(3000), [np.nan] * 50)
+    y = 1.0 * np.where(np.isnan(x), with_gaps, x < n_far)
+    tree = Case(sign * x[:, None], y).grow(min_samples_leaf=5, max_depth=1)
+    n_rows = n_far + 50 if with_gaps else max(n_far, 5)
+    assert sorted(tree["leaf_weight"]) == [n_rows, len(x) - n_rows]
+
+
 @pytest.mark.parametrize(("criterion", "n_classes"), [t for t in TASKS if t[1] <= 2])
 @pytest.mark.parametrize("missing", [False, True])
 def test_level_sets_are_the_best(criterion, n_classes, missing):

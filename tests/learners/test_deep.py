@@ -79,7 +79,7 @@ def test_trees_are_pinned(is_plain, pin):
 @pytest.mark.parametrize(
     ("n_levels", "leaves_of", "pin"),
     [
-        ([0, 0, 0, 0], (5, 20, 90), "b11fba7a0e90a30d"),
+        ([0, 0, 0, 0], (5, 20, 90), "80fc065a78ba701e"),
         ([0, 0, 5, 23], (1, 5, 20, 90), "a9d6f4487218ed0d"),
     ],
 )

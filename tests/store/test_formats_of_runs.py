@@ -56,6 +56,8 @@ SUPERSEDED = {
     "format3/soft": "algorithm3/soft",
 }
 RUNS |= {later: (*RUNS[name][:3], 3) for name, later in SUPERSEDED.items() if later}
+SUPERSEDED["algorithm3/soft"] = "algorithm4/soft"
+RUNS["algorithm4/soft"] = (*RUNS["format3/soft"][:3], 4)
 
 
 def dataset(folder, name):
@@ -79,7 +81,7 @@ def answers(folder, name):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    for archive in ("format1", "format2", "format3", "algorithm3"):
+    for archive in ("format1", "format2", "format3", "algorithm3", "algorithm4"):
         shutil.unpack_archive(Path(__file__).with_name(f"{archive}.zip"), folder / archive)
     return folder
 

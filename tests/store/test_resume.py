@@ -226,9 +226,16 @@ def test_weights_that_grow_the_same_trees_as_ever_keep_the_first_algorithm():
 
 @pytest.mark.parametrize(
     ("options", "version"),
-    [({}, 3), ({"min_samples_leaf": 2}, 1), ({"method": "extra"}, 1), ({"method": "cart"}, 1)],
+    [
+        ({}, 3),
+        ({"min_samples_leaf": 2}, 4),
+        ({"min_samples_leaf": 0.1}, 4),
+        ({"min_samples_leaf": 2, "min_weight_fraction_leaf": 0.1}, 1),
+        ({"method": "extra"}, 1),
+        ({"method": "cart"}, 1),
+    ],
 )
-def test_gaps_need_the_third_algorithm_only_where_it_grows_other_trees(options, version):
+def test_gaps_need_a_later_algorithm_only_where_it_grows_other_trees(options, version):
     X = toy().train.X.astype(float)
     X[0, 0] = np.nan
     assert train(changed(toy(), "train", X=X), 1, **options).run.manifest.algorithm == version

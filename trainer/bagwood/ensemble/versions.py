@@ -28,15 +28,17 @@ class TableTraits(NamedTuple):
 
 
 def algorithm_version(settings: Settings, sampler: Sampler, table: TableTraits) -> int:
-    if _has_version_3_splits(settings.learner, table):
-        return 3
+    if version := _version_of_splits(settings.learner, table):
+        return version
     weighted = sampler.bootstraps_weights or settings.sampling.class_weight == "balanced_subsample"
     return 2 if weighted or table.quantised or settings.permutation_importance else 1
 
 
-def _has_version_3_splits(learner: Learner, table: TableTraits) -> bool:
+def _version_of_splits(learner: Learner, table: TableTraits) -> int | None:
+    """None if gaps and categories are split as they were in the first version."""
     if isinstance(learner, DeepTree) and learner.splitter == "best":
-        has_smallest_leaf = learner.min_samples_leaf > 1 or learner.min_weight_fraction_leaf > 0
-        allows_every_cut = not has_smallest_leaf and learner.monotonic_cst is None
-        return table.has_levels or (table.has_missing and allows_every_cut)
-    return isinstance(learner, AutoTrees) and (table.has_levels or table.has_missing)
+        if table.has_missing and learner.has_only_row_limit:
+            is_share = isinstance(learner.min_samples_leaf, float)
+            return 4 if is_share or learner.min_samples_leaf > 1 else 3
+        return 3 if table.has_levels else None
+    return 3 if isinstance(learner, AutoTrees) and (table.has_levels or table.has_missing) else None

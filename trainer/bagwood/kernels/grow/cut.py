@@ -46,6 +46,9 @@ class Candidate(NamedTuple):
     """Whether some codes are above `high`. Those rows are then tried on each side of every cut."""
     lowered: Span
     """If so, the codes again, with `low - 1` for those rows."""
+    first: int
+    last: int
+    """With those rows on the right, a cut is at or above `first`. On the left, below `last`."""
     is_counted: bool
     """Whether the histogram is already filled, with a bucket for each code."""
 
@@ -62,7 +65,7 @@ class Cut(NamedTuple):
 @inline
 def best_cut(criterion: Criterion, node: NodeStats, candidate: Candidate) -> Cut:
     """Of equal cuts it takes the lowest, and at one cut it would rather send missing rows right."""
-    codes, low, high, floor, has_missing, lowered, is_counted = candidate
+    codes, low, high, floor, has_missing, lowered, least, limit, is_counted = candidate
     best, places = fill(floor), fill(0)  # A place is twice the cut, plus 1 if missing rows go left.
     width, scale = high - low + 1, EVERY_CODE
     is_small = node.size <= SMALL_NODE and (node.size <= LANES or width > node.size)
@@ -71,6 +74,8 @@ def best_cut(criterion: Criterion, node: NodeStats, candidate: Candidate) -> Cut
         if width > node.n_buckets:
             scale = int(np.int64(np.uint32(node.n_buckets << SCALE_BITS) // np.uint32(width)))
         criterion.fill_histogram(node, lowered if has_missing else codes, low, scale)
+    if has_missing and not is_small:  # Cuts are then numbered by bucket.
+        least, limit = (least - low) * scale >> SCALE_BITS, (limit - low) * scale >> SCALE_BITS
     for first in lane_starts(n_cuts):
         if is_small:
             cuts = load(codes, first)
@@ -78,15 +83,17 @@ def best_cut(criterion: Criterion, node: NodeStats, candidate: Candidate) -> Cut
         else:
             cuts = count_from(first)
             left_weight = criterion.sum_buckets(node, first)
-        gain = criterion.gains(node, left_weight, floor)
-        best, places = where(gain > best, gain, best), where(gain > best, cuts + cuts, places)
+        gain, tried = criterion.gains(node, left_weight, floor), cuts + cuts
         if has_missing:
+            wins = (gain > best) & (least <= cuts)
+            best, places = where(wins, gain, best), where(wins, tried, places)
             if is_small:
                 left_weight = criterion.sum_rows(node, lowered, cuts)
             else:
                 left_weight = criterion.add_missing(node, left_weight)
-            gain, on_left = criterion.gains(node, left_weight, floor), cuts + cuts + 1
-            best, places = where(gain > best, gain, best), where(gain > best, on_left, places)
+            gain = where(cuts < limit, criterion.gains(node, left_weight, floor), NO_GAIN)
+            tried += 1
+        best, places = where(gain > best, gain, best), where(gain > best, tried, places)
     gain_found, place = best_lane(best, places, floor)
     if is_small or gain_found == NO_GAIN:
         return Cut(gain_found, place >> 1, bool(place & 1), 1)
@@ -140,7 +147,7 @@ def refine(
         for i in lane_starts(node.size):
             lanes = minimum(maximum(load(codes, i), low), high)
             store(out, i, where(lanes > below, lanes - gap, lanes))
-        closer = Candidate(out, low, high - gap, NO_GAIN, False, out, False)
+        closer = Candidate(out, low, high - gap, NO_GAIN, False, out, low, high, False)
         finer_gain, finer_cut, _, width = best_cut(criterion, node, closer)
         if finer_gain > gain:
             gain, cut = finer_gain, finer_cut + gap * (finer_cut > below)

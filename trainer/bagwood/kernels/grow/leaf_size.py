@@ -27,9 +27,7 @@ def keep_leaves_large(
 ) -> tuple[int, int]:
     """Clamps the codes so that any cut leaves this much on each side. Returns their new range."""
     if n_rows > 1:
-        first_from, first_to, last_from, last_to = _bracket_ends(codes, node.size, n_rows)
-        first = nth_code(node, codes, first_from, min(first_to, last), n_rows, 1)
-        last = nth_code(node, codes, max(last_from, first), last_to, node.size - n_rows + 1, 1)
+        first, last = inner_codes(node, codes, codes, first, last, n_rows)
     if weight > 1:
         first = nth_code(node, codes, first, last, weight, FAR)
         last = nth_code(node, codes, first, last, node.weight - weight + 1, FAR)
@@ -37,18 +35,33 @@ def keep_leaves_large(
     return first, last
 
 
+@subroutine
+def inner_codes(
+    node: NodeStats, codes: Span, lowered: Span, low: int, high: int, rank: int
+) -> tuple[int, int]:
+    """Returns the `rank`th lowest of `codes`, and the `rank`th highest of `lowered`.
+
+    The two lists differ only in the end at which they put missing values.
+    """
+    first_from, first_to, last_from, last_to = _bracket_ends(codes, lowered, node.size, rank)
+    return (
+        nth_code(node, codes, first_from, min(first_to, high), rank, 1),
+        nth_code(node, lowered, max(last_from, low), last_to, node.size - rank + 1, 1),
+    )
+
+
 @inline_once
-def _bracket_ends(codes: Span, size: int, rank: int) -> tuple[int, int, int, int]:
-    """Bounds the `rank`th lowest code and the `rank`th highest, in one pass.
+def _bracket_ends(codes: Span, lowered: Span, size: int, rank: int) -> tuple[int, int, int, int]:
+    """Bounds both of the `inner_codes`, in one pass.
 
     Each lane keeps its four lowest codes, and the four lowest of their negatives. For a small rank
     those nearly always hold the answer, and its two bounds are then equal.
     """
     lows = highs = fill(FAR), fill(FAR), fill(FAR), fill(FAR)
     for i in lane_starts(size):
-        lanes, is_row = load(codes, i), count_from(i) < size
-        lows = _with(lows, where(is_row, lanes, FAR))
-        highs = _with(highs, where(is_row, 0 - lanes, FAR))
+        is_row = count_from(i) < size
+        lows = _with(lows, where(is_row, load(codes, i), FAR))
+        highs = _with(highs, where(is_row, 0 - load(lowered, i), FAR))
     # No code that a lane has dropped is below the last that it kept.
     low_limit, high_limit = (lowest(lows[3]), lowest(highs[3])) if size > 4 * LANES else (FAR, FAR)
     low, high, lows_wanted, highs_wanted = FAR, FAR, rank, rank

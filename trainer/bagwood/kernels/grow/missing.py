@@ -4,8 +4,8 @@ As they are read, they have the highest code, and so go right.
 """
 
 from bagwood.kernels.grow.criterion import NodeStats
-from bagwood.kernels.jit import inline
-from bagwood.kernels.simd.lanes import fill, highest, maximum, where
+from bagwood.kernels.jit import inline, inline_once
+from bagwood.kernels.simd.lanes import count, count_from, fill, highest, maximum, where
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.span import Span
 from bagwood.kernels.simd.steps import lane_starts
@@ -22,6 +22,14 @@ def lower_missing(codes: Span, size: int, low: int, missing_code: int, out: Span
         store(out, i, lanes)
         top = maximum(top, lanes)
     return highest(top)
+
+
+@inline_once
+def count_missing(lowered: Span, size: int, low: int) -> int:
+    n_missing = 0
+    for i in lane_starts(size):
+        n_missing += count((load(lowered, i) < low) & (count_from(i) < size))
+    return n_missing
 
 
 @inline

@@ -12,13 +12,14 @@ import numpy as np
 
 from bagwood.kernels.encode.gather import CATEGORY, CodeTable
 from bagwood.kernels.grow.criterion import Criterion, NodeLevels, NodeStats
-from bagwood.kernels.grow.cut import FAR, NO_GAIN, Candidate, best_cut, refine
-from bagwood.kernels.grow.leaf_size import keep_leaves_large
+from bagwood.kernels.grow.cut import FAR, NO_GAIN, Candidate, best_cut, clamp, refine
+from bagwood.kernels.grow.leaf_size import inner_codes, keep_leaves_large
 from bagwood.kernels.grow.levels import chance_gain, order_levels, rank_rows
 from bagwood.kernels.grow.missing import (
     MISSING_LEFT,
     MISSING_RIGHT,
     NONE_MISSING,
+    count_missing,
     lower_missing,
     place_missing,
 )
@@ -42,6 +43,8 @@ class SplitLimits(NamedTuple):
     """This one is `min_weight_fraction_leaf` times the weight of the tree's sample."""
     is_monotonic: bool
     """If so, the missing rows alone may be allowed on the left of a cut and not on its right."""
+    has_only_row_limit: bool
+    """Whether nothing but `min_samples_leaf` rules out a cut."""
 
 
 class Split(NamedTuple):
@@ -150,7 +153,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
     """
     table, limits, order, size = splitter.table, splitter.limits, splitter.order, rows.size
     best = Split(-1, 0.0, 0, NONE_MISSING, 0, FAR, splitter.codes, splitter.other_codes)
-    merit, enough, bucket_width = NO_GAIN, node.max_gain * _AS_GOOD, 1
+    merit, enough, bucket_width, bound = NO_GAIN, node.max_gain * _AS_GOOD, 1, 0
     allows_all, lowered = splitter.allows_every_cut(), splitter.lowered
     splitter.begin_search(rows)
     for n_drawn in range(len(order)):
@@ -177,33 +180,39 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
                 criterion, part, best.spare, low, high, splitter.levels, allows_all
             )
             by_chance = chance_gain(node, n_levels)
-        # Where cuts are ruled out, each side of the missing values needs a search of its own.
+        # One search tries the missing rows on both sides, unless a limit needs one for each side.
+        is_one_search, first, last = allows_all, low, high
+        if has_missing and not allows_all and limits.has_only_row_limit:
+            n_missing, n_rows = count_missing(lowered, part.size, low), limits.min_samples_leaf
+            is_one_search = n_rows <= min(n_missing, size - n_missing)
+            if is_one_search:
+                first, last = inner_codes(part, best.spare, lowered, low, high, n_rows)
         side = MISSING_RIGHT if has_missing else NONE_MISSING
+        both_sides = has_missing and is_one_search
         while True:
-            codes, first, last = best.spare, low, high
-            if not allows_all:
-                if has_missing:
-                    stand_in = place_missing(part, lowered, low, high, side, codes)
-                    first, last = min(low, stand_in), max(high, stand_in)
-                first, last = splitter.rule_out_cuts(rows, part, codes, first, last)
-            if first != last or allows_all:
-                floor, both_sides = merit + by_chance, has_missing and allows_all
-                candidate = Candidate(codes, first, last, floor, both_sides, lowered, is_counted)
+            codes, floor = best.spare, merit + by_chance
+            candidate = Candidate(
+                codes, low, high, floor, both_sides, lowered, first, last, is_counted
+            )
+            if not is_one_search:
+                candidate = _limited(splitter, rows, part, candidate, side)
+            if is_one_search or candidate.low != candidate.high:
                 cut = best_cut(criterion, part, candidate)
                 if cut.gain != NO_GAIN:
+                    missing = MISSING_LEFT if cut.missing_left else side
                     if is_counted:
                         rank_rows(splitter.levels, codes, part.size)
-                    missing = MISSING_LEFT if cut.missing_left else side
+                    bound = candidate.last if cut.missing_left else candidate.first
                     best = Split(feature, cut.gain, cut.code, missing, low, high, codes, best.codes)
                     merit, bucket_width = cut.gain - by_chance, cut.width
                     splitter.keep_node()
-            if allows_all or side != MISSING_RIGHT or not merit < enough:
+            if is_one_search or side != MISSING_RIGHT or not merit < enough:
                 break
             side = MISSING_LEFT
     splitter.end_search(rows, best)
-    if allows_all and best.missing == MISSING_LEFT:
+    if best.missing == MISSING_LEFT:
         lower_missing(best.codes, size, best.low, table.missing_code(best.feature), best.codes)
-    return _refined(splitter, criterion, node, best, bucket_width)
+    return _refined(splitter, criterion, node, best, bucket_width, bound)
 
 
 @inline_once
@@ -215,13 +224,36 @@ def _draw_feature(state: Span, order: Span, n_drawn: int) -> int:
 
 
 @inline_once
+def _limited(
+    splitter: Splitter, rows: NodeRows, node: NodeStats, candidate: Candidate, side: int
+) -> Candidate:
+    """Rewrites the codes so that any missing rows are on this side, and every cut is allowed."""
+    codes, low, high, floor, _, lowered = candidate[:6]
+    if side != NONE_MISSING:
+        stand_in = place_missing(node, lowered, low, high, side, codes)
+        low, high = min(low, stand_in), max(high, stand_in)
+    low, high = splitter.rule_out_cuts(rows, node, codes, low, high)
+    return Candidate(codes, low, high, floor, False, lowered, low, high, False)
+
+
+@inline_once
 def _refined(
-    splitter: Splitter, criterion: Criterion, node: NodeStats, best: Split, bucket_width: int
+    splitter: Splitter,
+    criterion: Criterion,
+    node: NodeStats,
+    best: Split,
+    bucket_width: int,
+    bound: int,
 ) -> Split:
-    """Finds the exact place of a strong split's cut. That of a weak one is noise."""
+    """Finds the exact place of a strong split's cut. That of a weak one is noise.
+
+    `bound` is the candidate's `first` or `last`, whichever applies to the split's side.
+    """
     gain, code = best.gain, best.cut
     if bucket_width > 1 and gain > _WORTH_REFINING * node.max_gain:
         store(splitter.tried, 0, fill(best.feature))
+        least, most = (bound, FAR) if bound <= code else (-FAR, bound)
+        clamp(best.codes, node.size, least, most)
         gain, code = refine(criterion, node, best.codes, gain, code, bucket_width, best.spare)
     return Split(best.feature, gain, code, *best[3:])
 

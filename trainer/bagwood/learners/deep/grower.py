@@ -87,6 +87,7 @@ class DeepGrower:
             self._table = table_to_grow_on(data.table, 1 if learner.splitter == "random" else 4)
         self._new_room = self._splitter.room_maker(self._table)
         values = _parameter_values(learner, data)
+        values["has_only_row_limit"] = splitter is None and learner.has_only_row_limit
         self._learner, self._stop_limits = learner, _filled(StopLimits, values)
         self._split_limits = _filled(SplitLimits, values)
         self._is_plain = not (

@@ -100,6 +100,11 @@ class DeepTree(Learner):
             else min(wanted, n_features)
         )
 
+    @property
+    def has_only_row_limit(self) -> bool:
+        """Whether nothing but `min_samples_leaf` rules out a cut."""
+        return not self.min_weight_fraction_leaf and self.monotonic_cst is None
+
     def stops_before(self, usual: DeepTree) -> bool:
         return (
             self.max_depth is not None
