@@ -40,9 +40,11 @@ _LEVELS_PER_ROW = 8  # A tree that lists more is grown again, with the room that
 
 
 class _Memory(NamedTuple):
-    """The arrays that one thread grows trees in, from up to `room` rows in all."""
+    """The arrays that one thread grows trees in."""
 
     room: int
+    largest: int
+    """The most rows in all the samples of a call, and in one of them."""
     y: Any
     """The targets that the criterion reads."""
     tree: TreeArrays
@@ -113,6 +115,7 @@ class DeepGrower:
             len(samples) > 1
             and self._is_plain
             and min(sizes)
+            and sum(sizes) <= BLOCK_ROWS
             and all(each.weights is None for each in samples)
             and (joined := _joined(samples)).counts.sum() <= MAX_SAMPLE_ROWS
         ):
@@ -127,7 +130,7 @@ class DeepGrower:
         learner, size = self._learner, len(samples.rows)
         if size > MAX_SAMPLE_ROWS:
             raise BagwoodError(f"A tree takes at most {MAX_SAMPLE_ROWS:,} rows; set max_samples.")
-        memory = self._memory_for(size)
+        memory = self._memory_for(size, max(end - start for start, end in pairwise(starts)))
         trees, criterion = memory.tree, memory.criterion
         directions = _directions(learner, len(self._table.facts))
         totals = np.zeros((len(starts), N_COUNTS), np.int64)
@@ -157,27 +160,28 @@ class DeepGrower:
             self._idle.append(memory)
         return clipped(fields, bounded, leaf_starts) if bounded else fields, totals
 
-    def _memory_for(self, size: int) -> _Memory:
-        """That of an earlier tree, if it is large enough.
+    def _memory_for(self, size: int, largest: int) -> _Memory:
+        """That of an earlier call, if it is large enough.
 
         For a small table, allocating takes a good part of a tree's time, and holds the GIL.
         """
         table, y = self._table, self._y
         with suppress(IndexError):
-            if size <= (memory := self._idle.pop()).room:
+            if size <= (memory := self._idle.pop()).room and largest <= memory.largest:
                 if memory.y is not y:
-                    criterion = self._criterion.for_sample(y, self._n_classes, memory.room)
+                    criterion = self._criterion.for_sample(y, self._n_classes, memory.largest)
                     memory = memory._replace(y=y, criterion=criterion)
                 return memory
-        room = size + size // 8 if size <= BLOCK_ROWS else size
-        splitter = self._splitter.for_sample(table, self._split_limits, room)
+        room, largest = (n + n // 8 if size <= BLOCK_ROWS else n for n in (size, largest))
+        splitter = self._splitter.for_sample(table, self._split_limits, largest)
         return _Memory(
             room,
+            largest,
             y,
             new_tree(room, len(table.facts), _LEVELS_PER_ROW * room * bool(table.most_levels), y),
             new_sample(room),
-            splitter._replace(room=self._new_room(room)),
-            self._criterion.for_sample(y, self._n_classes, room),
+            splitter._replace(room=self._new_room(largest)),
+            self._criterion.for_sample(y, self._n_classes, largest),
         )
 
 
