@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from distributed import Future
 
+from bagwood_cluster.dask.packed import pack
 from bagwood_cluster.dask.runner import DaskRunner
 from bagwood_cluster.errors import ClusterError
 from bagwood_cluster.tasks import Batch, Capacity, TaskCall
@@ -49,15 +50,16 @@ def test_arguments_arrive_as_they_were_given(runner):
     assert results == {False: args, True: (*args, [None, None])}
 
 
-def test_shared_arrays_arrive_whole_and_aligned(runner):
+@pytest.mark.parametrize("size", [3, 16_385])
+def test_shared_arrays_arrive_whole_and_aligned(runner, size):
     arrays = [
-        np.arange(3, dtype=np.uint8),
-        np.arange(5.0),
-        np.asfortranarray(np.arange(6).reshape(2, 3)),
-        np.arange(10.0)[::3],
+        np.arange(size, dtype=np.uint8),
+        np.arange(size + 2.0),
+        np.asfortranarray(np.arange(2 * size).reshape(2, size)),
+        np.arange(3.0 * size)[::3],
         np.zeros((0, 4)),
-        np.array(["a", "bcd"]),
-        np.zeros(3, [("a", "f8"), ("b", "u1")]),
+        np.array(["a", "bcd"] * size),
+        np.zeros(size, [("a", "f8"), ("b", "u1")]),
         np.arange(300_000.0),
     ]
 
@@ -71,6 +73,12 @@ def test_shared_arrays_arrive_whole_and_aligned(runner):
         for (array, usable), original in zip(seen, arrays, strict=True):
             np.testing.assert_array_equal(array, original, strict=True)
             assert usable
+
+
+def test_only_large_arrays_are_sent_apart_and_those_are_not_copied():
+    small, large = np.arange(5.0), np.arange(5000.0)
+    (buffer,) = pack([small, large]).buffers
+    assert np.shares_memory(buffer, large)
 
 
 @pytest.mark.parametrize("as_part", [False, True])

@@ -93,7 +93,7 @@ class PackedValue:
         return self._unpacked[0]
 
 
-def pack(value: object, name_of: Callable[[object], str | None] = lambda _: None) -> PackedValue:
+def pack(value: object, name_of: Callable[[object], str | None] | None = None) -> PackedValue:
     """Pack a value without copying large arrays. Objects that `name_of` has a name for stay out."""
     buffers: list[pickle.PickleBuffer] = []
 
@@ -102,8 +102,12 @@ def pack(value: object, name_of: Callable[[object], str | None] = lambda _: None
             buffers.append(buffer)
         return is_small
 
-    pickler = _Pickler(file := io.BytesIO(), 5, is_in_header)
-    pickler.name_of = name_of
+    file = io.BytesIO()
+    if name_of is None:  # Asking for the name of every object is slow.
+        pickler = cloudpickle.Pickler(file, 5, is_in_header)
+    else:
+        pickler = _Pickler(file, 5, is_in_header)
+        pickler.name_of = name_of
     pickler.dump(value)
     # The item size travels along, so that the worker can tell a misaligned buffer.
     arrays = [np.frombuffer(b.raw(), f"u{np.gcd(memoryview(b).itemsize, 8)}") for b in buffers]

@@ -137,4 +137,4 @@ class DaskRunner:
             found.update({other.name: other, **other.references})
             return other.name
 
-        return SentValue(pack(value, name_of), found)
+        return SentValue(pack(value, name_of if self._references else None), found)
