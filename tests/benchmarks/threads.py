@@ -6,6 +6,7 @@ import statistics
 import tempfile
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +41,10 @@ def _patience():
 
 
 class _Trial:
-    """One library on one workload. It lives in a process of its own, as `current`."""
-
-    @classmethod
-    def begin(cls, library, name, tables, scale):
-        cls.current = cls(library, name, tables, scale)
+    """One library on one workload. It lives in a process of its own."""
 
     def __init__(self, library, name, tables, scale):
-        self.workload, self.scale, self.memory = WORKLOADS[name], scale, None
+        self.workload, self.scale, self.times, self.memory = WORKLOADS[name], scale, [], None
         self.X, self.y, self.X_test, self.y_test = np.load(tables).values()
         self.trees = max(2, int(scale * self.workload.trees))
         with _patience():  # Compiles or loads code, which is reported apart.
@@ -57,12 +54,13 @@ class _Trial:
         self.forest = contender(library, self.workload, self.trees, self.X.shape[1])
 
     def fit(self):
+        if sum(self.times) > FIT_SECONDS * self.scale:
+            return
         before = reset_peak()
         with _patience():
-            taken = seconds(lambda: self.forest.fit(self.X, self.y))
+            self.times.append(seconds(lambda: self.forest.fit(self.X, self.y)))
         if self.memory is None:
             self.memory = peak_mb() - before
-        return taken
 
     def results(self):
         from sklearn.metrics import accuracy_score, r2_score
@@ -74,6 +72,7 @@ class _Trial:
             size = folder_mb(folder)
         return {
             "trees": self.trees,
+            "fit s": statistics.median(self.times),
             "predict s": median_seconds(lambda: forest.predict(self.X_test), 3 * self.scale),
             "score": score,
             "peak MB": self.memory,
@@ -81,31 +80,32 @@ class _Trial:
         }
 
 
-def _ask(method):
-    return method(_Trial.current)
+_trial = cache(_Trial)
+
+
+def _ask(method, *arguments):
+    return method(_trial(*arguments))
 
 
 def _race(libraries, name, tables, scale):
     """Returns the results of the libraries that finish. They take turns, since speed drifts."""
     with ExitStack() as stack:
-        running, times = {}, {library: [] for library in libraries}
-        for turn in range(MOST_FITS):
-            for library in running.copy() if turn else libraries:
+        running = {library: stack.enter_context(new_process()) for library in libraries}
+
+        def each_in_turn(method):
+            answers = {}
+            for library, process in running.items():
                 try:
-                    if not turn:
-                        running[library] = stack.enter_context(new_process())
-                        running[library].submit(_Trial.begin, library, name, tables, scale).result()
-                    if not turn or sum(times[library]) < FIT_SECONDS * scale:
-                        times[library].append(running[library].submit(_ask, _Trial.fit).result())
-                except BrokenProcessPool:
+                    asked = process.submit(_ask, method, library, name, tables, scale)
+                    answers[library] = asked.result()
+                except BrokenProcessPool:  # It is raised again at each later turn.
                     if library == "Bagwood":
                         raise
-                    del running[library]
-        return {
-            library: {"fit s": statistics.median(times[library])}
-            | process.submit(_ask, _Trial.results).result()
-            for library, process in running.items()
-        }
+            return answers
+
+        for _ in range(MOST_FITS):
+            each_in_turn(_Trial.fit)
+        return each_in_turn(_Trial.results)
 
 
 def run(scale, folder, only):
