@@ -46,9 +46,9 @@ class Candidate(NamedTuple):
     """Whether some codes are above `high`. Those rows are then tried on each side of every cut."""
     lowered: Span
     """If so, the codes again, with `low - 1` for those rows."""
-    first: int
-    last: int
-    """With those rows on the right, a cut is at or above `first`. On the left, below `last`."""
+    start: int
+    stop: int
+    """With those rows on the right, a cut is at or above `start`. On the left, below `stop`."""
     is_counted: bool
     """Whether the histogram is already filled, with a bucket for each code."""
 
@@ -65,7 +65,7 @@ class Cut(NamedTuple):
 @inline
 def best_cut(criterion: Criterion, node: NodeStats, candidate: Candidate) -> Cut:
     """Of equal cuts it takes the lowest, and at one cut it would rather send missing rows right."""
-    codes, low, high, floor, has_missing, lowered, least, limit, is_counted = candidate
+    codes, low, high, floor, has_missing, lowered, start, stop, is_counted = candidate
     best, places = fill(floor), fill(0)  # A place is twice the cut, plus 1 if missing rows go left.
     width, scale = high - low + 1, EVERY_CODE
     is_small = node.size <= SMALL_NODE and (node.size <= LANES or width > node.size)
@@ -75,7 +75,7 @@ def best_cut(criterion: Criterion, node: NodeStats, candidate: Candidate) -> Cut
             scale = int(np.int64(np.uint32(node.n_buckets << SCALE_BITS) // np.uint32(width)))
         criterion.fill_histogram(node, lowered if has_missing else codes, low, scale)
     if has_missing and not is_small:  # Cuts are then numbered by bucket.
-        least, limit = (least - low) * scale >> SCALE_BITS, (limit - low) * scale >> SCALE_BITS
+        start, stop = (start - low) * scale >> SCALE_BITS, (stop - low) * scale >> SCALE_BITS
     for first in lane_starts(n_cuts):
         if is_small:
             cuts = load(codes, first)
@@ -85,13 +85,13 @@ def best_cut(criterion: Criterion, node: NodeStats, candidate: Candidate) -> Cut
             left_weight = criterion.sum_buckets(node, first)
         gain, tried = criterion.gains(node, left_weight, floor), cuts + cuts
         if has_missing:
-            wins = (gain > best) & (least <= cuts)
+            wins = (gain > best) & (start <= cuts)
             best, places = where(wins, gain, best), where(wins, tried, places)
             if is_small:
                 left_weight = criterion.sum_rows(node, lowered, cuts)
             else:
                 left_weight = criterion.add_missing(node, left_weight)
-            gain = where(cuts < limit, criterion.gains(node, left_weight, floor), NO_GAIN)
+            gain = where(cuts < stop, criterion.gains(node, left_weight, floor), NO_GAIN)
             tried += 1
         best, places = where(gain > best, gain, best), where(gain > best, tried, places)
     gain_found, place = best_lane(best, places, floor)

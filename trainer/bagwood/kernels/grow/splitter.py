@@ -44,7 +44,7 @@ class SplitLimits(NamedTuple):
     is_monotonic: bool
     """If so, the missing rows alone may be allowed on the left of a cut and not on its right."""
     has_only_row_limit: bool
-    """Whether nothing but `min_samples_leaf` rules out a cut."""
+    """Whether nothing but `min_samples_leaf` rules out a cut. A custom splitter might."""
 
 
 class Split(NamedTuple):
@@ -153,7 +153,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
     """
     table, limits, order, size = splitter.table, splitter.limits, splitter.order, rows.size
     best = Split(-1, 0.0, 0, NONE_MISSING, 0, FAR, splitter.codes, splitter.other_codes)
-    merit, enough, bucket_width, bound = NO_GAIN, node.max_gain * _AS_GOOD, 1, 0
+    merit, enough, bucket_width, bounds = NO_GAIN, node.max_gain * _AS_GOOD, 1, (-FAR, FAR)
     allows_all, lowered = splitter.allows_every_cut(), splitter.lowered
     splitter.begin_search(rows)
     for n_drawn in range(len(order)):
@@ -181,18 +181,18 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
             )
             by_chance = chance_gain(node, n_levels)
         # One search tries the missing rows on both sides, unless a limit needs one for each side.
-        is_one_search, first, last = allows_all, low, high
+        is_one_search, start, stop = allows_all, low, high
         if has_missing and not allows_all and limits.has_only_row_limit:
             n_missing, n_rows = count_missing(lowered, part.size, low), limits.min_samples_leaf
             is_one_search = n_rows <= min(n_missing, size - n_missing)
             if is_one_search:
-                first, last = inner_codes(part, best.spare, lowered, low, high, n_rows)
+                start, stop = inner_codes(part, best.spare, lowered, low, high, n_rows)
         side = MISSING_RIGHT if has_missing else NONE_MISSING
         both_sides = has_missing and is_one_search
         while True:
             codes, floor = best.spare, merit + by_chance
             candidate = Candidate(
-                codes, low, high, floor, both_sides, lowered, first, last, is_counted
+                codes, low, high, floor, both_sides, lowered, start, stop, is_counted
             )
             if not is_one_search:
                 candidate = _limited(splitter, rows, part, candidate, side)
@@ -202,7 +202,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
                     missing = MISSING_LEFT if cut.missing_left else side
                     if is_counted:
                         rank_rows(splitter.levels, codes, part.size)
-                    bound = candidate.last if cut.missing_left else candidate.first
+                    bounds = (-FAR, stop) if cut.missing_left else (candidate.start, FAR)
                     best = Split(feature, cut.gain, cut.code, missing, low, high, codes, best.codes)
                     merit, bucket_width = cut.gain - by_chance, cut.width
                     splitter.keep_node()
@@ -212,7 +212,7 @@ def find_split(splitter: Splitter, criterion: Criterion, rows: NodeRows, node: N
     splitter.end_search(rows, best)
     if best.missing == MISSING_LEFT:
         lower_missing(best.codes, size, best.low, table.missing_code(best.feature), best.codes)
-    return _refined(splitter, criterion, node, best, bucket_width, bound)
+    return _refined(splitter, criterion, node, best, bucket_width, bounds)
 
 
 @inline_once
@@ -243,17 +243,16 @@ def _refined(
     node: NodeStats,
     best: Split,
     bucket_width: int,
-    bound: int,
+    bounds: tuple[int, int],
 ) -> Split:
     """Finds the exact place of a strong split's cut. That of a weak one is noise.
 
-    `bound` is the candidate's `first` or `last`, whichever applies to the split's side.
+    The cut stays within `bounds`, so that both leaves stay large enough.
     """
     gain, code = best.gain, best.cut
     if bucket_width > 1 and gain > _WORTH_REFINING * node.max_gain:
         store(splitter.tried, 0, fill(best.feature))
-        least, most = (bound, FAR) if bound <= code else (-FAR, bound)
-        clamp(best.codes, node.size, least, most)
+        clamp(best.codes, node.size, bounds[0], bounds[1])
         gain, code = refine(criterion, node, best.codes, gain, code, bucket_width, best.spare)
     return Split(best.feature, gain, code, *best[3:])
 
