@@ -230,6 +230,7 @@ def test_weights_that_grow_the_same_trees_as_ever_keep_the_first_algorithm():
         ({}, 3),
         ({"min_samples_leaf": 2}, 4),
         ({"min_samples_leaf": 0.1}, 4),
+        ({"min_samples_leaf": 0.001}, 3),
         ({"min_samples_leaf": 2, "min_weight_fraction_leaf": 0.1}, 1),
         ({"method": "extra"}, 1),
         ({"method": "cart"}, 1),
@@ -239,6 +240,14 @@ def test_gaps_need_a_later_algorithm_only_where_it_grows_other_trees(options, ve
     X = toy().train.X.astype(float)
     X[0, 0] = np.nan
     assert train(changed(toy(), "train", X=X), 1, **options).run.manifest.algorithm == version
+
+
+def test_gaps_in_a_category_alone_do_not_need_the_fourth_algorithm(tmp_path):
+    table = pandas.DataFrame({"kind": ["a", "b", None, "c"] * 9, "x": range(36), "y": [0, 1] * 18})
+    table.to_parquet(tmp_path / "table.parquet")
+    dataset = load_dataset(str(tmp_path / "table.parquet"), target="y")
+    assert np.isnan(dataset.train.X).any()
+    assert train(dataset, 1, min_samples_leaf=2).run.manifest.algorithm == 3
 
 
 def test_a_setting_at_its_default_is_no_part_of_the_identity():

@@ -50,7 +50,8 @@ class TreeJob:
 
     def grow(self, indices: range) -> VotedBlock:
         """A tree and its votes depend only on the data, the settings and the tree's index."""
-        step = max(1, BLOCK_ROWS // self.sampler.rows_in(self.sampler.n_draws))
+        drawn = self.sampler.rows_in(self.sampler.n_draws)
+        step = max(1, BLOCK_ROWS // self.settings.with_copies(drawn))
         groups = (indices[first : first + step] for first in range(0, len(indices), step))
         return VotedBlock.joined([self._grow_together(group) for group in groups])
 

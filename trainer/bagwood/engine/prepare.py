@@ -12,7 +12,7 @@ from bagwood.engine.chunked import gathered, summarise_chunks
 from bagwood.engine.constraints import matched_to
 from bagwood.engine.fingerprints import fingerprint
 from bagwood.engine.job import TreeJob, seed_for
-from bagwood.engine.planning import memory, plan
+from bagwood.engine.planning import plan
 from bagwood.engine.sources import EncodedSource, ImageSource, MatrixSource, TrainingSpec
 from bagwood.ensemble.sampling import Sampler
 from bagwood.ensemble.settings import Settings
@@ -97,7 +97,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         scored_rows["oob"] = ScoredRows(oob_rows.astype(np.int64), truth, weighting)
 
     side_rows = {s: len(scored_rows[s].rows) if s in scored_rows else 0 for s in ("test", "oob")}
-    rows_per_tree = memory.with_copies(settings, drawn)
+    rows_per_tree = settings.with_copies(drawn)
     n_features = image.n_features if image else len(schema.columns)
     manifest = Manifest(
         dataset.name,
@@ -109,7 +109,7 @@ def prepare(dataset: Dataset, settings: Settings, runner: Runner, threads: int) 
         side_rows,
         plan.plan_layout(settings, task, rows_per_tree, n_features, sum(side_rows.values())),
         (image.height, image.width) if image else dataset.image_shape,
-        algorithm=algorithm_version(settings, sampler, source.traits),
+        algorithm=algorithm_version(settings, sampler, source.traits, n_rows),
     )
     spec = TrainingSpec(settings.learner, train.y, task, oob_rows, subsampled)
     job = TreeJob(settings, sampler, source, spec, test)

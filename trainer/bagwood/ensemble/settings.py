@@ -119,6 +119,10 @@ class Settings(CheckedParameters):
                 "Those scores and permutation importance need rows that a tree has not seen."
             )
 
+    def with_copies(self, n_rows: int) -> int:
+        """How many rows these become, once any images have their distorted copies."""
+        return int(n_rows * (self.image.rows_per_image if self.image else 1))
+
     def to_json(self) -> dict[str, Any]:
         learner = {"name": self.learner.name, **asdict(self.learner)}
         return json.loads(json.dumps({**asdict(self), "learner": learner}))

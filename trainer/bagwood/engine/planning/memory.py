@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from bagwood.engine.job import TreeJob
 from bagwood.engine.planning import plan
-from bagwood.ensemble.settings import Settings
 from bagwood.errors import BagwoodError
 from bagwood.store.manifest import Manifest
 from bagwood_cluster.machine import memory_limit
@@ -81,7 +80,7 @@ def check_memory(
 def worker_bytes(job: TreeJob, manifest: Manifest, n_draws: int, threads: int, stored: bool) -> int:
     """What a worker would hold if each tree made `n_draws`."""
     drawn, voters = job.sampler.rows_in(n_draws), sum(manifest.side_rows.values())
-    shape = with_copies(job.settings, drawn), manifest.n_features
+    shape = job.settings.with_copies(drawn), manifest.n_features
     tree = job.settings.learner.tree_bytes(*shape, manifest.task)
     block = plan.plan_layout(job.settings, manifest.task, *shape, voters).block_trees
     per_vote = plan.stored_vote_bytes(manifest.task)
@@ -94,7 +93,3 @@ def worker_bytes(job: TreeJob, manifest: Manifest, n_draws: int, threads: int, s
         + (0 if job.test is None else job.test.nbytes)
         + threads * (tree + 3 * block * voters * per_vote)
     )
-
-
-def with_copies(settings: Settings, n_rows: int) -> int:
-    return int(n_rows * (settings.image.rows_per_image if settings.image else 1))

@@ -1,7 +1,6 @@
 """Hands samples to the kernel that grows deep trees, and collects the trees."""
 
 import copy
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate, pairwise
@@ -28,7 +27,7 @@ from bagwood.kernels.sparse.encoded import SparseEncoded
 from bagwood.kernels.sparse.splitters import SPARSE_SPLITTERS
 from bagwood.kernels.sparse.table import SharedTable
 from bagwood.learners.contract import BLOCK_ROWS, Sample, TrainingSet
-from bagwood.learners.deep.learner import DeepTree
+from bagwood.learners.deep.learner import DeepTree, as_rows
 from bagwood.learners.deep.pruning import clipped, prune
 from bagwood.trees import Tree, TreeBlock, stored_gains
 
@@ -210,8 +209,7 @@ def _parameter_values(learner: DeepTree, data: TrainingSet) -> dict[str, Any]:
     """The learner's parameters, with shares, words and None turned into counts."""
 
     def rows(size: float) -> int:
-        whole = size if isinstance(size, int) else math.ceil(size * data.table.codebook.n_rows)
-        return min(whole, MAX_SAMPLE_ROWS + 1)
+        return min(as_rows(size, data.table.codebook.n_rows), MAX_SAMPLE_ROWS + 1)
 
     min_leaf = rows(learner.min_samples_leaf)
     return vars(learner) | {

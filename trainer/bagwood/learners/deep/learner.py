@@ -128,3 +128,8 @@ class DeepTree(Learner):
         per_row += 28 * (task.n_targets - 1)
         n_sums = task.n_targets * min(max(each.n_classes for each in task.per_target), n_rows)
         return per_row * n_rows + 24 * n_features + 1024 * n_sums + 2**20
+
+
+def as_rows(size: int | float, n_rows: int) -> int:
+    """A size that is given as a number of rows, or as a share of `n_rows`."""
+    return size if isinstance(size, int) else math.ceil(size * n_rows)
