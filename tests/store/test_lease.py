@@ -6,7 +6,6 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -94,19 +93,24 @@ def stale_at_first(function, folder):
     """Fails as NFS does after another machine has replaced a file: at every other use of it."""
     uses = Counter()
 
-    def stale(path=".", *arguments):
+    def stale(path=".", *arguments, **options):
         if str(path).startswith(folder):
             uses[str(path)] += 1
             if uses[str(path)] % 2:
                 raise OSError(errno.ESTALE, "Stale file handle")
-        return function(path, *arguments)
+        return function(path, *arguments, **options)
 
     return stale
 
 
 def test_a_stale_handle_on_nfs_is_read_again(run, monkeypatch):
     expected = contents(train(toy(), 3).run)
-    monkeypatch.setattr(Path, "read_bytes", stale_at_first(Path.read_bytes, run.name))
+    stale_open = stale_at_first(open, run.name)
+    monkeypatch.setattr(
+        "bagwood.store.location.open",
+        lambda path, mode, **options: (stale_open if mode == "rb" else open)(path, mode, **options),
+        raising=False,
+    )
     assert train(toy(), 3, run.name).trees_grown == 1
     assert contents(run.name) == expected
 

@@ -117,9 +117,13 @@ def _files_under(folder: str) -> list[str]:
     ]
 
 
-def _read_file(path: Path) -> bytes | None:
+def _read_file(path: str) -> bytes | None:
+    def read() -> bytes:
+        with open(path, "rb", buffering=0) as file:  # A `Path` and a buffer would double the time.
+            return file.read()
+
     with suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
-        return _fresh(path.read_bytes)
+        return _fresh(read)
     return None
 
 
@@ -201,7 +205,7 @@ class RunLocation:
         with self.access("read"):
             if self._remote:
                 return read_keys(self._store, keys)
-            return [_read_file(Path(self.root, key)) for key in keys]
+            return [_read_file(f"{self.root}/{key}") for key in keys]
 
     def put(self, key: str, content: bytes) -> None:
         """Replaces the file whole, or not at all."""
