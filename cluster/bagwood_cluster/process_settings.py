@@ -23,6 +23,7 @@ import dask
 TRIM_BYTES, MMAP_BYTES = 2**25, 2**23
 """The allocator's thresholds. With Dask's, every temporary array is faulted in page by page."""
 _DASK_TRIM_BYTES, _GLIBC_MMAP_BYTES = 2**16, 2**17
+_TRIM_VARIABLE = "MALLOC_TRIM_THRESHOLD_"
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _YOUNG_COLLECTIONS = 300
 
@@ -40,6 +41,12 @@ def configured(settings: Mapping[str, Any]) -> AbstractContextManager[None]:
 def restored_environment(names: Iterable[str]) -> AbstractContextManager[None]:
     """Put back these environment variables, whoever sets them meanwhile."""
     return _changed({f"${name}": partial(_saved_variable, name) for name in names})
+
+
+def unset_dasks_threshold() -> None:
+    """An earlier cluster leaves Dask's default in the environment, where it would override ours."""
+    if os.environ.get(_TRIM_VARIABLE) == str(_DASK_TRIM_BYTES):
+        del os.environ[_TRIM_VARIABLE]
 
 
 def log_level() -> int:
@@ -120,7 +127,7 @@ def _has_default_thresholds() -> bool:
     """A nanny also sets the variable in its own process, whose allocator started without it."""
     found = {name: value for name, value in os.environ.items() if name.endswith("_THRESHOLD_")}
     return (
-        found == {"MALLOC_TRIM_THRESHOLD_": str(_DASK_TRIM_BYTES)}
+        found == {_TRIM_VARIABLE: str(_DASK_TRIM_BYTES)}
         and multiprocessing.parent_process() is not None
         and platform.libc_ver()[0] == "glibc"
     )

@@ -17,6 +17,7 @@ from distributed import Client, default_client
 
 from bagwood_cluster.connect import connect
 from bagwood_cluster.dask.runner import DaskRunner
+from bagwood_cluster.process_settings import TRIM_BYTES
 from bagwood_cluster.tasks import Batch, TaskCall
 from tests.cluster import jobs
 from tests.cluster.shared import extensions_of, users_cluster
@@ -120,6 +121,14 @@ def test_a_workers_allocator_after_a_task_that_reused_its_memory(monkeypatch):
         before = client.submit(page_faults, 0).result()
         ((_, ours),) = jobs.run_all(DaskRunner(client), [Batch(TaskCall("ones", 0, page_faults))])
         assert 10 * ours < min(before, client.submit(page_faults, 1).result())
+
+
+@pytest.mark.parametrize(("left", "used"), [("65536", str(TRIM_BYTES)), ("1000000", "1000000")])
+def test_only_a_users_own_threshold_overrides_that_of_local_workers(left, used, monkeypatch):
+    monkeypatch.setenv(name := "MALLOC_TRIM_THRESHOLD_", left)
+    with connect("local", workers=1, threads=1, dashboard_port=0) as connection:
+        assert list(connection.client.run(os.getenv, name).values()) == [used]
+    assert os.environ[name] == left
 
 
 def test_this_process_after_two_local_clusters_that_overlap(client, monkeypatch):

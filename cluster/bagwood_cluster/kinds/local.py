@@ -22,6 +22,7 @@ from bagwood_cluster.process_settings import (
     configured,
     rare_collections,
     restored_environment,
+    unset_dasks_threshold,
 )
 from bagwood_cluster.tls import ROLES, load_security, temporary_security
 from bagwood_cluster.tuning import KEEP_NANNIES, LOCAL_TUNING, TUNING
@@ -63,6 +64,7 @@ def start(settings: LocalSettings, options: ConnectOptions) -> Iterator[Connecti
         # A nanny sets its worker's variables in its own process, which is the user's.
         inherited = dask.config.get("distributed.nanny.pre-spawn-environ")
         stack.enter_context(restored_environment([*inherited, *internals.SET_BY_NANNIES]))
+        unset_dasks_threshold()
         with _children_ignore_ctrl_c(), busy_port_allowed():
             cluster = LocalCluster(**arguments)
             stack.callback(_stop, cluster)
