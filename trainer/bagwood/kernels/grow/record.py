@@ -9,7 +9,7 @@ from bagwood.kernels.grow.node import NodeRows
 from bagwood.kernels.grow.splitter import Split, Splitter
 from bagwood.kernels.grow.tree import CODED, LEAVES, LEVEL_SETS, LEVELS, SPLITS, USED, TreeArrays
 from bagwood.kernels.jit import inline, inline_once, subroutine
-from bagwood.kernels.simd.lanes import LANES, bits, fill, lowest, total, where
+from bagwood.kernels.simd.lanes import LANES, bits, fill, lowest, maximum, total, where
 from bagwood.kernels.simd.moves import load, store
 from bagwood.kernels.simd.sort import sort_first
 from bagwood.kernels.simd.span import Span, tail
@@ -83,7 +83,9 @@ def _add_levels(
     missing_left = (missing_on_left != 0) | (is_left_heavier & (highest != missing_code))
     for i in lane_starts(size):  # The rows of the other side now pass for missing.
         goes_left = where(load(split.codes, i) <= split.cut, fill(1), 0)
-        store(own, i, where(goes_left == int(missing_left), missing_code, load(own, i)))
+        # Choosing between the two would compile to a masked store, which is slow with AVX2.
+        least = where(goes_left == int(missing_left), fill(missing_code), 0)
+        store(own, i, maximum(load(own, i), least))
     listed, count = splitter.levels.scores, 0
     if size <= LANES:
         waiting = load(own, 0)
