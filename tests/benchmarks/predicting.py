@@ -133,6 +133,21 @@ def _fits_with_gaps_and_categories(scale, rounds):
             }
 
 
+def _only_categories(scale, rounds):
+    """Like a DNA sequence: few rows and small trees, so that reading each column weighs most."""
+    codes = np.random.default_rng(0).integers(4, size=(max(200, int(scale * 3000)), 60))
+    y = np.select([(codes[:, 28:30] > 1).all(axis=1), (codes[:, 30:32] < 2).all(axis=1)], [1, 2])
+    text = pd.DataFrame(np.array(list("ACGT"))[codes]).add_prefix("x")
+    plain = pd.DataFrame(codes, columns=text.columns, dtype=float)
+    forms = {"plain numbers": plain, "categories": text.astype("category"), "text": text}
+    forest = partial(bagwood.RandomForestClassifier, max(2, int(scale * 100)), random_state=0)
+    fits = [partial(forest(n_jobs=1).fit, X, y) for X in forms.values()]
+    predictions = [partial(fit().predict, X) for fit, X in zip(fits, forms.values(), strict=True)]
+    times = np.column_stack([_least_seconds(calls, rounds) for calls in (fits, predictions)])
+    for form, (fit, predict) in zip(forms, (times / times[0]).tolist(), strict=True):
+        yield {"60 columns of 4 levels": form, "fit ratio": fit, "predict ratio": predict}
+
+
 def _training_seconds(small, path):
     """Two trees, so that the time is that of reading and encoding."""
     train(load_dataset(small, target="y"), 2)  # Loads the code.
@@ -160,4 +175,5 @@ def run(scale, folder, only):
     yield from _one_row(scale, rounds)
     yield from _gaps_and_categories(scale, rounds)
     yield from _fits_with_gaps_and_categories(scale, min(rounds, 3))
+    yield from _only_categories(scale, rounds)
     yield from _wide_parquet(scale, folder, min(rounds, 3))

@@ -40,7 +40,8 @@ def encode_cells(column: Column, cells: pa.Array) -> NDArray[np.float64]:
     """Encodes one column, or raises `BadCell`. A level that training never saw is missing."""
     if column.levels:
         # Unseen and absent cells have the codes -1 and -2. A look-up has no branch to mispredict.
-        values = np.append(np.arange(len(column.levels), dtype=np.float64), [np.nan, np.nan])
+        values = np.arange(len(column.levels) + 2.0)
+        values[-2:] = np.nan
         return values.take(codes_of(column, cells))
     cells = plain(cells)
     if column.kind == "number" and (is_number(cells.type) or pa.types.is_boolean(cells.type)):

@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 
 from bagwood.data.infer.summary import ColumnSummary
 from bagwood.data.limits import MAX_LEVELS
-from bagwood.data.names import listed
-from bagwood.data.parse.cells import MISSING, BadCell, flags, is_date, is_number
+from bagwood.data.names import fold, listed
+from bagwood.data.parse.cells import MISSING, NO_QUANTITY, BadCell, flags, is_date, is_number
 from bagwood.data.parse.dates import may_be_dates, read_dates, with_century
 from bagwood.data.parse.levels import find_levels, sorted_levels
 from bagwood.data.parse.numbers import (
@@ -33,6 +33,8 @@ from bagwood.data.parse.styles import parse, styles_of
 from bagwood.data.schema import Column
 from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
+
+_MOST_TO_LOOK_AT = 200
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,8 @@ def infer_column(
         return InferredColumn(Column(name))
     if is_date(summary.kind):
         return InferredColumn(Column(name, "date"), texts=summary.texts)
+    if _are_words(summary.texts):
+        return InferredColumn(*category(name, summary, how))
     unit, numbers = "", read_numbers(summary.texts)
     if numbers.bad.any() and (unit := common_unit(summary.texts)):
         numbers = read_numbers(summary.texts, unit)
@@ -138,6 +142,19 @@ def check_levels(column: Column, summary: ColumnSummary) -> None:
             f"The column {column.name!r} has more than {MAX_LEVELS:,} levels, which is the limit. "
             "Leave it out, or merge its rare levels."
         )
+
+
+def _are_words(texts: pa.Array) -> bool:
+    """A quick look, since parsing a few words as numbers costs more than growing trees on them.
+
+    The only number that starts with a letter is infinity, and every date has a digit.
+    """
+    if len(texts) > _MOST_TO_LOOK_AT:
+        return False
+    words = set(map(fold, texts.to_pylist())) - NO_QUANTITY
+    if any(not word[0].isalpha() or word.startswith("inf") for word in words):
+        return False
+    return not (any(map(str.isdigit, "".join(words))) and may_be_dates(texts))
 
 
 def _refuse_mixture(column: Column, summary: ColumnSummary, parsed: ParseResult) -> None:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
+
+from bagwood.data.parse.objects import plain_array
 
 
 def column_array(frame: pd.DataFrame, position: int) -> Any:
@@ -13,5 +14,4 @@ def column_array(frame: pd.DataFrame, position: int) -> Any:
     """
     if hasattr(pd.DataFrame, "_get_column_array"):
         return frame._get_column_array(position)
-    array = frame.iloc[:, position].array
-    return np.asarray(array) if type(array) is pd.arrays.NumpyExtensionArray else array
+    return plain_array(frame.iloc[:, position].array)

@@ -59,6 +59,11 @@ def as_text(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.string())
 
 
+def listed_texts(cells: pa.Array) -> list[str | None]:
+    """As `as_text`, for Python. pandas' own text needs no cast, which is slow on a few values."""
+    return list((cells if pa.types.is_large_string(cells.type) else as_text(cells)).to_pylist())
+
+
 def distinct_texts(cells: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
     """The different values as text, in order of appearance and without null, and their counts."""
     if pa.types.is_dictionary(cells.type) and len(cells.dictionary) < len(cells):

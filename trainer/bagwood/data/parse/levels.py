@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bagwood.data.names import fold, tidy
-from bagwood.data.parse.cells import MISSING, as_text, is_own_text, plain
+from bagwood.data.parse.cells import MISSING, as_text, is_own_text, listed_texts, plain
 from bagwood.data.parse.dates import certain_days
 from bagwood.data.schema import Column
 
@@ -86,7 +86,7 @@ def level_codes(
                 return index
         return UNSEEN
 
-    return np.array([*map(code, as_text(values).to_pylist()), ABSENT], np.int32).take(places)
+    return np.array([*map(code, listed_texts(values)), ABSENT], np.int32).take(places)
 
 
 def exact_levels(levels: tuple[str, ...]) -> Mapping[Hashable, int]:

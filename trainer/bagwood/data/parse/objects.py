@@ -28,7 +28,7 @@ def to_arrow(values: Any, quantity: bool = False) -> pa.Array:
         values = values.to_numpy()
     elif isinstance(values.dtype, pd.CategoricalDtype):
         coded = getattr(values, "array", values)
-        levels = as_text(to_arrow(coded.categories.to_series()))
+        levels = as_text(to_arrow(plain_array(coded.categories.array)))
         indices = pa.array(coded.codes, mask=coded.codes < 0)
         return pa.DictionaryArray.from_arrays(indices, levels, ordered=coded.ordered)
     elif isinstance(values.dtype, pd.IntervalDtype) or values.dtype.kind == "T":
@@ -49,6 +49,11 @@ def to_arrow(values: Any, quantity: bool = False) -> pa.Array:
             )
     absent = np.asarray(pd.isna(values))
     return pa.array([_text(value, quantity) for value in values], pa.string(), mask=absent)
+
+
+def plain_array(array: Any) -> Any:
+    """The NumPy array inside a pandas array that only wraps one."""
+    return np.asarray(array) if type(array) is pd.arrays.NumpyExtensionArray else array
 
 
 def _text(value: Any, quantity: bool) -> str:
