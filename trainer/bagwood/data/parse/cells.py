@@ -69,11 +69,16 @@ def distinct_texts(cells: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
     if pa.types.is_dictionary(cells.type) and len(cells.dictionary) < len(cells):
         texts = as_text(cells.dictionary)
         if len(texts.drop_null().unique()) == len(texts):  # Counting the codes is then enough.
-            found = cells.indices.drop_null().value_counts()
-            return texts.take(found.field(0)), found.field(1).to_numpy()
-    found = (cells if is_own_text(cells.type) else as_text(cells)).value_counts()
+            codes, counts = _counted(cells.indices)
+            return texts.take(codes), counts
+    values, counts = _counted(cells if is_own_text(cells.type) else as_text(cells))
+    return as_text(values), counts
+
+
+def _counted(cells: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
+    found = cells.value_counts()
     found = found.filter(found.field(0).is_valid()) if found.field(0).null_count else found
-    return as_text(found.field(0)), found.field(1).to_numpy()
+    return found.field(0), found.field(1).to_numpy()
 
 
 def as_floats(cells: pa.Array) -> NDArray[np.float64]:

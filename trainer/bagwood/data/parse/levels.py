@@ -95,10 +95,11 @@ def exact_levels(levels: tuple[str, ...]) -> Mapping[Hashable, int]:
 
 
 def _coded(cells: pa.Array) -> tuple[pa.Array, NDArray[Any]]:
-    """Some values, and each cell's place among them. That of a null is after the last."""
+    """Some values, and each cell's place among them. A null is among them, or after them."""
     if not pa.types.is_dictionary(cells.type) or len(cells.dictionary) > len(cells):
         cells = plain(cells)
-        cells = (cells if is_own_text(cells.type) else as_text(cells)).dictionary_encode()
+        cells = cells if is_own_text(cells.type) else as_text(cells)
+        cells = cells.dictionary_encode(null_encoding="encode")
     places = cells.indices
     if places.null_count:
         places = places.cast(pa.int32()).fill_null(len(cells.dictionary))
