@@ -44,7 +44,10 @@ def restored_environment(names: Iterable[str]) -> AbstractContextManager[None]:
 
 
 def unset_dasks_threshold() -> None:
-    """An earlier cluster leaves Dask's default in the environment, where it would override ours."""
+    """An earlier cluster leaves Dask's default in the environment, where it would override ours.
+
+    Call this inside `restored_environment`, which puts the value back.
+    """
     if os.environ.get(_TRIM_VARIABLE) == str(_DASK_TRIM_BYTES):
         del os.environ[_TRIM_VARIABLE]
 

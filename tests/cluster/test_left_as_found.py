@@ -124,7 +124,7 @@ def test_a_workers_allocator_after_a_task_that_reused_its_memory(monkeypatch):
 
 
 @pytest.mark.parametrize(("left", "used"), [("65536", str(TRIM_BYTES)), ("1000000", "1000000")])
-def test_only_a_users_own_threshold_overrides_that_of_local_workers(left, used, monkeypatch):
+def test_any_threshold_but_dasks_default_overrides_that_of_local_workers(left, used, monkeypatch):
     monkeypatch.setenv(name := "MALLOC_TRIM_THRESHOLD_", left)
     with connect("local", workers=1, threads=1, dashboard_port=0) as connection:
         assert list(connection.client.run(os.getenv, name).values()) == [used]

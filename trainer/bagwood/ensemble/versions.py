@@ -20,7 +20,7 @@ class TableTraits(NamedTuple):
     quantised: bool = False
     """Whether some column has more distinct values than codes."""
     has_missing: bool = False
-    """Whether a column of numbers has gaps. In a category, they are one more level."""
+    """Whether an ordered column has gaps. In any other, they are one more level."""
     has_levels: bool = False
 
     @classmethod

@@ -34,7 +34,7 @@ from bagwood.data.schema import Column
 from bagwood.data.source import TableSource
 from bagwood.errors import BagwoodError
 
-_MOST_TO_LOOK_AT = 200
+_FEW_TEXTS = 200
 
 
 @dataclass(frozen=True)
@@ -145,11 +145,12 @@ def check_levels(column: Column, summary: ColumnSummary) -> None:
 
 
 def _are_words(texts: pa.Array) -> bool:
-    """A quick look, since parsing a few words as numbers costs more than growing trees on them.
+    """True if a quick look shows that no text is a number or a date. False means "not sure".
 
-    The only number that starts with a letter is infinity, and every date has a digit.
+    Parsing a few words costs more than growing trees on them. The only number that starts with a
+    letter is infinity, and every date has a digit.
     """
-    if len(texts) > _MOST_TO_LOOK_AT:
+    if len(texts) > _FEW_TEXTS:
         return False
     words = set(map(fold, texts.to_pylist())) - NO_QUANTITY
     if any(not word[0].isalpha() or word.startswith("inf") for word in words):

@@ -60,7 +60,7 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def listed_texts(cells: pa.Array) -> list[str | None]:
-    """As `as_text`, for Python. pandas' own text needs no cast, which is slow on a few values."""
+    """`as_text` as a Python list. It skips the cast of pandas' text, slow on a few values."""
     return list((cells if pa.types.is_large_string(cells.type) else as_text(cells)).to_pylist())
 
 

@@ -83,7 +83,7 @@ def _add_levels(
     missing_left = (missing_on_left != 0) | (is_left_heavier & (highest != missing_code))
     for i in lane_starts(size):  # The rows of the other side now pass for missing.
         goes_left = where(load(split.codes, i) <= split.cut, fill(1), 0)
-        # Choosing between the two would compile to a masked store, which is slow with AVX2.
+        # No code is above the missing one. `where` alone would be a masked store, slow with AVX2.
         least = where(goes_left == int(missing_left), fill(missing_code), 0)
         store(own, i, maximum(load(own, i), least))
     listed, count = splitter.levels.scores, 0

@@ -44,7 +44,7 @@ class SplitLimits(NamedTuple):
     is_monotonic: bool
     """If so, the missing rows alone may be allowed on the left of a cut and not on its right."""
     has_only_row_limit: bool
-    """Whether nothing but `min_samples_leaf` rules out a cut. A custom splitter might."""
+    """Whether nothing but `min_samples_leaf` rules out a cut. False with a custom splitter."""
 
 
 class Split(NamedTuple):
