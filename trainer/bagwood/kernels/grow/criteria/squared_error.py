@@ -20,7 +20,7 @@ from bagwood.kernels.grow.node import FULL_SCALE, LARGEST, NodeRows, real_weight
 from bagwood.kernels.grow.tree import LEAVES, TreeArrays
 from bagwood.kernels.jit import method, subroutine
 from bagwood.kernels.simd.lanes import LANES, Lanes, count, fill, to_floats, where
-from bagwood.kernels.simd.moves import load, store
+from bagwood.kernels.simd.moves import add_at, load, store
 from bagwood.kernels.simd.span import Span, frozen, tail
 from bagwood.kernels.simd.steps import lane_starts
 
@@ -61,12 +61,16 @@ class SquaredError(NamedTuple):
 
     @method
     def summarise(self, rows: NodeRows) -> tuple[bool, float]:
-        first, excess, is_mixed = self.y[rows.ids[0]], 0.0, False
+        first, excess = self.y[rows.ids[0]], 0.0
         for i in range(rows.size):
             self.targets[i] = target = self.y[rows.ids[i]]
             excess += real_weight(rows, i) * (target - first)
-            is_mixed |= target != first
-        return is_mixed, first + excess / rows.real_weight
+        if excess:  # That nearly always tells, and saves comparing each target.
+            return True, first + excess / rows.real_weight
+        is_mixed = False
+        for i in range(1, rows.size):
+            is_mixed |= self.targets[i] != first
+        return is_mixed, first + excess
 
     @method
     def prepare(self, rows: NodeRows, mean: float) -> NodeStats:
@@ -178,8 +182,8 @@ def _add_rows(sums: CutSums, node: NodeStats, codes: Span, low: int, scale: int)
         weights, amounts = tail(node.weights, first), tail(sums.per_row, first)
         for i in lane_starts(size):
             store(slots, i, ((load(codes, first + i) - low) * scale >> SCALE_BITS) + LANES)
-        for i in range(size):
-            slot = slots[i]
-            sums.buckets[slot] += amounts[i]
-            of_weights[slot] += weights[i]
+        store(slots, size, fill(0))  # The padding adds nothing, but its places may be stale.
+        for i in lane_starts(size):
+            add_at(sums.buckets, slots, amounts, i)
+            add_at(of_weights, slots, weights, i)
     sums.start_scan(node)
