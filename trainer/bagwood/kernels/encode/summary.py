@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from bagwood.errors import BagwoodError
 from bagwood.kernels.encode.distinct import MOST_HASHED, SCRAMBLE, distinct_values
 from bagwood.kernels.encode.encoded import MAX_LEVELS, MAX_VALUES
+from bagwood.kernels.encode.extremes import possible_extremes
 from bagwood.kernels.encode.one_byte import distinct_bytes
 from bagwood.kernels.encode.tiles import over_column_groups
 from bagwood.kernels.encode.union import Runs, union
 
 _GROWTH = 4
 _TAIL = 1024
+_FIRST_ROWS = 80_000
 _POWERS = np.ldexp(1.0, np.arange(-1022, 1024))
 _MAGNITUDES = np.concatenate([-_POWERS[::-1], [0.0], _POWERS])
 _LANDMARKS = MAX_VALUES - 2 * (_TAIL + len(_MAGNITUDES))
@@ -159,16 +161,28 @@ def _kept_values(
     else:
         values, sizes, has_missing = distinct_values(X)
     runs, overflowed = Runs(values, np.zeros(len(values), bool), sizes), np.zeros(len(sizes), bool)
-    if len(crowded := np.flatnonzero(sizes > MOST_HASHED)):
+    if crowded := np.flatnonzero(sizes > MOST_HASHED).tolist():
         listed = np.split(values, np.cumsum(sizes)[:-1])
+        sifted = _rows_to_sort(X, crowded)
         for column in crowded:
-            own, has_missing[column] = _distinct(X[:, column])
-            overflowed[column] = len(own) > MAX_VALUES
+            own, has_missing[column] = _distinct(X[sifted.get(column, slice(None)), column])
+            overflowed[column] = column in sifted or len(own) > MAX_VALUES
             listed[column] = np.unique(own[_beside_exact_gaps(own)]) if overflowed[column] else own
         runs = _runs(listed, False)
     if len(landmarks):
         runs = union([runs, _runs([_distinct(picked)[0] for picked in X[landmarks].T], True)])
     return runs, overflowed, has_missing
+
+
+def _rows_to_sort(X: NDArray[Any], columns: list[int]) -> dict[int, NDArray[np.bool_]]:
+    """For each column that overflows in its first rows, some rows with all that it must keep."""
+    bounds, found = np.tile([-np.inf, np.inf], (X.shape[1], 1)), []
+    for column in columns if len(X) > 3 * _FIRST_ROWS else ():
+        if len(own := _distinct(X[:_FIRST_ROWS, column])[0]) > MAX_VALUES:
+            bounds[column] = own[_TAIL - 1], own[-_TAIL]
+            found.append(column)
+    marks = possible_extremes(X, bounds) if found else ()
+    return {column: marks[column] for column in found}
 
 
 def _check(runs: Runs, n_levels: NDArray[np.int64], first_column: int) -> None:
