@@ -32,7 +32,7 @@ def long_table():
 def test_the_summary_is_that_of_a_whole_sort(dtype, monkeypatch):
     X = (np.nan_to_num(long_table()) * 1e6 if dtype == np.int64 else long_table()).astype(dtype)
     sifted = summary._rows_to_sort(X, list(range(8)))
-    assert {0, 1, 3, 4, 5} <= set(sifted) <= set(range(6))
+    assert {0, 3, 4, 5} <= set(sifted) <= {0, 2, 3, 4, 5}
     assert sifted[0].mean() < 0.05
     found = summary.summarise(X, 0, N_ROWS, np.zeros(8, int))
     monkeypatch.setattr(summary, "_FIRST_ROWS", N_ROWS)

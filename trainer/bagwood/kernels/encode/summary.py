@@ -175,13 +175,17 @@ def _kept_values(
 
 
 def _rows_to_sort(X: NDArray[Any], columns: list[int]) -> dict[int, NDArray[np.bool_]]:
-    """For each column that overflows in its first rows, some rows with all that it must keep."""
+    """For columns that overflow in their first rows, some rows with all that each must keep."""
     bounds, found = np.tile([-np.inf, np.inf], (X.shape[1], 1)), []
     for column in columns if len(X) > 3 * _FIRST_ROWS else ():
         if len(own := _distinct(X[:_FIRST_ROWS, column])[0]) > MAX_VALUES:
-            bounds[column] = own[_TAIL - 1], own[-_TAIL]
-            found.append(column)
-    marks = possible_extremes(X, bounds) if found else ()
+            low, high, last = own[_TAIL - 1], own[-_TAIL], X[-16:, column]
+            if ((low < last) & (last < high)).any():  # A sorted column would keep every row.
+                bounds[column] = low, high
+                found.append(column)
+    if 4 * len(found) < X.shape[1]:  # Sifting reads every column.
+        return {}
+    marks = possible_extremes(X, bounds)
     return {column: marks[column] for column in found}
 
 

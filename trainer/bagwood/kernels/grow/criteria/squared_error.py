@@ -40,7 +40,10 @@ class SquaredError(NamedTuple):
     targets: Span
     """The targets of the node's rows."""
     sums: CutSums
-    """Its `per_row` is the row's weight times its distance from the mean, as an integer."""
+    """Its `per_row` is the row's weight times its distance from the mean, as an integer.
+
+    `prepare` must put a set of lanes of zeros after the node's rows.
+    """
 
     @staticmethod
     def checked_targets(y: Span, n_classes: int) -> Span:
